@@ -1,0 +1,1 @@
+metagate_folder(kernels PUBLIC metagate::core)

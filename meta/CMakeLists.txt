@@ -1,0 +1,1 @@
+metagate_folder(meta PUBLIC metagate::core)

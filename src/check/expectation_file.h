@@ -1,0 +1,27 @@
+#ifndef METAGATE_CHECK_EXPECTATION_FILE_H_
+#define METAGATE_CHECK_EXPECTATION_FILE_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "metagate/check/expectation.h"
+
+namespace metagate {
+
+// Reads an expectations file; docs/expectations.md has the format.
+absl::StatusOr<std::vector<Expectation>> LoadExpectations(const std::string& path);
+
+// Applies the edits to the file as it is now, under a lock and atomically, and creates it if need
+// be. Comments, order and reasons stay; entries that differ only in their ops are joined. Returns a
+// line for each change, and writes nothing if there is none. A new entry without `reason` is an
+// error.
+absl::StatusOr<std::vector<std::string>> UpdateExpectations(const std::string& path,
+                                                            absl::Span<const ExpectationEdit> edits,
+                                                            absl::string_view reason);
+
+}  // namespace metagate
+
+#endif  // METAGATE_CHECK_EXPECTATION_FILE_H_

@@ -1,0 +1,77 @@
+#ifndef METAGATE_CORE_OP_H_
+#define METAGATE_CORE_OP_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "metagate/core/case.h"
+
+namespace metagate {
+
+// The rule that a binary ufunc declares for its result, given its operands' common dtype.
+enum class Promotion : uint8_t {
+  kUndeclared,  // The checker holds it to no rule.
+  kDefault,     // The common dtype.
+  kIntToFloat,  // The same, but f32 for bool and integers.
+  kAlwaysBool,
+  kToComplex,  // The complex dtype whose parts have the common dtype.
+  kToDouble,   // f64, or c128 if the common dtype is complex.
+};
+
+// What the ufunc suites need to know of a binary ufunc.
+struct Ufunc {
+  Promotion promotion = Promotion::kUndeclared;
+  bool inplace = false;         // It has the form `op_(a, b)`.
+  bool out = false;             // It takes `out=`.
+  bool alpha = false;           // It takes `alpha=`.
+  bool rounding_modes = false;  // It takes `rounding_mode=`; then its promotion is kDefault.
+  bool integral = false;        // It computes only on integers, so layouts are tried with those.
+};
+
+// One parameter of a dispatcher op's schema.
+struct Parameter {
+  enum Type : uint8_t {
+    kTensor,
+    kInt,
+    kFloat,
+    kBool,
+    kComplex,
+    kScalar,
+    kString,
+    kDtype,
+    kLayout,
+    kMemoryFormat,
+    kDevice,
+    kOther
+  };
+
+  Symbol name;
+  Type type = kOther;  // Of the elements, for a list.
+  bool optional = false;
+  bool list = false;
+  bool optional_elements = false;  // As in `Tensor?[]`.
+  int length = 0;                  // As in `int[2]`; 0 if the schema gives none.
+  bool keyword_only = false;
+  bool mutated = false;
+  std::optional<Value> default_value;
+};
+
+struct Schema {
+  Symbol name;  // As a case spells it: `aten::amax.out`, or `aten::amax` for the default overload.
+  std::vector<Parameter> parameters;
+};
+
+// An op of a subject: the unit that is selected, sharded and reported.
+struct Op {
+  Symbol name;                  // The plain name.
+  std::optional<Ufunc> ufunc;   // Set if the ufunc suites apply.
+  std::vector<Schema> schemas;  // One for each overload of a dispatcher op.
+};
+
+// The schema of the overload that the case calls, or null.
+const Schema* FindSchema(const Op& op, const Case& call);
+
+}  // namespace metagate
+
+#endif  // METAGATE_CORE_OP_H_

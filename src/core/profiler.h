@@ -1,0 +1,36 @@
+#ifndef METAGATE_CORE_PROFILER_H_
+#define METAGATE_CORE_PROFILER_H_
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace metagate {
+
+// Collects the spans of one run. It is passed with that run; without one nothing is measured.
+class Profiler {
+ public:
+  struct Span {
+    std::string name;
+    std::string category;  // "op", "side" or "worker".
+    int job = 0;
+    int64_t process = 0;  // A worker's process id; 0 for the engine.
+    int64_t start_ns = 0;
+    int64_t end_ns = 0;
+  };
+
+  // CLOCK_MONOTONIC, which workers on this machine share.
+  static int64_t NowNs();
+
+  void Add(Span span);  // Thread-safe.
+  std::vector<Span> spans() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<Span> spans_;
+};
+
+}  // namespace metagate
+
+#endif  // METAGATE_CORE_PROFILER_H_

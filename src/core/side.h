@@ -1,0 +1,63 @@
+#ifndef METAGATE_CORE_SIDE_H_
+#define METAGATE_CORE_SIDE_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "metagate/core/case.h"
+#include "metagate/core/outcome.h"
+
+namespace metagate {
+
+class Profiler;
+
+struct SideInfo {
+  std::string name;  // "torch:cpu", or "recorded:FILE".
+  // The device that a real side computes on, or that a meta side was told to predict for, as in
+  // `native:meta@cuda`. Empty for a meta side that follows the batch's target.
+  Symbol device;
+  bool predicts = false;  // A meta side.
+  bool isolated = false;  // It runs in a worker that the engine can replace with a fresh one.
+  bool recorded = false;
+  std::string version;   // Of the subject.
+  std::string hardware;  // In words: the GPU's name, or "emulated on the host".
+  std::string origin;    // For a recording: the side that made it, if its headers say.
+};
+
+struct Batch {
+  absl::Span<const Case> cases;
+  Symbol target = CpuDevice();  // The device that a meta side predicts for.
+  // Whether refusals need their messages. Without, a side may leave them empty and save the time.
+  bool messages = true;
+  // Batches with different `job`s may run at the same time; those of one job never do.
+  int job = 0;
+  // Batches with different `visit`s must not affect each other: an isolated side starts a fresh
+  // worker when a job's visit changes.
+  int64_t visit = 0;
+  Profiler* profiler = nullptr;
+};
+
+// One way to get an answer for a case.
+class Side {
+ public:
+  virtual ~Side() = default;
+
+  virtual const SideInfo& info() const = 0;
+
+  // Overwrites outcomes[i] with the answer to batch.cases[i]. Whatever an op does is an outcome; an
+  // error means that the side itself cannot go on, and ends the run.
+  virtual absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) = 0;
+
+  // For a meta side that cannot be told its target device: one that runs the same meta functions
+  // and can. The checker asks it whether a wrong prediction is right for another device.
+  virtual Side* DeviceAwareTwin() { return nullptr; }
+};
+
+// Runs a single case.
+absl::Status RunOne(Side& side, const Case& call, Batch batch, Outcome& outcome);
+
+}  // namespace metagate
+
+#endif  // METAGATE_CORE_SIDE_H_

@@ -1,0 +1,65 @@
+#ifndef METAGATE_CORE_SUBJECT_H_
+#define METAGATE_CORE_SUBJECT_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "metagate/core/op.h"
+#include "metagate/core/side.h"
+
+namespace metagate {
+
+// A side that a subject knows of, whether or not it can run here.
+struct SideName {
+  std::string name;  // Without the subject's prefix.
+  bool predicts = false;
+  bool by_default = false;  // Used, where it can run, when the user names no side of its role.
+};
+
+// A program that shows one finding without metagate.
+struct Reproducer {
+  std::string file_name;
+  std::string text;
+};
+
+// A library of ops under test. Its methods may be called from several threads.
+class Subject {
+ public:
+  virtual ~Subject() = default;
+
+  virtual std::string name() const = 0;
+  virtual std::string version() const = 0;
+
+  // The binary ufuncs, which are checked when no op is named. An op that only one side has is
+  // listed.
+  virtual std::vector<Op> Ufuncs() const = 0;
+
+  // The dispatcher ops whose plain names match a name or glob such as `mylib::*`; perhaps none.
+  virtual absl::StatusOr<std::vector<Op>> FindOps(absl::string_view /*pattern*/) {
+    return std::vector<Op>();
+  }
+
+  // The names of the dtypes that it has beyond the standard 13.
+  virtual std::vector<std::string> OtherDtypes() const { return {}; }
+
+  virtual std::vector<SideName> Sides() const = 0;
+
+  // The side `name`, without prefix or `@device`; the subject owns it. kInvalidArgument if there is
+  // no such side; kUnavailable, with the reason alone as its message, if it cannot run here.
+  virtual absl::StatusOr<Side*> OpenSide(absl::string_view name) = 0;
+
+  // A standalone program that runs the case on these two sides of this subject, prints both
+  // answers, and exits non-zero while they differ in the way that `kind` names.
+  virtual std::optional<Reproducer> Reproduce(const Case& /*call*/, const SideInfo& /*meta*/,
+                                              const SideInfo& /*real*/,
+                                              absl::string_view /*kind*/) {
+    return std::nullopt;
+  }
+};
+
+}  // namespace metagate
+
+#endif  // METAGATE_CORE_SUBJECT_H_

@@ -1,0 +1,46 @@
+#ifndef METAGATE_CORE_TENSOR_H_
+#define METAGATE_CORE_TENSOR_H_
+
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "metagate/core/dtype.h"
+#include "metagate/core/symbol.h"
+
+namespace metagate {
+
+using Dims = absl::InlinedVector<int64_t, 6>;
+
+// In an outcome, a size, stride or offset that depends on data. It prints as `?`.
+inline constexpr int64_t kUnknown = -1;
+
+// A tensor without its data.
+struct Tensor {
+  Dtype dtype = Dtype::kF32;
+  Dims sizes;
+  Dims strides;  // In elements; as long as `sizes`.
+  int64_t offset = 0;
+  Symbol device;    // Empty on the side's own device.
+  Symbol values;    // `~HASH`: the content hash of stored values; empty if any values will do.
+  int storage = 0;  // `&N`: arguments with the same N > 0 are views of one storage.
+
+  int rank() const { return static_cast<int>(sizes.size()); }
+  friend bool operator==(const Tensor&, const Tensor&) = default;
+};
+
+// The strides that the notation leaves out: row-major, with a size of 0 counted as 1.
+Dims DefaultStrides(absl::Span<const int64_t> sizes);
+
+// A tensor with the default strides.
+Tensor MakeTensor(Dtype dtype, absl::Span<const int64_t> sizes);
+
+// The number of elements, saturating at INT64_MAX; kUnknown if a size is.
+int64_t Elements(const Tensor& tensor);
+
+// The elements of storage that the tensor needs, its offset included, saturating at INT64_MAX.
+int64_t StorageElements(const Tensor& tensor);
+
+}  // namespace metagate
+
+#endif  // METAGATE_CORE_TENSOR_H_

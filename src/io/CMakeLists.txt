@@ -1,0 +1,1 @@
+metagate_folder(io PUBLIC metagate::core PRIVATE ZLIB::ZLIB)

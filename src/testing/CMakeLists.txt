@@ -1,0 +1,1 @@
+metagate_folder(testing PUBLIC metagate::check GTest::gtest PRIVATE metagate::report)

@@ -1,0 +1,40 @@
+include(GoogleTest)
+
+# The tests against PyTorch run in this interpreter, which also needs pytest. `./dev test` sets it.
+find_program(METAGATE_PYTHON NAMES python3 DOC "A Python with PyTorch and pytest, for the tests")
+
+# tests/FOLDER/*.cc is one GoogleTest program that links these libraries.
+function(metagate_cc_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  target_include_directories(${folder}_test PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${folder}_test PRIVATE METAGATE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  metagate_set_defaults(${folder}_test)
+  target_compile_options(${folder}_test PRIVATE -O0)  # Test bodies cost more to optimise than to run.
+  gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+metagate_cc_tests(core metagate::core)
+metagate_cc_tests(io metagate::io)
+metagate_cc_tests(meta metagate::meta)
+metagate_cc_tests(kernels metagate::kernels)
+metagate_cc_tests(samples metagate::samples)
+metagate_cc_tests(check metagate::check)
+metagate_cc_tests(sides metagate::sides metagate::io)
+metagate_cc_tests(report metagate::report)
+metagate_cc_tests(gate metagate::check metagate::report metagate::sides metagate::testing)
+
+# Each tests/python/test_*.py is one CTest test. run_pytest.py exits 77 where it cannot run them.
+file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+foreach(file IN LISTS python_tests)
+  cmake_path(GET file STEM name)
+  add_test(NAME python.${name}
+    COMMAND ${METAGATE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/python/run_pytest.py ${file})
+  set_tests_properties(python.${name} PROPERTIES
+    LABELS python SKIP_RETURN_CODE 77 TIMEOUT 900 COST 30
+    ENVIRONMENT METAGATE_BINARY=${PROJECT_BINARY_DIR}/metagate)
+endforeach()

@@ -1,0 +1,47 @@
+"""Fixtures that run the built program as a user would."""
+
+import json
+import os
+import pathlib
+import subprocess
+import sys
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BINARY = pathlib.Path(os.environ.setdefault("METAGATE_BINARY", str(ROOT / "build" / "metagate")))
+sys.path.insert(0, str(ROOT / "src" / "python"))
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs `metagate ARGS` in tmp_path, with this interpreter first on PATH."""
+
+    def run(*args, env=None, **options):
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("GITHUB_")}
+        environment["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
+        options.setdefault("cwd", tmp_path)
+        return subprocess.run(
+            [BINARY, *map(str, args)],
+            env={**environment, **(env or {})},
+            capture_output=True,
+            encoding="utf-8",
+            timeout=800,
+            **options,
+        )
+
+    return run
+
+
+@pytest.fixture
+def check(cli, tmp_path):
+    """Runs `metagate check ARGS`; the result's `report` is its JSON, or None if it wrote none."""
+
+    def run(*args, **options):
+        path = tmp_path / "report.json"
+        path.unlink(missing_ok=True)
+        done = cli("check", *args, "--json", path, **options)
+        done.report = json.loads(path.read_text("utf-8")) if path.exists() else None
+        return done
+
+    return run

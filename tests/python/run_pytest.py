@@ -1,0 +1,16 @@
+"""Runs test files for CTest. Without pytest or PyTorch they are skipped, but in CI they fail."""
+
+import importlib.util
+import os
+import sys
+
+SKIPPED = 77
+
+if __name__ == "__main__":
+    absent = [name for name in ("pytest", "torch") if importlib.util.find_spec(name) is None]
+    if absent:
+        print(f"{sys.executable} lacks {' and '.join(absent)}; `./dev test` installs them")
+        sys.exit(1 if os.environ.get("CI") else SKIPPED)
+    import pytest
+
+    sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
