@@ -1,0 +1,32 @@
+#ifndef METAGATE_CLI_OUTPUTS_H_
+#define METAGATE_CLI_OUTPUTS_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "metagate/check/result.h"
+
+namespace metagate::cli {
+
+// Where the reports go. An empty path is not written, and "-" is standard output.
+struct Outputs {
+  std::string json;
+  std::string junit;
+  std::string markdown;
+  std::string html;
+  std::string csv;
+  bool verbose = false;
+  std::string color = "auto";  // Or "always" or "never".
+};
+
+// Finds out before the run whether every report can be written.
+absl::Status CheckOutputs(const Outputs& outputs);
+
+// Writes the files, prints the terminal report and, under GitHub Actions, the annotations, and
+// returns the exit code. If a report goes to standard output, the rest is printed to standard
+// error. One that cannot be written is an error, returned after all the others are.
+absl::StatusOr<int> Publish(const Result& result, const Outputs& outputs);
+
+}  // namespace metagate::cli
+
+#endif  // METAGATE_CLI_OUTPUTS_H_
