@@ -1,0 +1,29 @@
+#ifndef METAGATE_SAMPLES_VARIATIONS_H_
+#define METAGATE_SAMPLES_VARIATIONS_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "metagate/core/case.h"
+#include "metagate/core/dtype.h"
+#include "metagate/core/op.h"
+#include "metagate/samples/sampler.h"
+
+namespace metagate {
+
+struct VariationOptions {
+  int budget = 1500;                // The most variations of one op.
+  std::vector<Dtype> other_dtypes;  // The subject's dtypes beyond the standard 13, such as float8.
+};
+
+// The parts "examples" (kExample) and "variations" (kVariation, with traits). With no examples, it
+// searches the op's schemas for a valid call; if there is none, the error is kNotFound and shows
+// the example line to write. The result depends only on the arguments and on the probe's answers,
+// of which it reads the messages too.
+absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Case> examples,
+                                               const VariationOptions& options, Probe probe);
+
+}  // namespace metagate
+
+#endif  // METAGATE_SAMPLES_VARIATIONS_H_
