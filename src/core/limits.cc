@@ -1,0 +1,58 @@
+#include "metagate/core/limits.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/saturating.h"
+#include "metagate/core/text.h"
+
+namespace metagate {
+namespace {
+
+// An empty tensor with huge sizes would still overflow its strides, so a size of 0 counts as 1.
+int64_t NominalElements(const Dims& sizes) {
+  int64_t count = 1;
+  for (const int64_t size : sizes) count = SaturatingMultiply(count, std::max<int64_t>(size, 1));
+  return count;
+}
+
+}  // namespace
+
+absl::Status CheckLimits(const Case& call) {
+  int rank = 0;
+  int64_t elements = 0;
+  int64_t bytes = 0;
+  int widest = 0;
+  Dims broadcast;  // Innermost first.
+  ForEachTensor(call, [&](const Tensor& tensor) {
+    rank = std::max(rank, tensor.rank());
+    elements = std::max(elements, NominalElements(tensor.sizes));
+    bytes = SaturatingAdd(bytes,
+                          SaturatingMultiply(StorageElements(tensor), ElementSize(tensor.dtype)));
+    widest = std::max(widest, ElementSize(tensor.dtype));
+    broadcast.resize(rank, 1);
+    for (int d = 0; d < tensor.rank(); ++d) {
+      broadcast[d] = std::max(broadcast[d], tensor.sizes[tensor.rank() - 1 - d]);
+      if (tensor.strides[d] > kMaxCaseBytes) bytes = INT64_MAX;
+    }
+  });
+  if (!IsDispatcherName(call.op.view())) {
+    elements = std::max(elements, NominalElements(broadcast));
+    bytes = SaturatingAdd(bytes, SaturatingMultiply(NominalElements(broadcast), widest));
+  }
+  if (rank > kMaxRank) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a tensor has rank ", rank, "; the limit is ", kMaxRank));
+  }
+  if (elements > kMaxElements) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a tensor has too many elements; the limit is ", WithCommas(kMaxElements)));
+  }
+  if (bytes > kMaxCaseBytes) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the case's tensors take too many bytes; the limit is ", WithCommas(kMaxCaseBytes)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace metagate
