@@ -1,6 +1,7 @@
 #ifndef METAGATE_IO_DESCRIPTOR_H_
 #define METAGATE_IO_DESCRIPTOR_H_
 
+#include <cstddef>
 #include <string>
 #include <utility>
 
@@ -31,6 +32,9 @@ class Descriptor {
 
 // Writes all of `bytes`, and returns 0 or the errno.
 int WriteAll(int descriptor, absl::string_view bytes);
+
+// Replaces `bytes` with the next `size` bytes, or fewer at the end, and returns 0 or the errno.
+int ReadUpTo(int descriptor, size_t size, std::string& bytes);
 
 // "PATH: cannot ACTION: cause". It is kInvalidArgument unless the machine is at fault, as with a
 // full disk.

@@ -1,0 +1,97 @@
+#include "metagate/io/descriptor.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <system_error>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
+namespace metagate {
+namespace {
+
+// Whether a failed call should be repeated. An inherited descriptor may be non-blocking.
+bool WaitToRetry(int descriptor, int16_t event) {
+  if (errno != EAGAIN) return errno == EINTR;
+  pollfd ready{.fd = descriptor, .events = event};
+  poll(&ready, 1, -1);
+  return true;
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (valid()) close(number_);
+}
+
+int WriteAll(int descriptor, absl::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (!WaitToRetry(descriptor, POLLOUT)) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+int ReadUpTo(int descriptor, size_t size, std::string& bytes) {
+  bytes.resize(size);
+  size_t filled = 0;
+  while (filled < size) {
+    const ssize_t got = read(descriptor, bytes.data() + filled, size - filled);
+    if (got == 0) break;
+    if (got > 0) {
+      filled += got;
+    } else if (!WaitToRetry(descriptor, POLLIN)) {
+      return errno;
+    }
+  }
+  bytes.resize(filled);
+  return 0;
+}
+
+absl::Status FileError(absl::string_view path, absl::string_view action, int error_number) {
+  const std::string message =
+      absl::StrCat(path, ": cannot ", action, ": ", std::generic_category().message(error_number));
+  for (const int fault : {ENOSPC, EDQUOT, EFBIG, EPIPE, EIO, ENOMEM, EMFILE, ENFILE}) {
+    if (error_number == fault) return absl::UnavailableError(message);
+  }
+  return absl::InvalidArgumentError(message);
+}
+
+std::string FolderOf(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string::npos) return ".";
+  return slash == 0 ? "/" : path.substr(0, slash);
+}
+
+std::string FollowLinks(std::string path) {
+  constexpr int kMaxLinks = 40;  // In a loop, the caller's next system call says so.
+  for (int links = 0; links < kMaxLinks && DescriptorNamedBy(path) < 0; ++links) {
+    std::array<char, PATH_MAX> buffer;
+    const ssize_t size = readlink(path.c_str(), buffer.data(), buffer.size());
+    if (size <= 0) break;
+    const std::string target(buffer.data(), size);
+    path = target.front() == '/' ? target : absl::StrCat(FolderOf(path), "/", target);
+  }
+  return path;
+}
+
+int DescriptorNamedBy(absl::string_view path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  if (!absl::ConsumePrefix(&path, "/dev/fd/") && !absl::ConsumePrefix(&path, "/proc/self/fd/")) {
+    return -1;
+  }
+  int number = -1;
+  return absl::SimpleAtoi(path, &number) ? number : -1;
+}
+
+}  // namespace metagate

@@ -1,0 +1,43 @@
+#include "metagate/io/dump_layout.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/core/status.h"
+#include "metagate/io/descriptor.h"
+#include "metagate/io/file.h"
+
+namespace metagate {
+
+bool IsFindingFolder(const std::string& folder) {
+  const std::string summary = absl::StrCat(folder, "/", kDumpSummary);
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(summary, ignored)) return false;
+  bool ours = false;
+  ForEachLine(summary, [&](absl::string_view line, int64_t) {
+    ours = absl::StartsWith(line, "# metagate-format:");
+    return absl::CancelledError();  // The first line decides.
+  }).IgnoreError();
+  return ours;
+}
+
+absl::StatusOr<std::vector<std::string>> FindFindingFolders(const std::string& folder, int depth) {
+  if (IsFindingFolder(folder)) return std::vector{folder};
+  std::vector<std::string> found;
+  if (depth == 0) return found;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (std::error_code ignored; !entry->is_directory(ignored)) continue;
+    METAGATE_ASSIGN_OR_RETURN(const auto below, FindFindingFolders(entry->path(), depth - 1));
+    found.insert(found.end(), below.begin(), below.end());
+  }
+  if (error) return FileError(folder, "read", error.value());
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+}  // namespace metagate

@@ -1,0 +1,106 @@
+#include "metagate/samples/case_file.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+#include "metagate/io/case_lines.h"
+#include "metagate/io/dump_layout.h"
+
+namespace metagate {
+namespace {
+
+constexpr int kAllCasesStream = 0;
+
+// Deep enough for a folder into which the dumps of several CI jobs were gathered.
+constexpr int kDumpSearchDepth = 3;
+
+bool IsFolder(const std::string& path) {
+  std::error_code ignored;
+  return path != "-" && std::filesystem::is_directory(path, ignored);
+}
+
+// The files that a path stands for: itself, or those of a dump.
+absl::StatusOr<std::vector<std::string>> CaseFilesAt(const std::string& path) {
+  if (!IsFolder(path)) return std::vector{path};
+  METAGATE_ASSIGN_OR_RETURN(std::vector<std::string> files,
+                            FindFindingFolders(path, kDumpSearchDepth));
+  if (std::error_code ignored; files.empty() && !std::filesystem::is_empty(path, ignored)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, ": is a folder that holds no dump; name a file of cases"));
+  }
+  for (std::string& file : files) file = std::filesystem::path(file) / std::string(kDumpCases);
+  return files;
+}
+
+// Where the values of the file's cases may be.
+std::vector<std::string> ValueDirCandidates(const std::string& file) {
+  if (file == "-") return {};
+  if (const std::string folder = FolderOf(file); IsFindingFolder(folder)) {
+    return {absl::StrCat(folder, "/", kDumpCases, kValuesSuffix)};
+  }
+  return {absl::StrCat(file, kValuesSuffix),
+          absl::StrCat(absl::StripSuffix(file, ".gz"), kValuesSuffix)};
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<CaseFile>> CaseFile::Load(
+    const std::vector<std::string>& paths, absl::FunctionRef<absl::Status(const Case&)> validate) {
+  auto cases = std::make_shared<CaseFile>();
+  for (const std::string& path : paths) {
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<std::string> files, CaseFilesAt(path));
+    for (const std::string& file : files) METAGATE_RETURN_IF_ERROR(cases->Read(file, validate));
+  }
+  return cases;
+}
+
+absl::Status CaseFile::Read(const std::string& path,
+                            absl::FunctionRef<absl::Status(const Case&)> validate) {
+  Symbol last_op;
+  int stream = 0;
+  std::string text;
+  METAGATE_RETURN_IF_ERROR(ForEachCaseLine(
+      path, [](absl::string_view, absl::string_view, int64_t) { return absl::OkStatus(); },
+      [&](const CaseLine& line, int64_t) {
+        METAGATE_RETURN_IF_ERROR(validate(line.call));
+        if (std::exchange(last_op, line.call.op) != line.call.op) {
+          const auto [entry, added] =
+              streams_.try_emplace(PlainName(line.call.op.view()), ops_.size() + 1);
+          if (added) ops_.push_back(entry->first);
+          stream = entry->second;
+        }
+        text.clear();
+        AppendCase(line.call, text);
+        METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, text));
+        return spool_.Append(stream, text);
+      }));
+  for (const std::string& dir : ValueDirCandidates(path)) {
+    if (IsFolder(dir) && std::count(value_dirs_.begin(), value_dirs_.end(), dir) == 0) {
+      value_dirs_.push_back(dir);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CaseFile::Emit(absl::string_view op, CaseSink sink) const {
+  const auto entry = streams_.find(op);
+  return entry == streams_.end() ? absl::OkStatus() : EmitStream(entry->second, sink);
+}
+
+absl::Status CaseFile::EmitAll(CaseSink sink) const { return EmitStream(kAllCasesStream, sink); }
+
+absl::Status CaseFile::EmitStream(int stream, CaseSink sink) const {
+  return spool_.Replay(stream, [&](absl::string_view text) {
+    const absl::StatusOr<Case> call = ParseCase(text);
+    if (call.ok()) sink(*call, {});
+    return call.status();
+  });
+}
+
+}  // namespace metagate
