@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "metagate/check/condition.h"
 #include "metagate/check/kind.h"
@@ -36,6 +37,8 @@ struct Expectation {
   // Which cases: those for which `when` holds and, if `cases` is not empty, that are listed there.
   Condition when;
   std::vector<Case> cases;
+  // Cases inside may pass, as long as one fails. Otherwise every one must fail, unless it has pins.
+  bool some = false;
   // The parts (samples/sampler.h) in which it is known to fail. A run without one of them cannot
   // call the entry stale. Empty means those of the op's default run.
   std::vector<std::string> suites;
@@ -44,8 +47,8 @@ struct Expectation {
   std::map<std::string, Pins> pins;
   std::string reason;
   std::string link;
-  std::string
-      versions;  // A range of the subject's versions, such as ">=2.10, <2.15"; empty for all.
+  // A range of the subject's versions, such as ">=2.10, <2.15"; empty for all.
+  std::string versions;
   std::string location;  // FILE:LINE
 };
 
@@ -53,6 +56,9 @@ struct Expectation {
 bool NamesOp(const Expectation& entry, absl::string_view op);
 bool NamesSides(const Expectation& entry, absl::string_view meta, absl::string_view real);
 bool NamesVersion(const Expectation& entry, absl::string_view version);
+
+// Refuses text that is not a range of versions.
+absl::Status CheckVersionRange(absl::string_view range);
 
 // Whether the case is one of the entry's.
 bool Covers(const Expectation& entry, const Op& op, const Case& call);

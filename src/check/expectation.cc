@@ -1,0 +1,95 @@
+#include "metagate/check/expectation.h"
+
+#include <algorithm>
+#include <compare>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "metagate/core/text.h"
+
+namespace metagate {
+namespace {
+
+// Takes the numbers from the front of "2.14.1+cpu".
+std::vector<int> ConsumeRelease(absl::string_view& text) {
+  std::vector<int> numbers;
+  for (absl::string_view rest = text; numbers.empty() || absl::ConsumePrefix(&rest, ".");) {
+    const size_t digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
+    int number = 0;
+    if (!absl::SimpleAtoi(rest.substr(0, digits), &number)) break;
+    numbers.push_back(number);
+    text = rest = rest.substr(digits);
+  }
+  return numbers;
+}
+
+// Whether the release is in the range; nothing if the range is malformed. A bound is compared on
+// the numbers that it has, so "==2.14" and "<=2.14" both take in 2.14.1.
+std::optional<bool> ReleaseIsInRange(const std::vector<int>& release, absl::string_view range) {
+  bool inside = true;
+  for (absl::string_view bound : absl::StrSplit(range, ',')) {
+    bound = absl::StripAsciiWhitespace(bound);
+    const absl::string_view sign = bound.substr(0, bound.find_first_not_of("<>=!"));
+    bound = absl::StripLeadingAsciiWhitespace(bound.substr(sign.size()));
+    const std::vector<int> limit = ConsumeRelease(bound);
+    if (limit.empty() || !(bound.empty() || bound == ".*")) return std::nullopt;
+    std::vector<int> own = release;
+    own.resize(limit.size());
+    if (sign.empty() || sign == "==" || sign == "!=") {
+      inside = inside && (own == limit) == (sign != "!=");
+    } else if (sign == "<" || sign == ">=") {
+      inside = inside && (own < limit) == (sign == "<");
+    } else if (sign == ">" || sign == "<=") {
+      inside = inside && (own > limit) == (sign == ">");
+    } else {
+      return std::nullopt;
+    }
+  }
+  return inside;
+}
+
+bool ListsSide(const std::vector<std::string>& sides, absl::string_view side) {
+  return sides.empty() || std::ranges::find(sides, side) != sides.end();
+}
+
+}  // namespace
+
+bool NamesOp(const Expectation& entry, absl::string_view op) {
+  bool named = false;
+  for (absl::string_view pattern : entry.ops) {
+    const bool left_out = absl::ConsumePrefix(&pattern, "!");
+    if (!GlobMatches(pattern, op)) continue;
+    if (left_out) return false;
+    named = true;
+  }
+  return named;
+}
+
+bool NamesSides(const Expectation& entry, absl::string_view meta, absl::string_view real) {
+  return ListsSide(entry.meta, meta) && ListsSide(entry.real, real);
+}
+
+bool NamesVersion(const Expectation& entry, absl::string_view version) {
+  if (entry.versions.empty()) return true;
+  const std::vector<int> release = ConsumeRelease(version);
+  return !release.empty() && ReleaseIsInRange(release, entry.versions).value_or(false);
+}
+
+absl::Status CheckVersionRange(absl::string_view range) {
+  if (range.empty() || ReleaseIsInRange({}, range).has_value()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(Excerpt(range), R"( is not a range of versions, such as ">=2.10, <2.15")"));
+}
+
+bool Covers(const Expectation& entry, const Op& op, const Case& call) {
+  return (entry.cases.empty() || std::ranges::find(entry.cases, call) != entry.cases.end()) &&
+         entry.when.Holds(op, call);
+}
+
+}  // namespace metagate
