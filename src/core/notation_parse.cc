@@ -34,14 +34,16 @@ std::string NormalName(absl::string_view name) {
   return std::string(rest);
 }
 
-// Also takes Python's spellings, torch.add and torch.ops.aten.add.Tensor.
+// Also takes Python's spellings: torch.add, torch.ops.aten.add.Tensor and aten::abs.default.
 std::string NormalOpName(absl::string_view name) {
   std::string op(name);
   if (!IsDispatcherName(name) && absl::ConsumePrefix(&name, "torch.ops.") &&
       absl::StrContains(name, '.')) {
     op = std::string(name).replace(name.find('.'), 1, "::");
   }
-  return IsDispatcherName(op) ? op : NormalName(op);
+  if (!IsDispatcherName(op)) return NormalName(op);
+  const absl::string_view plain = PlainName(op);
+  return op.substr(plain.size()) == ".default" ? std::string(plain) : op;
 }
 
 class NotationParser {
@@ -186,6 +188,20 @@ class NotationParser {
     return Symbol(absl::AsciiStrToLower(name));
   }
 
+  // Marks may come in any order. Returns whether there was one that the tensor still lacked.
+  bool ReadMarkOnce(Tensor& tensor) {
+    if (tensor.device.empty() && in_.Accept('@')) {
+      tensor.device = ReadMark("a device", ":");
+    } else if (tensor.values.empty() && in_.Accept('~')) {
+      tensor.values = ReadMark("the hash of stored values", "");
+    } else if (tensor.storage == 0 && in_.Accept('&')) {
+      tensor.storage = static_cast<int>(in_.Count("a storage's number", INT32_MAX));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   Value ReadDtypeOrTensor(Dtype dtype) {
     if (!in_.Accept('[')) return dtype;
     Tensor tensor{.dtype = dtype, .sizes = ReadExtents("a size", ']')};
@@ -196,10 +212,8 @@ class NotationParser {
                                              " for a tensor of rank ", tensor.rank()));
     }
     if (in_.Accept('+')) tensor.offset = ReadExtent("an offset");
-    if (in_.Accept('@')) tensor.device = ReadMark("a device", ":");
-    if (in_.Accept('~')) tensor.values = ReadMark("the hash of stored values", "");
-    if (in_.Accept('&'))
-      tensor.storage = static_cast<int>(in_.Count("a storage's number", INT32_MAX));
+    while (ReadMarkOnce(tensor)) {
+    }
     return tensor;
   }
 

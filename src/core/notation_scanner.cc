@@ -204,7 +204,7 @@ std::string NotationScanner::Quoted() {
 }
 
 std::string NotationScanner::Message() {
-  Position();
+  at_ = text_.size() - absl::StripLeadingAsciiWhitespace(text_.substr(at_)).size();
   const size_t end = absl::StripTrailingAsciiWhitespace(text_).size();
   std::string out;
   while (at_ < end) {
@@ -214,7 +214,9 @@ std::string NotationScanner::Message() {
       out += text_[at_++];
     }
   }
-  return out;
+  // Spaces at the ends are dropped even if they were escaped, since they print unescaped.
+  out.erase(out.find_last_not_of(' ') + 1);
+  return out.erase(0, out.find_first_not_of(' '));
 }
 
 }  // namespace metagate
