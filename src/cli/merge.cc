@@ -1,0 +1,33 @@
+#include "metagate/cli/merge.h"
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/core/status.h"
+#include "metagate/io/file.h"
+#include "metagate/report/json.h"
+#include "metagate/report/merge.h"
+
+namespace metagate::cli {
+
+absl::StatusOr<int> RunMerge(const std::vector<std::string>& files, const Outputs& outputs) {
+  METAGATE_RETURN_IF_ERROR(CheckOutputs(outputs));
+  std::vector<Shard> shards;
+  std::vector<std::string> empty;  // As a job leaves its report when it is killed.
+  for (const std::string& file : files) {
+    METAGATE_ASSIGN_OR_RETURN(const std::string text, ReadText(file, kMaxJsonBytes));
+    if (absl::StripAsciiWhitespace(text).empty()) {
+      empty.push_back(absl::StrCat(file, " is empty"));
+      continue;
+    }
+    METAGATE_ASSIGN_OR_RETURN(Result result, ParseJsonReport(text, file));
+    shards.push_back({file, std::move(result)});
+  }
+  if (shards.empty() && !empty.empty()) return absl::UnavailableError(empty[0]);
+  METAGATE_ASSIGN_OR_RETURN(Result whole, MergeShards(std::move(shards)));
+  whole.incomplete.insert(whole.incomplete.end(), empty.begin(), empty.end());
+  return Publish(whole, outputs);
+}
+
+}  // namespace metagate::cli

@@ -1,0 +1,372 @@
+#include "metagate/report/json.h"
+
+#include <cmath>
+#include <concepts>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "metagate/core/limits.h"
+#include "metagate/core/text.h"
+#include "metagate/report/escape.h"
+#include "metagate/report/json_outline.h"
+#include "metagate/report/summary.h"
+
+namespace metagate {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kMaxShards = 100'000;
+constexpr int64_t kMaxCount = int64_t{1} << 40;  // So that no sum of counts overflows.
+constexpr bool kRequired = true;
+
+template <typename T, typename Record>
+concept Is = std::same_as<std::remove_const_t<T>, Record>;
+
+// A selection's shard, which is spelled "I/N".
+template <typename S>
+struct ShardOf {
+  S& selection;
+};
+
+// Each record's fields are listed once, for the writer and the reader alike.
+
+void Fields(auto& field, Is<Selection> auto& s) {
+  field("subject", s.subject);
+  field("ops", s.ops, kRequired);
+  field("suites", s.suites);
+  field("seed", s.seed);
+  ShardOf<std::remove_reference_t<decltype(s)>> shard{s};
+  field("shard", shard, kRequired);
+}
+
+void Fields(auto& field, Is<Counts> auto& c) {
+  field("cases", c.cases, kRequired);
+  field("compared", c.compared, kRequired);
+  field("both_refused", c.both_refused, kRequired);
+  // A report with only the contract's fields implies it.
+  if constexpr (!std::is_const_v<std::remove_reference_t<decltype(c)>>) {
+    c.accepted = std::max<int64_t>(c.compared - c.both_refused, 0);
+  }
+  field("accepted", c.accepted);
+  field("skipped", c.skipped);
+}
+
+void Fields(auto& field, Is<SideResult> auto& s) {
+  field("name", s.name, kRequired);
+  field("status", s.status, kRequired);
+  field("reason", s.reason);
+  field("predicts", s.predicts);
+  field("label", s.label);
+  field("version", s.version);
+  field("hardware", s.hardware);
+  field("origin", s.origin);
+  field("unrecorded", s.unrecorded);
+}
+
+void Fields(auto& field, Is<Finding> auto& f) {
+  field("op", f.op, kRequired);
+  field("kind", f.kind, kRequired);
+  field("meta", f.meta);
+  field("real", f.real);
+  field("status", f.status, kRequired);
+  field("cases", f.cases);
+  field("example", f.example);
+  field("real_outcome", f.real_outcome);
+  field("predicted", f.predicted);
+  field("when", f.when);
+  field("passing_inside", f.passing_inside);
+  field("cause", f.cause);
+  field("note", f.note);
+  field("rerun", f.rerun);
+  field("reason", f.reason);
+  field("link", f.link);
+  field("location", f.location);
+}
+
+void Fields(auto& field, Is<GridCell> auto& c) {
+  field("lhs", c.lhs, kRequired);
+  field("rhs", c.rhs, kRequired);
+  field("compared", c.compared);
+  field("both_refused", c.both_refused);
+  field("failing", c.failing);
+  field("warning", c.warning);
+  field("examples", c.examples);
+}
+
+void Fields(auto& field, Is<Reach> auto& r) {
+  field("variations", r.variations);
+  field("valid", r.valid);
+  field("never_valid", r.never_valid);
+}
+
+void Fields(auto& field, Is<MetricColumn> auto& m) {
+  field("name", m.name, kRequired);
+  field("label", m.label);
+  field("side", m.side);
+}
+
+void Fields(auto& field, Is<OpResult> auto& o) {
+  field("op", o.op, kRequired);
+  field("counts", o.counts, kRequired);
+  field("reach", o.reach);
+  field("metrics", o.metrics);
+  field("grid", o.grid);
+}
+
+void Fields(auto& field, Is<SourceResult> auto& s) {
+  field("name", s.name, kRequired);
+  field("ops", s.ops);
+  field("reason", s.reason);
+}
+
+void Fields(auto& field, Is<Result> auto& r) {
+  field("selection", r.selection, kRequired);
+  field("counts", r.counts, kRequired);
+  field("sides", r.sides, kRequired);
+  field("findings", r.findings, kRequired);
+  field("incomplete", r.incomplete);
+  field("sources", r.sources);
+  field("metrics", r.metrics);
+  field("ops", r.ops);
+}
+
+// Writes a line for each field of the report and for each record in its lists, so that two reports
+// can be compared with diff.
+class JsonWriter {
+ public:
+  std::string Report(const Result& result) && {
+    out_ = absl::StrCat("{\"version\": ", kJsonReportVersion);
+    (*this)("verdict", std::string(report::VerdictName(VerdictOf(result))));
+    (*this)("why_unchecked", WhyUnchecked(result));
+    Fields(*this, result);
+    out_ += ",\n \"timing\": {\"seconds\": ";
+    Write(result.seconds);
+    out_ += "}}\n";
+    return std::move(out_);
+  }
+
+  void operator()(const char* key, const auto& value, bool /*required*/ = false) {
+    if (out_.back() != '{') out_ += depth_ == 0 ? ",\n " : ", ";
+    absl::StrAppend(&out_, "\"", key, "\": ");
+    Write(value);
+  }
+
+ private:
+  template <typename T>
+  void Write(const T& value) {
+    if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double>) {
+      out_ += Json(value).dump();
+    } else if constexpr (std::is_integral_v<T>) {
+      absl::StrAppend(&out_, value);
+    } else if constexpr (std::is_enum_v<T>) {
+      out_ += JsonString(Name(value));
+    } else {
+      ++depth_;
+      out_ += '{';
+      Fields(*this, value);
+      out_ += '}';
+      --depth_;
+    }
+  }
+  void Write(const std::string& text) { out_ += JsonString(text); }
+  void Write(SideResult::Status status) { out_ += JsonString(report::SideStatusName(status)); }
+  void Write(ShardOf<const Selection> shard) {
+    absl::StrAppend(&out_, "\"", shard.selection.shard, "/", shard.selection.shards, "\"");
+  }
+  void Write(const std::optional<Reach>& reach) {
+    if (reach) return Write(*reach);
+    out_ += "null";
+  }
+  template <typename T>
+  void Write(const std::vector<T>& list) {
+    out_ += '[';
+    for (const T& item : list) {
+      if (&item != list.data()) out_ += depth_ == 0 ? "," : ", ";
+      if (depth_ == 0) out_ += "\n  ";
+      Write(item);
+    }
+    out_ += ']';
+  }
+
+  std::string out_;
+  int depth_ = 0;
+};
+
+// Reads records, and keeps the first error with the path at which it was met.
+class JsonReader {
+ public:
+  struct Error {
+    std::string path;
+    std::string cause;
+  };
+
+  std::optional<Error> Report(const Json& json, Result& result) && {
+    if (!json.is_object() || !json.contains("version")) {
+      return Error{"", "not a metagate report: expected an object with a \"version\""};
+    }
+    object_ = &json;
+    uint64_t version = 0;
+    (*this)("version", version, kRequired);
+    if (!error_ && version != kJsonReportVersion) {
+      return Error{".version",
+                   absl::StrCat("this report has format version ", version,
+                                ", and this metagate reads version ", kJsonReportVersion,
+                                version > kJsonReportVersion ? "; use a newer metagate" : "")};
+    }
+    Fields(*this, result);
+    if (const auto timing = json.find("timing"); timing != json.end() && timing->is_object()) {
+      object_ = &*timing;
+      path_ = ".timing";
+      (*this)("seconds", result.seconds);
+    }
+    return std::move(error_);
+  }
+
+  void operator()(const char* key, auto& value, bool required = false) {
+    const auto found = object_->find(key);
+    if (found != object_->end() && !found->is_null()) {
+      ReadAt(absl::StrCat(".", key), *found, value);
+    } else if (required) {
+      Fail(absl::StrCat("the field \"", key, "\" is missing"));
+    }
+  }
+
+ private:
+  void Fail(absl::string_view cause) {
+    if (!error_) error_ = Error{path_, std::string(cause)};
+  }
+  bool Expect(bool holds, absl::string_view what) {
+    if (!holds) Fail(absl::StrCat("expected ", what));
+    return holds;
+  }
+  void ReadAt(const std::string& step, const Json& json, auto& value) {
+    if (error_) return;
+    path_ += step;
+    Read(json, value);
+    path_.resize(path_.size() - step.size());
+  }
+  template <typename T>
+  void Take(const absl::StatusOr<T>& parsed, T& value) {
+    if (!parsed.ok()) return Fail(parsed.status().message());
+    value = *parsed;
+  }
+  std::string Text(const Json& json) {
+    return Expect(json.is_string(), "a string") ? json.get<std::string>() : "";
+  }
+
+  void Read(const Json& json, std::string& text) { text = Text(json); }
+  void Read(const Json& json, Kind& kind) { Take(ParseKind(Text(json)), kind); }
+  void Read(const Json& json, FindingStatus& s) { Take(ParseFindingStatus(Text(json)), s); }
+  void Read(const Json& json, std::optional<Reach>& reach) { Read(json, reach.emplace()); }
+  void Read(const Json& json, bool& flag) {
+    if (Expect(json.is_boolean(), "true or false")) flag = json.get<bool>();
+  }
+  void Read(const Json& json, uint64_t& number) {
+    if (Expect(json.is_number_unsigned(), "a whole number, 0 or more"))
+      number = json.get<uint64_t>();
+  }
+  void Read(const Json& json, int64_t& count) {
+    if (Expect(json.is_number_unsigned() && json.get<uint64_t>() <= kMaxCount,
+               "a count from 0 to 2^40")) {
+      count = json.get<int64_t>();
+    }
+  }
+  void Read(const Json& json, double& number) {
+    if (!Expect(json.is_number() || json.is_null(), "a number")) return;
+    number = json.is_null() ? std::nan("") : json.get<double>();
+  }
+  void Read(const Json& json, Dtype& dtype) {
+    const std::string name = Text(json);
+    if (!Expect(!name.empty() && name.size() <= 100, "the name of a dtype")) return;
+    const std::optional<Dtype> standard = FindStandardDtype(name);
+    dtype = standard ? *standard : OtherDtype(name);
+  }
+  void Read(const Json& json, SideResult::Status& status) {
+    const std::string name = Text(json);
+    std::vector<std::string> known;
+    for (const auto each : {SideResult::kRan, SideResult::kRecorded, SideResult::kNotRun}) {
+      status = each;
+      if (known.emplace_back(report::SideStatusName(each)) == absl::AsciiStrToLower(name)) return;
+    }
+    Fail(UnknownName("status", name, known));
+  }
+  void Read(const Json& json, ShardOf<Selection>& shard) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(Text(json), absl::MaxSplits('/', 1));
+    Selection& s = shard.selection;
+    Expect(absl::SimpleAtoi(parts.first, &s.shard) && absl::SimpleAtoi(parts.second, &s.shards) &&
+               s.shard >= 1 && s.shard <= s.shards && s.shards <= kMaxShards,
+           absl::StrCat("\"I/N\", with I from 1 to N and N at most ", WithCommas(kMaxShards)));
+  }
+  template <typename T>
+  void Read(const Json& json, std::vector<T>& list) {
+    if (!Expect(json.is_array(), "an array")) return;
+    for (size_t i = 0; i < json.size() && !error_; ++i) {
+      ReadAt(absl::StrCat("[", i, "]"), json[i], list.emplace_back());
+    }
+  }
+  template <typename Record>
+  void Read(const Json& json, Record& record) {
+    if (!Expect(json.is_object(), "an object")) return;
+    const Json* outer = std::exchange(object_, &json);
+    Fields(*this, record);
+    object_ = outer;
+  }
+
+  const Json* object_ = nullptr;
+  std::string path_;
+  std::optional<Error> error_;
+};
+
+// The library's message without its prefix and without the input that it quotes, which may be huge.
+std::string SyntaxCause(absl::string_view what) {
+  const size_t dash = what.find(" - ");
+  what.remove_prefix(dash == absl::string_view::npos ? what.find("] ") + 2 : dash + 3);
+  return "not valid JSON: " + report::Shortened(what.substr(0, what.find("; last read")), 120);
+}
+
+}  // namespace
+
+std::string JsonString(absl::string_view text) {
+  return Json(std::string(text)).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string JsonReport(const Result& result) { return JsonWriter().Report(result); }
+
+absl::StatusOr<Result> ParseJsonReport(absl::string_view text, absl::string_view file) {
+  const auto error_at = [&](size_t offset, absl::string_view cause) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(file, ":", report::LineAndColumn(text, offset), ": ", cause));
+  };
+  if (const auto offset = report::FindExcess(text, kMaxNesting, kMaxJsonValues)) {
+    return error_at(*offset, absl::StrCat("past the limits of a report: nesting ", kMaxNesting,
+                                          " deep, and ", Counted(kMaxJsonValues, "value")));
+  }
+  Json json;
+  try {
+    json = Json::parse(text.begin(), text.end());
+  } catch (const Json::parse_error& error) {
+    return error_at(std::max<size_t>(error.byte, 1) - 1, SyntaxCause(error.what()));
+  } catch (const Json::exception& error) {  // A number that overflows.
+    return absl::InvalidArgumentError(absl::StrCat(file, ": ", SyntaxCause(error.what())));
+  }
+  Result result;
+  if (const auto error = JsonReader().Report(json, result)) {
+    const absl::string_view field = absl::StripPrefix(error->path, ".");
+    return error_at(report::FindValue(text, error->path),
+                    absl::StrCat(field, field.empty() ? "" : ": ", error->cause));
+  }
+  return result;
+}
+
+}  // namespace metagate

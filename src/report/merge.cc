@@ -1,0 +1,194 @@
+#include "metagate/report/merge.h"
+
+#include <iterator>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "metagate/core/status.h"
+#include "metagate/report/block.h"
+#include "metagate/report/escape.h"
+
+namespace metagate {
+namespace {
+
+std::string ShardName(const Result& result) {
+  return absl::StrCat("shard ", result.selection.shard, "/", result.selection.shards);
+}
+
+std::set<std::string> SideNames(const Result& result) {
+  std::set<std::string> names;
+  for (const SideResult& side : result.sides) names.insert(side.name);
+  return names;
+}
+
+// Adds the items that `to` lacks.
+void AddNew(const std::vector<std::string>& from, std::vector<std::string>& to) {
+  std::set<std::string> present(to.begin(), to.end());
+  for (const std::string& item : from) {
+    if (present.insert(item).second) to.push_back(item);
+  }
+}
+
+// What shows that two shards are not of one run; empty if nothing does.
+std::string Mismatch(const Result& a, const Result& b) {
+  const Selection& x = a.selection;
+  const Selection& y = b.selection;
+  if (x.shards != y.shards)
+    return absl::StrCat("one is ", ShardName(a), ", the other ", ShardName(b));
+  if (x.subject != y.subject) return "their subjects differ";
+  if (x.seed != y.seed) return absl::StrCat("their seeds are ", x.seed, " and ", y.seed);
+  if (x.suites != y.suites) return "their suites differ";
+  // A report with only the contract's fields, and so no subject, may list just its own ops.
+  if (x.ops != y.ops && !x.subject.empty()) return "they select different ops";
+  if (SideNames(a) != SideNames(b)) return "their sides differ";
+  if (a.metrics != b.metrics) return "their metrics differ";
+  return "";
+}
+
+absl::Status NotOneRun(const Shard& a, const Shard& b, absl::string_view why) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      a.file, " and ", b.file, " are not shards of one run: ", report::Printable(why)));
+}
+
+// `shards` are sorted by their number.
+absl::Status CheckOneRun(const std::vector<Shard>& shards) {
+  std::map<std::string, const Shard*> shard_of_op;
+  std::map<std::string, std::pair<const Shard*, std::string>> version_of_side;
+  for (const Shard& shard : shards) {
+    const std::string why = Mismatch(shards[0].result, shard.result);
+    if (!why.empty()) return NotOneRun(shards[0], shard, why);
+    if (&shard != shards.data() && ShardName((&shard - 1)->result) == ShardName(shard.result)) {
+      return absl::InvalidArgumentError(absl::StrCat((&shard - 1)->file, " and ", shard.file,
+                                                     " are both ", ShardName(shard.result)));
+    }
+    for (const OpResult& op : shard.result.ops) {
+      const auto [at, added] = shard_of_op.try_emplace(op.op, &shard);
+      if (!added) return NotOneRun(*at->second, shard, "both checked " + op.op.substr(0, 100));
+    }
+    for (const SideResult& side : shard.result.sides) {
+      if (side.status == SideResult::kNotRun) continue;
+      const auto& [first, version] =
+          version_of_side.try_emplace(side.name, &shard, side.version).first->second;
+      if (version == side.version) continue;
+      return NotOneRun(*first, shard,
+                       absl::StrCat(side.name, " is version ", version.substr(0, 100),
+                                    " in one and ", side.version.substr(0, 100), " in the other"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A side has run only if it ran in every shard; one that ran in some leaves the result incomplete.
+void MergeSides(const std::vector<Shard>& shards, Result& whole) {
+  std::map<std::string, std::vector<std::pair<const Result*, const SideResult*>>> by_name;
+  for (const Shard& shard : shards) {
+    for (const SideResult& side : shard.result.sides) {
+      by_name[side.name].emplace_back(&shard.result, &side);
+    }
+  }
+  for (SideResult side : shards[0].result.sides) {
+    std::vector<std::string> hardware;
+    std::vector<std::string> absent_from;
+    side.unrecorded = 0;
+    for (const auto& [result, part] : by_name[side.name]) {
+      side.unrecorded += part->unrecorded;
+      if (!part->hardware.empty()) AddNew({part->hardware}, hardware);
+      if (part->status != SideResult::kNotRun) continue;
+      absent_from.push_back(ShardName(*result));
+      side.status = SideResult::kNotRun;
+      side.reason = part->reason;
+    }
+    side.hardware = absl::StrJoin(hardware, ", ");
+    if (!absent_from.empty() && absent_from.size() < shards.size()) {
+      absl::StrAppend(&side.reason, " (in ", report::SomeOf(absent_from, 8), ")");
+      whole.incomplete.push_back(
+          absl::StrCat(side.name, " ran in only some shards: ", side.reason));
+    }
+    whole.sides.push_back(std::move(side));
+  }
+}
+
+// An entry for an op that no longer exists belongs to no shard, so each may report it.
+void MergeFindings(std::vector<Shard>& shards, Result& whole) {
+  std::map<std::string, const Shard*> reporter_of_stale;
+  for (Shard& shard : shards) {
+    for (Finding& f : shard.result.findings) {
+      if (f.status == FindingStatus::kStale) {
+        const std::string key = absl::StrJoin({f.op, f.meta, f.real, f.location}, "\n");
+        if (reporter_of_stale.try_emplace(key, &shard).first->second != &shard) continue;
+      }
+      whole.findings.push_back(std::move(f));
+    }
+  }
+  SortFindings(whole.findings);
+}
+
+void MergeOps(std::vector<Shard>& shards, Result& whole) {
+  for (Shard& shard : shards) absl::c_move(shard.result.ops, std::back_inserter(whole.ops));
+  std::map<std::string, size_t> rank;
+  for (const std::string& op : whole.selection.ops) rank.try_emplace(op, rank.size());
+  absl::c_stable_sort(
+      whole.ops, [&](const OpResult& a, const OpResult& b) { return rank[a.op] < rank[b.op]; });
+}
+
+void MergeSources(const std::vector<Shard>& shards, Result& whole) {
+  whole.sources = shards[0].result.sources;
+  if (absl::c_all_of(shards, [&](const Shard& s) { return s.result.sources == whole.sources; }))
+    return;
+  std::map<std::string, SourceResult> by_name;
+  for (const Shard& shard : shards) {
+    for (const SourceResult& part : shard.result.sources) {
+      SourceResult& source = by_name.try_emplace(part.name, part).first->second;
+      AddNew(part.ops, source.ops);
+      if (part.reason.empty()) source.reason.clear();
+    }
+  }
+  whole.sources.clear();
+  for (auto& [name, source] : by_name) whole.sources.push_back(std::move(source));
+}
+
+void NoteMissingShards(const std::vector<Shard>& shards, Result& whole) {
+  const int count = shards[0].result.selection.shards;
+  std::set<int> present;
+  for (const Shard& shard : shards) present.insert(shard.result.selection.shard);
+  std::vector<std::string> missing;
+  for (int i = 1; i <= count; ++i) {
+    if (!present.contains(i)) missing.push_back(absl::StrCat(i, "/", count));
+  }
+  if (missing.empty()) return;
+  const bool one = missing.size() == 1;
+  whole.incomplete.push_back(absl::StrCat(one ? "shard " : "shards ", report::SomeOf(missing, 16),
+                                          one ? " is missing" : " are missing"));
+}
+
+}  // namespace
+
+absl::StatusOr<Result> MergeShards(std::vector<Shard> shards) {
+  if (shards.empty()) return absl::InvalidArgumentError("no report to merge");
+  absl::c_stable_sort(shards, [](const Shard& a, const Shard& b) {
+    return a.result.selection.shard < b.result.selection.shard;
+  });
+  METAGATE_RETURN_IF_ERROR(CheckOneRun(shards));
+
+  Result whole = {.selection = shards[0].result.selection, .metrics = shards[0].result.metrics};
+  whole.selection.shard = whole.selection.shards = 1;
+  NoteMissingShards(shards, whole);
+  for (const Shard& shard : shards) {
+    AddNew(shard.result.selection.ops, whole.selection.ops);
+    AddNew(shard.result.incomplete, whole.incomplete);
+    whole.counts += shard.result.counts;
+    whole.seconds += shard.result.seconds;
+  }
+  MergeSides(shards, whole);
+  MergeFindings(shards, whole);
+  MergeOps(shards, whole);
+  MergeSources(shards, whole);
+  return whole;
+}
+
+}  // namespace metagate

@@ -1,0 +1,224 @@
+#include "metagate/report/summary.h"
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "metagate/core/text.h"
+#include "metagate/report/escape.h"
+
+namespace metagate::report {
+namespace {
+
+constexpr size_t kReasonLimit = 400;
+constexpr size_t kBriefReachOps = 100;
+constexpr size_t kBriefTraits = 6;
+
+std::string Tally(int64_t count, const char* one, const char* many) {
+  return absl::StrCat(WithCommas(count), " ", count == 1 ? one : many);
+}
+
+int64_t CountOf(const Result& result, FindingStatus status) {
+  return absl::c_count_if(result.findings, [&](const Finding& f) { return f.status == status; });
+}
+
+std::string SelectionText(const Result& result) {
+  const Selection& selection = result.selection;
+  std::string text = Counted(selection.ops.size(), "op");
+  if (selection.shards > 1) {
+    text = absl::StrCat(result.ops.size(), " of ", text, " (shard ", selection.shard, "/",
+                        selection.shards, ")");
+  }
+  if (!selection.suites.empty()) {
+    absl::StrAppend(&text, selection.suites.size() == 1 ? "; suite " : "; suites ",
+                    SomeOf(selection.suites, selection.suites.size()));
+  }
+  return absl::StrCat(text, "; seed ", selection.seed);
+}
+
+std::string FindingsText(const Result& result) {
+  struct Words {
+    FindingStatus status;
+    const char* one;
+    const char* many;
+  };
+  constexpr Words kWords[] = {{FindingStatus::kFail, "failure", "failures"},
+                              {FindingStatus::kXpass, "unexpected pass", "unexpected passes"},
+                              {FindingStatus::kStale, "stale entry", "stale entries"},
+                              {FindingStatus::kWarn, "warning", "warnings"},
+                              {FindingStatus::kXfail, "expected failure", "expected failures"},
+                              {FindingStatus::kSkip, "skip", "skips"}};
+  std::vector<std::string> parts;
+  for (const Words& words : kWords) {
+    const int64_t count = CountOf(result, words.status);
+    if (count > 0) parts.push_back(Tally(count, words.one, words.many));
+  }
+  return parts.empty() ? "none" : absl::StrJoin(parts, ", ");
+}
+
+double ValidShare(const OpResult* op) {
+  return static_cast<double>(op->reach->valid) / std::max<int64_t>(op->reach->variations, 1);
+}
+
+}  // namespace
+
+absl::string_view VerdictName(Verdict verdict) {
+  return verdict == Verdict::kGreen ? "green" : verdict == Verdict::kRed ? "red" : "unchecked";
+}
+
+std::string VerdictText(const Result& result) {
+  switch (VerdictOf(result)) {
+    case Verdict::kUnchecked:
+      return "could not check: " +
+             absl::StrJoin(WhyUnchecked(result), "; ", [](std::string* out, const auto& why) {
+               *out += Shortened(why, kReasonLimit);
+             });
+    case Verdict::kRed: {
+      int64_t red = 0;
+      std::set<std::string> ops;
+      for (const Finding& finding : result.findings) {
+        if (!IsRed(finding.status)) continue;
+        ++red;
+        ops.insert(finding.op);
+      }
+      return absl::StrCat(Counted(red, "finding"), " in ", Counted(ops.size(), "op"),
+                          red == 1 ? " needs" : " need", " attention");
+    }
+    case Verdict::kGreen:
+      break;
+  }
+  if (result.counts.cases == 0) return "this shard has no case to check";
+  return absl::StrCat("nothing unexpected fails in ",
+                      Counted(result.counts.compared, "compared case"));
+}
+
+absl::string_view SideStatusName(SideResult::Status status) {
+  return status == SideResult::kRan        ? "ran"
+         : status == SideResult::kRecorded ? "recorded"
+                                           : "not-run";
+}
+
+std::string SideDetails(const SideResult& side) {
+  if (side.status == SideResult::kNotRun) return Shortened(side.reason, kReasonLimit);
+  std::vector<std::string> parts;
+  if (side.status == SideResult::kRecorded) {
+    parts.push_back(side.origin.empty() ? "of unknown origin" : "from " + side.origin);
+  }
+  if (!side.version.empty()) parts.push_back(side.version);
+  if (!side.hardware.empty()) parts.push_back(side.hardware);
+  if (side.status == SideResult::kRecorded) {
+    parts.push_back(side.unrecorded == 0 ? "lacks no case"
+                                         : "lacks " + Counted(side.unrecorded, "case"));
+  }
+  return SomeOf(parts, parts.size());
+}
+
+std::vector<Line> SideLines(const Result& result) {
+  std::vector<std::pair<std::vector<std::string>, std::string>> ran;  // Names, and their details.
+  std::vector<Line> lines;
+  for (const SideResult& side : result.sides) {
+    const std::string details = SideDetails(side);
+    if (side.status == SideResult::kRan) {
+      if (ran.empty() || ran.back().second != details) ran.push_back({{}, details});
+      ran.back().first.push_back(side.name);
+    } else {
+      lines.push_back({side.status == SideResult::kRecorded ? "recorded" : "not run",
+                       absl::StrCat(Printable(side.name), details.empty() ? "" : ": ", details)});
+    }
+  }
+  const std::string names = absl::StrJoin(ran, ", ", [](std::string* out, const auto& group) {
+    *out += SomeOf(group.first, group.first.size());
+    if (!group.second.empty()) absl::StrAppend(out, " (", group.second, ")");
+  });
+  lines.insert(lines.begin(), {"ran", ran.empty() ? "no side" : names});
+  return lines;
+}
+
+std::vector<Line> CountLines(const Result& result) {
+  const Counts& counts = result.counts;
+  std::string cases =
+      absl::StrCat(WithCommas(counts.compared), " of ", WithCommas(counts.cases), " compared, ",
+                   WithCommas(counts.both_refused), " of those refused by every side");
+  if (counts.cases > counts.compared) {
+    absl::StrAppend(&cases, "; ", WithCommas(counts.cases - counts.compared), " not compared");
+  }
+  if (counts.skipped > 0) absl::StrAppend(&cases, "; ", WithCommas(counts.skipped), " skipped");
+  std::vector<Line> lines = {{"selected", SelectionText(result)}, {"cases", cases}};
+  std::vector<std::string> uncompared;
+  for (const OpResult& op : result.ops) {
+    if (op.counts.compared == 0) uncompared.push_back(op.op);
+  }
+  if (!uncompared.empty()) lines.push_back({"", "none compared for " + SomeOf(uncompared, 30)});
+  lines.push_back({"findings", FindingsText(result)});
+  return lines;
+}
+
+std::vector<Line> ReachLines(const Result& result, Detail detail) {
+  std::vector<const OpResult*> ops;
+  Reach total;
+  for (const OpResult& op : result.ops) {
+    if (!op.reach) continue;
+    ops.push_back(&op);
+    total.variations += op.reach->variations;
+    total.valid += op.reach->valid;
+  }
+  const auto valid = [](const Reach& reach) {
+    return absl::StrCat(WithCommas(reach.valid), " of ", Counted(reach.variations, "variation"),
+                        " valid");
+  };
+  std::vector<Line> lines;
+  if (detail == Detail::kBrief && ops.size() > kBriefReachOps) {
+    lines.push_back({"reach", absl::StrCat(valid(total), " in ", Counted(ops.size(), "op"),
+                                           "; --verbose lists all, and these reach least:")});
+    absl::c_stable_sort(ops, [](auto* a, auto* b) { return ValidShare(a) < ValidShare(b); });
+    ops.resize(10);
+  }
+  for (const OpResult* op : ops) {
+    const std::vector<std::string>& never = op->reach->never_valid;
+    std::string text = absl::StrCat(Shortened(op->op, kReasonLimit), ": ", valid(*op->reach));
+    if (!never.empty()) {
+      absl::StrAppend(&text, "; never valid: ",
+                      SomeOf(never, detail == Detail::kBrief ? kBriefTraits : never.size()));
+    }
+    lines.push_back({lines.empty() ? "reach" : "", std::move(text)});
+  }
+  return lines;
+}
+
+std::vector<Line> SourceLines(const Result& result) {
+  std::map<std::string, bool> compared;
+  for (const OpResult& op : result.ops) compared[op.op] = op.counts.compared > 0;
+  int64_t reached = 0;
+  int64_t total = 0;
+  std::map<std::string, std::vector<std::string>> unreached;
+  for (const SourceResult& source : result.sources) {
+    const auto is_here = [&](const std::string& op) { return compared.contains(op); };
+    const auto is_compared = [&](const std::string& op) { return is_here(op) && compared[op]; };
+    if (source.reason.empty() && absl::c_any_of(source.ops, is_compared)) {
+      ++reached;
+    } else if (!source.reason.empty()) {
+      unreached[source.reason].push_back(source.name);
+    } else if (result.selection.shards == 1 || absl::c_all_of(source.ops, is_here)) {
+      unreached["no case was answered by both a meta and a real side"].push_back(source.name);
+    } else {
+      continue;  // Another shard may have compared it.
+    }
+    ++total;
+  }
+  if (total == 0) return {};
+  const int64_t per_mille = 1000 * reached / total;  // Rounded down, so that 100% means all.
+  std::vector<Line> lines = {
+      {"entries", absl::StrFormat("%s of %s (%d.%d%%) have a compared case", WithCommas(reached),
+                                  WithCommas(total), per_mille / 10, per_mille % 10)}};
+  for (const auto& [reason, names] : unreached) {
+    lines.push_back(
+        {"", absl::StrCat(SomeOf(names, names.size()), ": ", Shortened(reason, kReasonLimit))});
+  }
+  return lines;
+}
+
+}  // namespace metagate::report
