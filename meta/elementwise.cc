@@ -1,0 +1,125 @@
+#include "metagate/meta/elementwise.h"
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <utility>
+
+namespace metagate::meta {
+namespace {
+
+// Finds where the pass runs. A 0-dim CPU input may join a pass on another device.
+MaybeRefusal Locate(const Call& call, absl::Span<const Operand> inputs, bool& on_cpu) {
+  on_cpu = true;
+  if (call.device == CpuDevice()) return std::nullopt;
+  const auto on_device = [](const Tensor* tensor) {
+    return tensor != nullptr && tensor->device != CpuDevice();
+  };
+  int cpu_inputs = 0;
+  bool needs_cpu = call.target != nullptr && !on_device(call.target);
+  for (const Operand& input : inputs) {
+    if (on_device(input.tensor())) continue;
+    ++cpu_inputs;
+    needs_cpu |= input.priority() == Priority::kRanked;
+  }
+  const bool has_device_input = cpu_inputs < static_cast<int>(inputs.size());
+  on_cpu = !has_device_input && !on_device(call.target);
+  if (on_cpu || (has_device_input && !needs_cpu)) return std::nullopt;
+  return Reject("the tensors are on different devices; only one 0-dim input may stay on the CPU");
+}
+
+MaybeRefusal CheckTarget(const Call& call, absl::Span<const Operand> inputs, DimsView shape,
+                         Dtype result_dtype) {
+  const Tensor& target = *call.target;
+  if (!CanStore(result_dtype, target.dtype)) {
+    return Reject("a result of $0 cannot be stored in $1", result_dtype, target.dtype);
+  }
+  if (call.inplace && DimsView(target.sizes) != shape) {
+    return Reject("the in-place operand does not have the broadcast shape");
+  }
+  if (RepeatsElements(LayoutOf(target))) {
+    return Reject("the target is expanded, so some elements would be written twice");
+  }
+  for (const Operand& input : inputs) {
+    if (input.tensor() != nullptr && OverlapPartly(*input.tensor(), target)) {
+      return Reject("the target partly overlaps an input");
+    }
+  }
+  return std::nullopt;
+}
+
+Dims StridesOfPass(DimsView shape, absl::Span<const Operand> inputs,
+                   std::optional<Dtype> converted_to) {
+  if (shape.size() <= 1) return Dims(shape.size(), 1);
+  std::array<Layout, 2> layouts;
+  std::array<Dims, 2> copies;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    layouts[i] = inputs[i].layout();
+    if (converted_to && inputs[i].dtype() != *converted_to) {
+      copies[i] = StridesOfCopy(layouts[i]);
+      layouts[i].strides = copies[i];
+    }
+  }
+  return StridesOfResult(shape, {layouts.data(), inputs.size()});
+}
+
+}  // namespace
+
+Dtype ComputeDtype(Promotion promotion, const Call& call) {
+  const Dtype common = CommonDtype(call.lhs, call.rhs);
+  if (promotion == Promotion::kIntToFloat && IsBoolOrInteger(common)) return Dtype::kF32;
+  if (promotion == Promotion::kToDouble) return IsComplex(common) ? Dtype::kC128 : Dtype::kF64;
+  return common;
+}
+
+MaybeRefusal DescribePass(const Call& call, absl::Span<const Operand> inputs,
+                          std::optional<Dtype> converted_to, Dtype result_dtype, Tensor& result) {
+  result.sizes.clear();
+  for (const Operand& input : inputs) {
+    if (!BroadcastInto(input.layout().sizes, result.sizes)) {
+      return Reject("the shapes do not broadcast");
+    }
+  }
+  bool on_cpu = true;
+  if (MaybeRefusal refusal = Locate(call, inputs, on_cpu)) return refusal;
+  result.device = on_cpu && call.device != CpuDevice() ? CpuDevice() : Symbol();
+  result.dtype = result_dtype;
+  result.offset = 0;
+
+  if (call.target != nullptr) {
+    if (MaybeRefusal refusal = CheckTarget(call, inputs, result.sizes, result_dtype))
+      return refusal;
+    result.dtype = call.target->dtype;
+    result.offset = call.target->offset;
+    if (call.target->sizes == result.sizes) {
+      result.strides = call.target->strides;
+      return std::nullopt;
+    }
+  }
+  result.strides = StridesOfPass(result.sizes, inputs, on_cpu ? converted_to : std::nullopt);
+  return std::nullopt;
+}
+
+MaybeRefusal Elementwise(const OpRow& op, const Call& call, Tensor& result) {
+  const Dtype compute = ComputeDtype(op.promotion, call);
+  Dtype result_dtype = op.promotion == Promotion::kAlwaysBool ? Dtype::kBool : compute;
+  if (op.promotion == Promotion::kToComplex && IsFloating(compute)) {
+    result_dtype = ComplexOf(compute);
+  }
+  if (MaybeRefusal refusal =
+          DescribePass(call, {call.lhs, call.rhs}, compute, result_dtype, result)) {
+    return refusal;
+  }
+  if (!op.computes_in.Contains(compute)) return NoKernel(compute);
+  return std::nullopt;
+}
+
+Tensor Converted(const Tensor& tensor, Dtype dtype) {
+  if (tensor.dtype == dtype) return tensor;
+  return {.dtype = dtype,
+          .sizes = tensor.sizes,
+          .strides = StridesOfCopy(LayoutOf(tensor)),
+          .device = tensor.device};
+}
+
+}  // namespace metagate::meta

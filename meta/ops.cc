@@ -1,0 +1,144 @@
+#include "metagate/meta/ops.h"
+
+#include "metagate/meta/rules.h"
+
+namespace metagate::meta {
+namespace {
+
+using enum Promotion;
+
+constexpr DtypeSet kAny = DtypeSet::Everything();
+constexpr int kTargets = kInplace | kOut;  // What a row takes unless it says otherwise.
+constexpr int kScalars = kScalarLhs | kScalarRhs | kScalarLhsWithOut;
+constexpr int kOperator = kTargets | kScalars | kTwoScalars;
+
+// clang-format off
+constexpr OpRow kOpRows[] = {
+    // Arithmetic.
+    {.name = "add", .promotion = kDefault, .computes_in = kBool | kNumeric,
+     .takes = kOperator | kAlpha, .infer = Add},
+    {.name = "sub", .promotion = kDefault, .computes_in = kNumeric, .takes = kOperator | kAlpha,
+     .check = RejectBoolOperands, .infer = Subtract},
+    {.name = "rsub", .promotion = kDefault, .computes_in = kNumeric, .takes = kScalarRhs | kAlpha,
+     .check = RejectBoolOperands, .infer = SubtractSwapped},
+    {.name = "mul", .promotion = kDefault, .computes_in = kBool | kNumeric, .takes = kOperator},
+    {.name = "div", .promotion = kIntToFloat, .computes_in = kFloating | kWideComplex,
+     .takes = kOperator | kRoundingMode, .infer = Divide},
+    {.name = "floor_divide", .promotion = kDefault, .computes_in = kReal, .takes = kOperator,
+     .infer = DivideRounding},
+    {.name = "remainder", .promotion = kDefault, .computes_in = kReal,
+     .takes = kTargets | kScalarLhs | kScalarRhs, .infer = DivideRounding},
+    {.name = "fmod", .promotion = kDefault, .computes_in = kReal, .takes = kTargets | kScalarRhs,
+     .infer = DivideRounding},
+    {.name = "pow", .promotion = kDefault, .computes_in = kReal | kWideComplex,
+     .takes = kTargets | kScalars, .infer = Power},
+    {.name = "float_power", .promotion = kToDouble, .computes_in = kNumeric,
+     .takes = kTargets | kScalars, .infer = FloatPower},
+    {.name = "ldexp", .promotion = kUndeclared, .computes_in = kNumeric,
+     .infer = Ldexp},
+
+    // Floating-point functions.
+    {.name = "atan2", .promotion = kIntToFloat, .computes_in = kFloating},
+    {.name = "copysign", .promotion = kIntToFloat, .computes_in = kFloating,
+     .takes = kTargets | kScalarRhs},
+    {.name = "hypot", .promotion = kDefault, .computes_in = kFloating},
+    {.name = "igamma", .promotion = kDefault, .computes_in = kFloating},
+    {.name = "igammac", .promotion = kDefault, .computes_in = kFloating},
+    {.name = "nextafter", .promotion = kDefault, .computes_in = kFloating},
+    {.name = "logaddexp", .promotion = kDefault, .computes_in = kFloating | kWideComplex,
+     .takes = kOut},
+    {.name = "logaddexp2", .promotion = kDefault, .computes_in = kFloating, .takes = kOut},
+    {.name = "xlogy", .promotion = kIntToFloat, .computes_in = kFloating,
+     .takes = kTargets | kScalars},
+    {.name = "complex", .promotion = kToComplex, .computes_in = kFloating, .takes = kOut,
+     .check = RequireComplexParts},
+    {.name = "polar", .promotion = kToComplex, .computes_in = kFloating, .takes = kOut,
+     .check = RequireComplexParts},
+
+    // Selection.
+    {.name = "maximum", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
+     .check = NoKernelForComplexOperands},
+    {.name = "minimum", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
+     .check = NoKernelForComplexOperands},
+    {.name = "fmax", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
+     .check = NoKernelForComplexOperands},
+    {.name = "fmin", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
+     .check = NoKernelForComplexOperands},
+    {.name = "clamp_min", .promotion = kDefault, .computes_in = kBool | kReal,
+     .takes = kTargets | kScalarRhs, .infer = Clamp},
+    {.name = "clamp_max", .promotion = kDefault, .computes_in = kBool | kReal,
+     .takes = kTargets | kScalarRhs, .infer = Clamp},
+    {.name = "heaviside", .promotion = kDefault, .computes_in = kBool | kReal,
+     .check = RequireOneRealDtype},
+
+    // Comparison and logic.
+    {.name = "eq", .promotion = kAlwaysBool, .computes_in = kAny, .takes = kTargets | kScalarRhs},
+    {.name = "ne", .promotion = kAlwaysBool, .computes_in = kAny, .takes = kTargets | kScalarRhs},
+    {.name = "lt", .promotion = kAlwaysBool, .computes_in = kBool | kReal,
+     .takes = kTargets | kScalarRhs},
+    {.name = "le", .promotion = kAlwaysBool, .computes_in = kBool | kReal,
+     .takes = kTargets | kScalarRhs},
+    {.name = "gt", .promotion = kAlwaysBool, .computes_in = kBool | kReal,
+     .takes = kTargets | kScalarRhs},
+    {.name = "ge", .promotion = kAlwaysBool, .computes_in = kBool | kReal,
+     .takes = kTargets | kScalarRhs},
+    {.name = "isclose", .promotion = kAlwaysBool, .computes_in = kAny, .takes = kTolerances,
+     .check = RequireSameDtype},
+    {.name = "logical_and", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex},
+    {.name = "logical_or", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex},
+    {.name = "logical_xor", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex},
+
+    // Integers.
+    {.name = "bitwise_and", .promotion = kDefault, .computes_in = kBool | kInteger,
+     .takes = kTargets | kScalarLhs | kScalarRhs},
+    {.name = "bitwise_or", .promotion = kDefault, .computes_in = kBool | kInteger,
+     .takes = kTargets | kScalarLhs | kScalarRhs},
+    {.name = "bitwise_xor", .promotion = kDefault, .computes_in = kBool | kInteger,
+     .takes = kTargets | kScalarLhs | kScalarRhs},
+    {.name = "bitwise_left_shift", .promotion = kDefault, .computes_in = kInteger,
+     .takes = kTargets | kScalarLhs | kScalarRhs},
+    {.name = "bitwise_right_shift", .promotion = kDefault, .computes_in = kInteger,
+     .takes = kTargets | kScalarLhs | kScalarRhs},
+    {.name = "gcd", .promotion = kDefault, .computes_in = kInteger},
+    {.name = "lcm", .promotion = kDefault, .computes_in = kInteger},
+
+    // torch.special.
+    {.name = "special.xlog1py", .promotion = kIntToFloat, .computes_in = kFloating,
+     .takes = kOut | kScalars},
+    {.name = "special.zeta", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.hermite_polynomial_h", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.hermite_polynomial_he", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.laguerre_polynomial_l", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.legendre_polynomial_p", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.chebyshev_polynomial_t", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.chebyshev_polynomial_u", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.chebyshev_polynomial_v", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.chebyshev_polynomial_w", .promotion = kIntToFloat, .computes_in = kF32OrF64,
+     .takes = kOut | kScalars},
+    {.name = "special.shifted_chebyshev_polynomial_t", .promotion = kIntToFloat, .computes_in = kF32OrF64, .takes = kOut | kScalars},
+    {.name = "special.shifted_chebyshev_polynomial_u", .promotion = kIntToFloat, .computes_in = kF32OrF64, .takes = kOut | kScalars},
+    {.name = "special.shifted_chebyshev_polynomial_v", .promotion = kIntToFloat, .computes_in = kF32OrF64, .takes = kOut | kScalars},
+    {.name = "special.shifted_chebyshev_polynomial_w", .promotion = kIntToFloat, .computes_in = kF32OrF64, .takes = kOut | kScalars},
+};
+// clang-format on
+
+}  // namespace
+
+absl::Span<const OpRow> OpRows() { return kOpRows; }
+
+const OpRow* FindOpRow(absl::string_view name) {
+  for (const OpRow& row : kOpRows) {
+    if (row.name == name) return &row;
+  }
+  return nullptr;
+}
+
+}  // namespace metagate::meta
