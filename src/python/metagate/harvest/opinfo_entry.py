@@ -1,0 +1,119 @@
+"""Turns one entry of PyTorch's OpInfo database into examples."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from .. import describe
+from . import examples, intercept, traits, trial, values
+
+CALLS_PER_ENTRY = 400
+
+Guard = Callable[[str], bool]
+"""Is told each step before it is taken. False: that step once killed the process, so leave it."""
+
+
+class EntryHarvest(NamedTuple):
+    examples: list[examples.Example]
+    reason: str  # Why there is no example, if there is none.
+
+
+def harvest(entry: Any, guard: Guard) -> EntryHarvest:
+    dtypes = sorted(entry.supported_dtypes("cpu"), key=str)
+    if not dtypes:
+        return EntryHarvest([], "it has no dtype on the CPU")
+    collector = _Collector()
+    for dtype in dtypes:
+        collector.run_samples(entry, dtype, guard)
+    chosen = examples.choose(collector.calls.values(), CALLS_PER_ENTRY)
+    if not chosen:
+        return EntryHarvest([], collector.obstacle or "its samples reach no dispatcher op")
+    return EntryHarvest([_with_deciding_values(seen, guard) for seen in chosen], "")
+
+
+class _Seen(NamedTuple):
+    key: str
+    traits: Sequence[str]
+    elements: int
+    call: describe.Call
+    values: values.Values
+
+
+class _Collector:
+    def __init__(self) -> None:
+        self.calls: dict[str, _Seen] = {}
+        self.obstacle = ""  # The first thing that cost a call.
+
+    def run_samples(self, entry: Any, dtype: torch.dtype, guard: Guard) -> None:
+        random.seed(0)
+        torch.manual_seed(0)
+        making = f"making its {dtype} samples"
+        if not guard(making):
+            self._note(f"{making} crashed or hung")
+            return
+        mode = intercept.Mode(self)
+        try:
+            for number, sample in enumerate(entry.sample_inputs("cpu", dtype)):
+                if guard(f"{dtype} sample {number}"):
+                    self._run(mode, entry, sample)
+                else:
+                    self._note("a sample crashed or hung")
+                guard(making)
+        except Exception as error:
+            self._note(f"{making} raised {_first_line(error)}")
+
+    def _run(self, mode: intercept.Mode, entry: Any, sample: Any) -> None:
+        try:
+            with mode:
+                entry(sample.input, *sample.args, **sample.kwargs)
+        except Exception as error:
+            self._note(f"a sample raised {_first_line(error)}")
+
+    def _note(self, obstacle: str) -> None:
+        self.obstacle = self.obstacle or obstacle
+
+    def wants(self, op: str) -> bool:
+        return True
+
+    def observe(
+        self, schema: Any, args: Sequence[Any], kwargs: Mapping[str, Any], run: Callable[[], Any]
+    ) -> Any:
+        try:
+            call, tensors = describe.describe(schema, args, kwargs)
+        except describe.Unspellable as error:
+            self._note(f"the notation cannot spell {error}")
+            return run()
+        key = str(call)
+        if key in self.calls or any(tensor.is_meta for tensor in tensors):
+            return run()
+        # Copies, since a later op of the sample may write to these tensors.
+        known = {p: t.clone() for p, t in values.storable(dict(enumerate(tensors))).items()}
+        result = run()
+        self.calls[key] = _Seen(key, traits.traits(call), traits.elements(call), call, known)
+        return result
+
+
+def _with_deciding_values(seen: _Seen, guard: Guard) -> examples.Example:
+    def accepts(some: values.Values) -> bool:
+        if not guard(f"{sorted(some)} {seen.key}"):
+            return False
+        try:
+            for fill in trial.ORDINARY_FILLS:
+                trial.run(seen.call, some, fill)
+        except Exception:
+            return False
+        return True
+
+    kept = values.deciding(seen.call, seen.values, accepts)
+    if kept is None:
+        kept = values.presumed(seen.call, seen.values)
+    marked, files = describe.with_values(seen.call, kept)
+    return examples.Example(seen.call.op, seen.key, (), seen.elements, str(marked), files)
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0][:200]

@@ -1,0 +1,134 @@
+"""Finds out whether an op accepts a call, by making it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import select
+import signal
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from ..describe import Call, Layout, Word
+
+Fill = Callable[[torch.dtype], Sequence[int]]
+"""The numbers to repeat through a tensor of this dtype."""
+
+# Between them, these show up an op that the worker's fills of 1 to 3 might not suit.
+ORDINARY_FILLS: tuple[Fill, ...] = (lambda _: [3], lambda _: [3, 1, 2, 1, 1])
+
+_SECONDS_PER_TRIAL = 10
+_SECONDS_PER_OP = 30
+
+in_child = False
+"""Whether this process was forked for a trial, so that its calls are not the program's."""
+
+
+def hostile_fill(dtype: torch.dtype) -> Sequence[int]:
+    """Integers that no op takes as indices, offsets or counts."""
+    return [{torch.int64: -(1 << 40), torch.int32: -(1 << 30)}.get(dtype, 1)]
+
+
+def run(call: Call, values: Mapping[int, torch.Tensor], fill: Fill, device: str = "cpu") -> None:
+    """Makes the call on new tensors, which have `values` at those positions and else the fill."""
+    tensors = [
+        _build(layout, values.get(position), fill, device)
+        for position, (_, layout) in enumerate(call.tensors())
+    ]
+    live = call.with_tensors(tensors).map(
+        lambda leaf: torch.device(device) if isinstance(leaf, Word) else leaf
+    )
+    namespace, _, rest = call.op.partition("::")
+    name, _, overload = rest.partition(".")
+    op = getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")
+    op(
+        *(a.value for a in live.arguments if not a.by_keyword),
+        **{a.name: a.value for a in live.arguments if a.by_keyword},
+    )
+
+
+class Trials:
+    """Tries calls of one op, each in a forked process, within a budget of time.
+
+    The program that is captured is out of the op's reach there: its memory, its random numbers and
+    its open files. A forked process cannot use an accelerator, so a call that ran on one is only
+    put to the meta function.
+    """
+
+    def __init__(self) -> None:
+        self._seconds_left: float = _SECONDS_PER_OP
+
+    def accepts(
+        self, call: Call, values: Mapping[int, torch.Tensor], fills: Sequence[Fill]
+    ) -> bool:
+        def attempt() -> None:
+            for fill in fills:
+                run(call, values, fill, "cpu" if call.device == "cpu" else "meta")
+
+        if self._seconds_left <= 0:
+            return False
+        start = time.monotonic()
+        accepted = _returns_in_child(attempt, min(_SECONDS_PER_TRIAL, self._seconds_left))
+        self._seconds_left -= time.monotonic() - start
+        return accepted
+
+
+def _build(layout: Layout, values: torch.Tensor | None, fill: Fill, device: str) -> Any:
+    pattern = torch.tensor(fill(layout.dtype), device="cpu").to(layout.dtype)
+    storage = pattern.repeat(layout.extent // len(pattern) + 1)
+    if values is not None and layout.elements:
+        places = torch.arange(layout.extent, device="cpu")
+        places = places.as_strided(layout.sizes, layout.strides, layout.offset)
+        storage[places.flatten()] = values.flatten()
+    storage = storage.to(layout.device or device)
+    return storage.as_strided(layout.sizes, layout.strides, layout.offset)
+
+
+def _returns_in_child(action: Callable[[], None], seconds: float) -> bool:
+    answer, answering = os.pipe()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About threads; a deadlock costs only the time limit.
+            child = os.fork()
+            if child == 0:
+                try:
+                    _isolate(answering, seconds)
+                    action()
+                    os.write(answering, b"y")
+                finally:
+                    os._exit(0)
+    except OSError:
+        os.close(answer)
+        return False
+    finally:
+        os.close(answering)
+    finished = False
+    try:
+        waiting = select.poll()
+        waiting.register(answer, select.POLLIN)
+        finished = bool(waiting.poll(seconds * 1000))
+        return finished and os.read(answer, 1) == b"y"
+    finally:
+        os.close(answer)
+        with contextlib.suppress(ChildProcessError, ProcessLookupError):  # The program may reap it.
+            if not finished:
+                os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+
+
+def _isolate(kept_descriptor: int, seconds: float) -> None:
+    global in_child
+    in_child = True
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(int(seconds) + 2)  # In case the parent is gone by then.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        if descriptor != kept_descriptor:
+            os.dup2(nowhere, descriptor)
+    torch.set_num_threads(1)  # OpenMP's threads did not come along.
