@@ -1,6 +1,7 @@
 #ifndef METAGATE_SIDES_WORKER_PYTHON_H_
 #define METAGATE_SIDES_WORKER_PYTHON_H_
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 // The `metagate` Python package is part of the binary, so it runs in any interpreter without being
 // installed there.
 namespace metagate {
+
+class ChildProcess;
 
 struct PythonSource {
   absl::string_view path;  // As in "metagate/worker/__init__.py".
@@ -26,6 +29,11 @@ std::string ChoosePython(absl::string_view python);
 // that killed it; kUnavailable if the interpreter cannot be started.
 absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view module,
                                     const std::vector<std::string>& args);
+
+// Starts the module in the background, with `inherited` as its descriptors 4, 5 and so on.
+absl::StatusOr<std::unique_ptr<ChildProcess>> StartPythonModule(
+    absl::string_view python, absl::string_view module, const std::vector<std::string>& args,
+    absl::Span<const int> inherited);
 
 }  // namespace metagate
 

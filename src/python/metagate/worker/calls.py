@@ -1,0 +1,290 @@
+"""Runs a batch of cases on one side."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, Callable, NamedTuple
+
+import torch
+
+from metagate.worker import describe, failures, fills, ops, values
+from metagate.worker.channel import Message, explain, one_line
+from metagate.worker.sides import Side
+from metagate.worker.values import OwnDevice, Spec, Unknown
+
+_MAX_KEPT_ELEMENTS = 1 << 14  # A larger input is made for each case, to bound a batch's memory.
+_REFUSED = b"rejected"
+_is_alias = torch._C._is_alias_of
+
+
+class Form:
+    """An op, and which of a case's last arguments go by which keyword."""
+
+    def __init__(self, op: str, keywords: list[str]) -> None:
+        self.op = op
+        self.keywords = keywords
+        self.function, self.path = ops.resolve(op)
+        self.is_ufunc = op.removesuffix("_") in ops.PROMOTIONS
+        self.schema = getattr(self.function, "_schema", None)
+        # The positions that a ufunc with two positional arguments writes to.
+        self.written = [0] if op.endswith("_") else []
+        if "out" in keywords:
+            self.written.append(2 + keywords.index("out"))
+
+    def names(self, count: int) -> list[str]:
+        """What `aliases=` calls each of so many arguments."""
+        return [*map(str, range(count - len(self.keywords))), *self.keywords]
+
+    def parameters(self, count: int) -> list[str]:
+        """The names of the parameters that so many arguments go to, where they are known."""
+        known = [argument.name for argument in self.schema.arguments] if self.schema else []
+        return [*(known + [""] * count)[: count - len(self.keywords)], *self.keywords]
+
+
+class Call(NamedTuple):
+    form: Form
+    arguments: list[Any]  # As values.decode gives them.
+
+    def specs(self) -> list[Spec]:
+        return [leaf for leaf in values.leaves(self.arguments) if isinstance(leaf, Spec)]
+
+
+class Batch:
+    """The cases of one request."""
+
+    def __init__(self, request: Message, side: Side, isolated: bool) -> None:
+        self._side = side
+        self._isolated = isolated
+        self._target = request["target"]
+        self._messages = request["messages"]
+        self._cases = request["cases"]
+        self._forms = [Form(op, keywords) for op, keywords in request["forms"]]
+        self._values = [values.decode(value) for value in request["values"]]
+        self._specs = [leaf for leaf in values.leaves(self._values) if isinstance(leaf, Spec)]
+        self._stored = {
+            name: fills.load_stored(name, request["value_dirs"])
+            for name in {spec.stored for spec in self._specs if spec.stored}
+        }
+        self._unusual = {i for i, value in enumerate(self._values) if not self._is_usual(value)}
+        self._kept: dict[tuple[int, int], Any] = {}
+        self._lines: dict[tuple[Any, ...], bytes] = {}
+
+    def largest_bytes(self) -> int:
+        return max((spec.extent() * spec.dtype.itemsize for spec in self._specs), default=0)
+
+    def run(self, write: Callable[[bytes], None]) -> None:
+        """Writes each case's line at once, so the engine knows which case a worker died on."""
+        cases = iter(self._cases)
+        side, forms, unusual = self._side, self._forms, self._unusual
+        left = len(self._cases)
+        while left:
+            self._kept.clear()
+            with side.calling():
+                for number, *indices in cases:
+                    form = forms[number]
+                    binary = len(indices) == 2 + len(form.keywords)
+                    if form.is_ufunc and binary and unusual.isdisjoint(indices):
+                        line = self._answer_ufunc(form, indices)
+                    else:
+                        line = self._answer(Call(form, [self._values[i] for i in indices]))
+                    write(line)
+                    left -= 1
+                    if self._isolated and line.startswith(b"crashed"):
+                        return  # The engine gives the rest to a fresh worker.
+                    if side.is_spent():
+                        break
+
+    def attempts_of_first_case(self) -> Iterator[tuple[Call, fills.Plan]]:
+        """Each plan just before it is tried; the last one is that of the case's outcome."""
+        number, *indices = self._cases[0]
+        call = Call(self._forms[number], [self._values[i] for i in indices])
+        plans = list(self._plans(call))
+        with self._side.calling():
+            for plan in plans:
+                yield call, plan
+                if len(plans) == 1 or not self._attempt(call, plan).startswith(_REFUSED):
+                    return
+        yield call, plans[0]
+
+    def _is_usual(self, value: Any) -> bool:
+        if not isinstance(value, Spec):
+            return not isinstance(value, (list, OwnDevice, Unknown))
+        return (
+            self._side.reuses_inputs
+            and not (value.device or value.stored or value.storage)
+            and value.dtype in values.STANDARD_DTYPES.values()
+            and value.extent() <= _MAX_KEPT_ELEMENTS
+        )
+
+    def _line(self, status: str, message: str) -> bytes:
+        if not self._messages and status in ("rejected", "no-kernel"):
+            return status.encode() + b"\n"
+        return f"{status}: {describe.escaped(one_line(message))}\n".encode(errors="replace")
+
+    def _failure(self, error: BaseException, form: Form) -> bytes:
+        if isinstance(error, Exception):
+            return self._line(*failures.classify(error, self._side, form.function))
+        if isinstance(error, SystemExit):
+            code = error.code if isinstance(error.code, int) else int(error.code is not None)
+            return self._line("crashed", f"exit status {code}")
+        if not self._isolated:
+            raise error  # The user's Ctrl-C, or a test runner's time limit.
+        return self._line("crashed", type(error).__name__)
+
+    def _invoke(self, form: Form, arguments: list[Any]) -> Any:
+        if form.keywords:
+            count = len(arguments) - len(form.keywords)
+            keywords = dict(zip(form.keywords, arguments[count:]))
+            result = form.function(*arguments[:count], **keywords)
+        else:
+            result = form.function(*arguments)
+        if self._side.synchronize is not None:
+            self._side.synchronize()  # So that an error on the device is this case's.
+        return result
+
+    def _answer_ufunc(self, form: Form, indices: list[int]) -> bytes:
+        """The same as _answer, for the usual case of a ufunc: it keeps its unchanged inputs."""
+        if form.function is None:
+            return self._line("missing", f"PyTorch has no {form.op}")
+        side, kept = self._side, self._kept
+        arguments = []
+        tensors = []
+        for key in enumerate(indices):
+            value = self._values[key[1]]
+            if type(value) is Spec:
+                spec, value = value, kept.get(key)
+                if value is None:
+                    with side.building():
+                        base = side.storage(fills.Storage(spec.dtype, spec.extent(), (1,), ""))
+                        value = kept[key] = side.tensor(base, spec)
+                tensors.append((key, value, spec))
+            arguments.append(value)
+        if not tensors:
+            return self._answer(Call(form, arguments))
+
+        try:
+            result = self._invoke(form, arguments)
+        except BaseException as error:
+            line = self._failure(error, form)
+        else:
+            line = self._describe_ufunc(form, arguments, tensors, result)
+
+        for key, tensor, spec in tensors:
+            if not side.predicts:
+                changed = key[0] in form.written or tensor._version
+            else:
+                changed = (
+                    tensor.shape != spec.sizes
+                    or tensor.stride() != spec.strides
+                    or tensor.storage_offset() != spec.offset
+                )
+            if changed:
+                del kept[key]
+        return line
+
+    def _describe_ufunc(
+        self, form: Form, arguments: list[Any], tensors: list[Any], result: Any
+    ) -> bytes:
+        if not isinstance(result, torch.Tensor) or self._side.is_spent():
+            return self._describe(form, arguments, result, [self._side.device.type])
+        alias = None
+        for (position, _), tensor, _ in tensors:
+            if _is_alias(result, tensor):
+                alias = (position, form)
+                break
+        offset = result.storage_offset()
+        key = (result.dtype, result.shape, result.stride(), offset, result.device, alias)
+        line = self._lines.get(key)
+        if line is None:
+            line = self._describe(form, arguments, result, [self._side.device.type])
+            self._lines[key] = line
+        return line
+
+    def _describe(
+        self, form: Form, arguments: list[Any], result: Any, own_devices: Sequence[str]
+    ) -> bytes:
+        if result is None and not (form.schema and form.schema.returns):
+            result = ()
+        named = list(zip(form.names(len(arguments)), arguments))
+        try:
+            return f"{describe.outputs_text(result, named, own_devices)}\n".encode(errors="replace")
+        except describe.Indescribable as error:
+            return self._line("not-applicable", f"the notation cannot describe {error}")
+        except Exception as error:
+            return self._line("not-applicable", f"cannot describe the result: {explain(error)}")
+
+    def _plans(self, call: Call) -> Iterator[fills.Plan]:
+        specs = call.specs()
+        if self._side.predicts or (call.form.is_ufunc and not any(s.stored for s in specs)):
+            return iter([fills.plan(specs, [fills.ONES] * len(specs))])
+        parameters = call.form.parameters(len(call.arguments))
+        names = [
+            name
+            for name, argument in zip(parameters, call.arguments)
+            for leaf in values.leaves(argument)
+            if isinstance(leaf, Spec)
+        ]
+        return fills.plans(names, specs, [self._stored.get(spec.stored) for spec in specs])
+
+    def _answer(self, call: Call) -> bytes:
+        if call.form.function is None:
+            return self._line("missing", f"PyTorch has no {call.form.op}")
+        leaves = list(values.leaves(call.arguments))
+        for leaf in leaves:
+            if isinstance(leaf, Unknown):
+                return self._line("not-applicable", f"this PyTorch has no {leaf.what}")
+        if self._side.device.type == "meta" and not any(map(_is_on_own_device, leaves)):
+            return self._line("not-applicable", "no argument puts the call on the meta device")
+
+        first = b""
+        for plan in self._plans(call):
+            line = self._attempt(call, plan)
+            if not line.startswith(_REFUSED):
+                return line
+            first = first or line
+        return first
+
+    def _attempt(self, call: Call, plan: fills.Plan) -> bytes:
+        try:
+            arguments = self._build(call, plan)
+        except Exception as error:
+            return self._line("not-applicable", f"cannot build the inputs: {explain(error)}")
+        try:
+            result = self._invoke(call.form, arguments)
+        except BaseException as error:
+            return self._failure(error, call.form)
+        own_devices = [self._side.device.type]
+        if own_devices == ["meta"] and any(
+            _names_device(leaf, self._target) for leaf in values.leaves(call.arguments)
+        ):
+            own_devices.append(self._target)  # The real side does not mark what is there either.
+        return self._describe(call.form, arguments, result, own_devices)
+
+    def _build(self, call: Call, plan: fills.Plan) -> list[Any]:
+        side = self._side
+        views = iter(plan.views)
+
+        def build(bases: list[Any], leaf: Any) -> Any:
+            if isinstance(leaf, Spec):
+                return side.tensor(bases[next(views)], leaf)
+            return side.device if isinstance(leaf, OwnDevice) else leaf
+
+        for storage in plan.storages:
+            if values.DTYPE_NAMES[storage.dtype].startswith(("qint", "quint")):
+                raise ValueError("the notation gives no scale for a quantized tensor")
+        with side.building():
+            bases = [side.storage(storage) for storage in plan.storages]
+            arguments: list[Any] = values.map_leaves(
+                functools.partial(build, bases), call.arguments
+            )
+        return arguments
+
+
+def _is_on_own_device(leaf: Any) -> bool:
+    return isinstance(leaf, OwnDevice) or (isinstance(leaf, Spec) and not leaf.device)
+
+
+def _names_device(leaf: Any, device: str) -> bool:
+    name = leaf.device if isinstance(leaf, Spec) else leaf
+    return isinstance(name, str) and name.partition(":")[0] == device

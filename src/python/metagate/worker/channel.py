@@ -1,0 +1,67 @@
+"""The lines that pass between the engine and a worker."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+from typing import Any
+
+PROTOCOL = 1
+
+Message = dict[str, Any]
+
+
+class UsageError(Exception):
+    """The user's input is at fault, and not the worker or an op."""
+
+
+class Channel:
+    """One end of a connection. With `receives_fds`, `read_fd` is a Unix socket."""
+
+    def __init__(self, read_fd: int, write_fd: int, receives_fds: bool = False) -> None:
+        self.read_fd = read_fd
+        self.write_fd = write_fd
+        self.fds: list[int] = []  # Those that came with the last request.
+        self._socket = socket.socket(fileno=read_fd) if receives_fds else None
+
+    def read(self) -> Message | None:
+        """The next request, or None once the engine has gone. It sends one at a time."""
+        pieces = [b""]
+        self.fds = []
+        while not pieces[-1].endswith(b"\n"):
+            if self._socket is None:
+                piece = os.read(self.read_fd, 1 << 16)
+            else:
+                piece, fds, _, _ = socket.recv_fds(self._socket, 1 << 16, 2)
+                self.fds += fds
+            if not piece:
+                return None
+            pieces.append(piece)
+        request: Message = json.loads(b"".join(pieces).decode(errors="replace"))
+        return request
+
+    def write(self, line: bytes) -> None:
+        while line:
+            line = line[os.write(self.write_fd, line) :]
+
+    def send(self, message: Message) -> None:
+        self.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+
+    def close(self) -> None:
+        if self._socket is None:
+            os.close(self.read_fd)
+        else:
+            self._socket.close()
+        os.close(self.write_fd)
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    """The start of a message, with its white space and control characters folded."""
+    words = "".join(c if c.isprintable() else " " for c in text[: 2 * limit]).split()
+    line = " ".join(words)
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def explain(error: BaseException) -> str:
+    return one_line(f"{type(error).__name__}: {error}")

@@ -1,0 +1,204 @@
+"""The values in a case's tensors. A refusal counts only if other values cannot lift it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from metagate.worker.channel import UsageError
+from metagate.worker.values import Spec
+
+VALUES_VERSION = 1
+_MAX_FILE_BYTES = 64 << 20
+_MAX_PLACED = 1 << 20  # In a larger storage, values cannot depend on their position.
+
+# These are repeated through the storage. Floats are valid as probabilities and, truncated, as
+# indices; their zero and their repeats show a fake that ignores how data decides a size.
+ONES, ZEROS, COUNTS = (1,), (0,), (1, 2, 3)
+_FRACTIONS = (0.5, 0.25, 0.75, 0.0)
+_POSITIVE = (0.5, 0.25, 0.75)
+_MASK = (1, 0, 1)
+
+# A kernel may not check its indices, and 0 is the only one that is always in range; yet a divisor
+# or a count should not be 0. Parameters' names are all there is to tell them apart.
+_INDEX = re.compile(r"ind(ex|ices)|idx|offset|target|label|map|ptr|table|(^|_)(ids?|pos\w*)($|_)")
+_OPERAND = re.compile(r"^(self|other|input|tensor\w*|.)$|len|count|repeat|size|div|exponent|pivot")
+
+
+class Storage(NamedTuple):
+    dtype: Any
+    size: int
+    values: tuple[Any, ...]  # Repeated until it is full.
+    device: str
+
+
+class Plan(NamedTuple):
+    """A case's storages, and for each of its tensors in order the one that it views."""
+
+    storages: tuple[Storage, ...]
+    views: tuple[int, ...]
+
+
+class Placed(NamedTuple):
+    """Values by their position in a tensor, in row-major order."""
+
+    values: Sequence[Any]
+
+
+def _is_inexact(dtype: Any) -> bool:
+    return bool(dtype.is_floating_point or dtype.is_complex)
+
+
+def load_stored(name: str, folders: Sequence[str]) -> Any:
+    """The tensor in the file that `~name` stands for."""
+    paths = [os.path.join(folder, f"{name}.json") for folder in folders]
+    path = next((path for path in paths if os.path.isfile(path)), None)
+    if path is None or not name.isalnum():
+        places = " or ".join(folders) or "any folder of values"
+        raise UsageError(f"the values ~{name} are missing: {name}.json is not in {places}")
+    try:
+        with open(path, "rb") as file:
+            content = file.read(_MAX_FILE_BYTES)
+        # A checkout or an editor may have changed how the file starts and its lines end.
+        plain = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        forms = (content, plain.rstrip(), plain.rstrip() + b"\n")
+        stored = json.loads(content)
+        if stored["version"] > VALUES_VERSION:
+            raise UsageError(
+                f"{path}: stored values of version {stored['version']} need a newer metagate"
+            )
+        if name.lower() not in [hashlib.sha256(form).hexdigest()[:16] for form in forms]:
+            raise ValueError("its content does not match the hash in its name")
+        exact = all(isinstance(value, int) for value in stored["values"])
+        dtype = torch.int64 if exact else torch.float64
+        return torch.tensor(stored["values"], dtype=dtype).reshape(stored["sizes"])
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError) as error:
+        raise UsageError(f"{path}: corrupt stored values: {error}") from None
+
+
+def _resized(stored: Any, sizes: Sequence[int]) -> Placed:
+    """The stored values, tiled or cut. Ascending ones, such as offsets, stay so."""
+    if stored.dim() != len(sizes):
+        stored, sizes = stored.flatten(), [math.prod(sizes)]
+    ascending = stored.dim() == 1 and stored.shape[0] > 1 and bool((stored.diff() >= 0).all())
+    for dim, size in enumerate(sizes):
+        positions, had = torch.arange(size), stored.shape[dim]
+        positions = positions.clamp(max=had - 1) if ascending else positions % had
+        stored = stored.index_select(dim, positions)
+    return Placed(stored.flatten().tolist())
+
+
+def _ascending(spec: Spec, start: int) -> Placed:
+    width = spec.sizes[-1] if spec.sizes else 1
+    return Placed([start + i % width for i in range(math.prod(spec.sizes))])
+
+
+def _identity(spec: Spec) -> Placed:
+    rows, columns = spec.sizes[-2:]
+    count = math.prod(spec.sizes)
+    return Placed([int(i // columns % rows == i % columns) for i in range(count)])
+
+
+def _can_place(spec: Spec) -> bool:
+    return 0 < math.prod(spec.sizes) <= _MAX_PLACED and spec.extent() <= _MAX_PLACED
+
+
+def _first_fill(name: str, spec: Spec, beside_floats: bool) -> tuple[Any, ...]:
+    if _is_inexact(spec.dtype):
+        return _FRACTIONS
+    if spec.dtype == torch.bool:
+        return _MASK
+    if "pivot" in name:
+        return ONES
+    likely_index = beside_floats and spec.dtype in (torch.int32, torch.int64)
+    if _INDEX.search(name) or (likely_index and not _OPERAND.search(name)):
+        return ZEROS
+    return COUNTS
+
+
+def _out_of_range(name: str, stored: Any, others: Sequence[Spec]) -> bool:
+    """Whether stored indices reach past every other tensor, as they may once those have shrunk."""
+    if not others or not re.search("ind(ex|ices)|idx", name):
+        return False
+    return bool(stored.max() >= max(math.prod(other.sizes) for other in others))
+
+
+def _fills(
+    names: Sequence[str], specs: Sequence[Spec], stored: Sequence[Any]
+) -> Iterator[Sequence[Any]]:
+    """Each attempt has a fill for each tensor."""
+    inexact = [_is_inexact(spec.dtype) for spec in specs]
+    first = [_first_fill(name, spec, any(inexact)) for name, spec in zip(names, specs)]
+
+    given: list[Any] = list(first)
+    suspect = False
+    for i, spec in enumerate(specs):
+        if stored[i] is not None and stored[i].numel() and _can_place(spec):
+            given[i] = _resized(stored[i], spec.sizes)
+            suspect |= _out_of_range(names[i], stored[i], [*specs[:i], *specs[i + 1 :]])
+    yield from (first, given) if suspect else (given, first)
+
+    rows = list(zip(specs, inexact, first))
+    yield [_POSITIVE if is_float else ZEROS for is_float in inexact]
+    yield [_POSITIVE if is_float else ONES for is_float in inexact]
+    for start in (0, 1):
+        yield [
+            _ascending(spec, start) if fill in (ZEROS, ONES, COUNTS) and _can_place(spec) else fill
+            for spec, _, fill in rows
+        ]
+    yield [
+        (_identity(spec) if len(spec.sizes) > 1 and _can_place(spec) else ONES)
+        if is_float
+        else fill
+        for spec, is_float, fill in rows
+    ]
+    yield [ZEROS if is_float else fill for _, is_float, fill in rows]
+
+
+def _storage(members: Sequence[tuple[Spec, Any]]) -> Storage:
+    """The storage that these tensors share; it has the first one's dtype."""
+    first, values = members[0]
+    size = first.extent()
+    if len(members) > 1:
+        widths = [spec.dtype.itemsize for spec, _ in members]
+        needed = max(spec.extent() * width for (spec, _), width in zip(members, widths))
+        size = -(-needed // max(widths)) * max(widths) // widths[0]
+    placed = [(s, fill) for s, fill in members if isinstance(fill, Placed)]
+    if isinstance(values, Placed):
+        values = values.values[:1]
+    if placed and size <= _MAX_PLACED:
+        values = [values[i % len(values)] for i in range(size)]
+        for spec, fill in placed:
+            if spec.dtype == first.dtype:
+                positions = [spec.offset]
+                for length, stride in zip(spec.sizes, spec.strides):
+                    positions = [at + i * stride for at in positions for i in range(length)]
+                for at, value in zip(positions, fill.values):
+                    values[at] = value
+    return Storage(first.dtype, size, tuple(values[:size]) or ZEROS, first.device)
+
+
+def plan(specs: Sequence[Spec], fills: Sequence[Any]) -> Plan:
+    groups: dict[int, list[tuple[Spec, Any]]] = {}
+    keys = [spec.storage or -1 - i for i, spec in enumerate(specs)]
+    for key, spec, fill in zip(keys, specs, fills):
+        groups.setdefault(key, []).append((spec, fill))
+    numbers = {key: number for number, key in enumerate(groups)}
+    return Plan(tuple(map(_storage, groups.values())), tuple(numbers[key] for key in keys))
+
+
+def plans(names: Sequence[str], specs: Sequence[Spec], stored: Sequence[Any]) -> Iterator[Plan]:
+    """The different plans to try, in order. `names` are those of the tensors' parameters."""
+    tried: list[Plan] = []
+    for fills in _fills([name.lower() for name in names], specs, stored):
+        candidate = plan(specs, fills)
+        if candidate not in tried:
+            tried.append(candidate)
+            yield candidate

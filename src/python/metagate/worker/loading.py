@@ -1,0 +1,72 @@
+"""Runs the user's code that registers ops."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+import traceback
+
+import torch
+
+from metagate.worker.channel import UsageError, explain
+
+
+def is_file(name: str) -> bool:
+    """Whether `--import NAME` means a file, as opposed to a module."""
+    return name.endswith(".py") or os.sep in name
+
+
+def _import_file(path: str) -> None:
+    """Imports the file as running it would, with its folder on the path, but not as __main__."""
+    folder, file_name = os.path.split(path)
+    name = os.path.splitext(file_name)[0]
+    if os.path.isdir(path):
+        path = os.path.join(path, "__init__.py")
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    for module in list(sys.modules.values()):
+        if getattr(module, "__dict__", {}).get("__file__") == path:
+            return
+    while name in sys.modules:
+        name += "_"
+    loader = importlib.machinery.SourceFileLoader(name, path)
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(sys.modules[name])
+
+
+def _where(error: BaseException) -> str:
+    """The innermost place of the error that is in the user's code."""
+    libraries = (os.path.dirname(torch.__file__), os.path.dirname(importlib.__file__), "<")
+    frames = traceback.extract_tb(error.__traceback__)
+    users = [f for f in frames if not f.filename.startswith(libraries) and f.filename != __file__]
+    return f" at {users[-1].filename}:{users[-1].lineno}" if users else ""
+
+
+def import_ops(name: str) -> None:
+    """Does `--import NAME`; a UsageError if it is absent or raises."""
+    if is_file(name) and not os.path.exists(name):
+        raise UsageError(f"--import {name}: no such file")
+    try:
+        if is_file(name):
+            _import_file(os.path.abspath(name))
+        else:
+            if os.getcwd() not in sys.path:
+                sys.path.insert(0, os.getcwd())
+            importlib.import_module(name)
+    except BaseException as error:
+        raise UsageError(f"--import {name}: {explain(error)}{_where(error)}") from None
+
+
+def load_library(path: str) -> None:
+    """Does `--load PATH`; a UsageError if it is absent or cannot be loaded."""
+    if not os.path.isfile(path):
+        raise UsageError(f"--load {path}: no such file")
+    try:
+        torch.ops.load_library(os.path.abspath(path))
+    except Exception as error:
+        raise UsageError(f"--load {path}: {explain(error.__cause__ or error)}") from None

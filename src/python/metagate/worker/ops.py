@@ -1,0 +1,143 @@
+"""The ops that PyTorch has: its binary ufuncs, and the dispatcher's."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import torch
+
+from metagate.worker import describe
+from metagate.worker.channel import Message
+
+_POLYNOMIALS = (
+    [f"{shifted}chebyshev_polynomial_{kind}" for shifted in ("", "shifted_") for kind in "tuvw"]
+    + ["hermite_polynomial_h", "hermite_polynomial_he"]
+    + ["laguerre_polynomial_l", "legendre_polynomial_p"]
+)
+
+# Each row is a promotion rule, the traits of core/op.h, and the ufuncs that have them.
+_UFUNC_ROWS = [
+    ("default", "inplace out alpha", "add sub"),
+    ("default", "alpha", "rsub"),
+    ("default", "inplace out", "mul floor_divide remainder fmod pow clamp_min clamp_max"),
+    ("default", "inplace out", "hypot nextafter heaviside igamma igammac"),
+    ("default", "out", "maximum minimum fmax fmin logaddexp logaddexp2"),
+    ("default", "inplace out integral", "gcd lcm bitwise_and bitwise_or bitwise_xor"),
+    ("default", "inplace out integral", "bitwise_left_shift bitwise_right_shift"),
+    ("int-to-float", "inplace out rounding_modes", "div"),
+    ("int-to-float", "inplace out", "atan2 copysign ldexp xlogy"),
+    ("int-to-float", "out", "special.xlog1py special.zeta"),
+    ("int-to-float", "out", " ".join(f"special.{name}" for name in _POLYNOMIALS)),
+    ("always-bool", "inplace out", "eq ne lt le gt ge logical_and logical_or logical_xor"),
+    ("always-bool", "", "isclose"),
+    ("to-complex", "out", "complex polar"),
+    ("to-double", "inplace out", "float_power"),
+]
+PROMOTIONS = {name: rule for rule, _, names in _UFUNC_ROWS for name in names.split()}
+
+_TYPES = {
+    "TensorType": "tensor",
+    "IntType": "int",
+    "SymIntType": "int",
+    "FloatType": "float",
+    "SymFloatType": "float",
+    "BoolType": "bool",
+    "SymBoolType": "bool",
+    "ComplexType": "complex",
+    "NumberType": "scalar",
+    "StringType": "string",
+    "ScalarTypeType": "dtype",
+    "LayoutType": "layout",
+    "MemoryFormatType": "memory-format",
+    "DeviceObjType": "device",
+}
+
+# A schema keeps the default of an enumeration as its number.
+_ENUMERATIONS = {
+    "dtype": "u8 i8 i16 i32 i64 f16 f32 f64 c32 c64 c128 bool qint8 quint8 qint32 bf16".split(),
+    "layout": ["strided", "sparse_coo", "sparse_csr"],
+    "memory-format": ["contiguous_format", "preserve_format", "channels_last", "channels_last_3d"],
+}
+
+
+def ufuncs() -> list[Message]:
+    return [
+        {"name": name, "promotion": rule, "traits": traits.split()}
+        for rule, traits, names in _UFUNC_ROWS
+        for name in names.split()
+    ]
+
+
+def dispatcher_names() -> list[str]:
+    """Every overload, as in `aten::amax.out`."""
+    return sorted(torch._C._dispatch_get_all_op_names())
+
+
+def find_overload(name: str) -> Any:
+    """The dispatcher's op of exactly this name, or None. TorchScript's builtins do not count."""
+    qualified, _, overload = name.removesuffix(".default").partition(".")
+    namespace, _, op = qualified.partition("::")
+    try:
+        torch._C._dispatch_find_schema_or_throw(qualified, overload)
+        return getattr(getattr(getattr(torch.ops, namespace), op), overload or "default")
+    except (AttributeError, RuntimeError):
+        return None
+
+
+def resolve(name: str) -> tuple[Any, str]:
+    """What a case's op calls, or None, and the attribute of `torch` at which that is found."""
+    if "::" not in name:
+        path = f"Tensor.{name}" if name.endswith("_") else name
+    else:
+        path = "ops." + name.replace("::", ".")
+        if find_overload(name) is not None:
+            path += "" if "." in name else ".default"
+        elif "." in name:
+            return None, path
+    try:
+        function = functools.reduce(getattr, path.split("."), torch)
+    except (AttributeError, RuntimeError):
+        return None, path
+    if "::" not in name and name.removesuffix("_") not in PROMOTIONS:
+        # A file of cases must not be able to call `save` or `hub.load`.
+        op = name.replace(".", "_")
+        if not any(n.partition(".")[0] == f"aten::{op}" for n in dispatcher_names()):
+            return None, path
+    return function, path
+
+
+def _parameter(argument: Any) -> Message:
+    row: Message = {"name": argument.name, "length": argument.N or 0}
+    kind = argument.real_type
+    for trait, wrapper in [
+        ("optional", "OptionalType"),
+        ("list", "ListType"),
+        ("optional_elements", "OptionalType"),
+    ]:
+        row[trait] = kind.kind() == wrapper
+        if row[trait]:
+            kind = kind.getElementType()
+    row["type"] = _TYPES.get(kind.kind(), "other")
+    row["keyword_only"] = argument.kwarg_only
+    row["mutated"] = argument.alias_info is not None and argument.alias_info.is_write
+    if argument.has_default_value():
+        try:
+            default = argument.default_value
+            if row["type"] in _ENUMERATIONS and isinstance(default, int):
+                row["default"] = _ENUMERATIONS[row["type"]][default]
+            else:
+                row["default"] = describe.value_text(default, "cpu")
+        except (IndexError, describe.Indescribable):
+            pass
+    return row
+
+
+def schemas(names: list[str]) -> list[Message]:
+    """The schemas of those of the names that have one."""
+    found = [(name, find_overload(name)) for name in names]
+    return [
+        {"name": name, "parameters": [_parameter(a) for a in op._schema.arguments]}
+        for name, op in found
+        if op is not None
+    ]

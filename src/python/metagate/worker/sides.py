@@ -1,0 +1,190 @@
+"""How each side makes tensors, and the mode in which it calls ops."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from metagate.worker.channel import Message, UsageError, one_line
+from metagate.worker.fills import Storage
+from metagate.worker.values import Spec
+
+_META = torch.device("meta")
+
+
+def filled(storage: Storage) -> Any:
+    """The storage as a flat CPU tensor."""
+    dtype, size, values, _ = storage
+    try:
+        if len(values) == 1:
+            return torch.full((size,), values[0], dtype=dtype, device="cpu")
+        pattern = torch.tensor(values, device="cpu").to(dtype)
+        return (
+            pattern
+            if size == len(values)
+            else pattern.repeat(size // len(values) + 1)[:size].clone()
+        )
+    except (RuntimeError, NotImplementedError):  # A dtype of plain bits.
+        return torch.zeros(size * dtype.itemsize, dtype=torch.uint8, device="cpu").view(dtype)
+
+
+class Side:
+    """A real device, or the base of the sides that predict."""
+
+    predicts = False
+    reuses_inputs = True
+
+    def __init__(self, device: Any) -> None:
+        self.device = device
+        backend = getattr(torch, device.type, None) if device.type != "cpu" else None
+        self.synchronize = None if self.predicts else getattr(backend, "synchronize", None)
+
+    def storage(self, storage: Storage) -> Any:
+        return filled(storage).to(storage.device or self.device)
+
+    def tensor(self, base: Any, spec: Spec) -> Any:
+        if base.dtype != spec.dtype:
+            base = base.view(spec.dtype)
+        return base.as_strided(spec.sizes, spec.strides, spec.offset)
+
+    def building(self) -> Any:
+        """The context in which to make inputs."""
+        return contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def calling(self) -> Iterator[None]:
+        """The context in which to run cases, for as long as it is not spent."""
+        yield
+
+    def is_spent(self) -> bool:
+        return False
+
+
+class Meta(Side):
+    predicts = True
+
+    def storage(self, storage: Storage) -> Any:
+        if storage.device not in ("", "meta"):
+            return super().storage(storage)
+        return torch.empty_strided((storage.size,), (1,), dtype=storage.dtype, device=_META)
+
+
+class Fake(Side):
+    predicts = True
+
+    def __init__(self, device: Any) -> None:
+        from torch._subclasses import fake_tensor
+
+        super().__init__(device)
+        self._module = fake_tensor
+        self._mode: Any = None
+
+    def storage(self, storage: Storage) -> Any:
+        return torch.empty_strided((storage.size,), (1,), dtype=storage.dtype, device=_META)
+
+    def tensor(self, base: Any, spec: Spec) -> Any:
+        device = torch.device(spec.device) if spec.device else self.device
+        return self._module.FakeTensor(self._mode, super().tensor(base, spec), device)
+
+    def building(self) -> Any:
+        return torch._C._DisableTorchDispatch()
+
+    def _new_mode(self) -> None:
+        from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+        # With a ShapeEnv, a size that depends on data is a symbol and not an error.
+        self._mode = self._module.FakeTensorMode(allow_fallback_kernels=False, shape_env=ShapeEnv())
+        self._mode.cache_enabled = False  # It can answer a repeated call differently.
+
+    @contextlib.contextmanager
+    def calling(self) -> Iterator[None]:
+        self._new_mode()
+        with self._mode:
+            yield
+
+    def is_spent(self) -> bool:
+        # What one case has learnt of a symbol must not help the next.
+        return bool(self._mode.shape_env.var_to_range)
+
+
+class SymbolicFake(Fake):
+    reuses_inputs = False
+
+    def storage(self, storage: Storage) -> Any:
+        return torch.empty(storage.size, dtype=storage.dtype, device="cpu")
+
+    def tensor(self, base: Any, spec: Spec) -> Any:
+        # Detached, it is an input in its own right and not a view of a symbolic base.
+        real = Side.tensor(self, base, spec).detach()
+        self._reals.append(real)  # The mode knows a shared storage only while it lives.
+        fake = self._mode.from_tensor(real, static_shapes=False)
+        device = torch.device(spec.device) if spec.device else self.device
+        if device.type == "cpu":
+            return fake
+        with self._module.in_kernel_invocation_manager(self._mode):
+            return self._module.FakeTensor(self._mode, fake, device)
+
+    @contextlib.contextmanager
+    def building(self) -> Iterator[None]:
+        self._reals: list[Any] = []
+        with torch.utils._python_dispatch._disable_current_modes():
+            yield
+
+    @contextlib.contextmanager
+    def calling(self) -> Iterator[None]:
+        from torch._dispatch.python import enable_python_dispatcher
+
+        with enable_python_dispatcher(), super().calling():
+            yield
+
+
+_PREDICTING = {"meta": Meta, "fake": Fake, "fake-symbolic": SymbolicFake}
+
+
+def _device(name: str) -> Any:
+    try:
+        return torch.device(name)
+    except RuntimeError:
+        raise UsageError(f'PyTorch has no device "{name}"') from None
+
+
+def make(name: str, target: str) -> Side:
+    if name not in _PREDICTING:
+        return Side(_device(name))
+    return _PREDICTING[name](_META if name == "meta" else _device(target))
+
+
+def warm_up(name: str) -> None:
+    """Makes the imports that the side's first call would, which take seconds."""
+    side = make(name, "cpu")
+    spec = Spec(torch.float32, (2, 3), (3, 1))
+    with side.calling():
+        with side.building():
+            tensor = side.tensor(side.storage(Storage(spec.dtype, 6, (1,), "")), spec)
+        torch.add(tensor, tensor)
+    importlib.import_module("torch._dynamo")
+
+
+def probe(name: str) -> Message:
+    """Makes the side ready, and says why it cannot run or what it runs on."""
+    if name in _PREDICTING:
+        warm_up(name)
+        return {}
+    device = _device(name)
+    backend: Any = getattr(torch, device.type, None)
+    if hasattr(backend, "is_available") and not backend.is_available():
+        return {"unavailable": f"no {device.type.upper()} device"}
+    try:
+        landed = torch.ones(1, device=device).add(1)
+        if landed.device.type != device.type or landed.item() != 2:
+            return {"unavailable": f"a sum on {name} came out wrong, or on another device"}
+    except Exception as error:
+        reason = one_line(str(error).partition(". ")[0], 160)
+        return {"unavailable": f"no usable {device.type.upper()} device: {reason}", "retry": True}
+    if hasattr(backend, "get_device_name"):
+        return {"hardware": backend.get_device_name(device)}
+    return {}

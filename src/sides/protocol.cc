@@ -1,0 +1,272 @@
+#include "metagate/sides/protocol.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/text.h"
+
+namespace metagate {
+namespace {
+
+// Requests are written by hand: a batch is on the path of every case.
+class RequestWriter {
+ public:
+  explicit RequestWriter(std::string& out) : out_(out) {}
+
+  void Write(None /*none*/) { out_ += "null"; }
+  void Write(bool flag) { out_ += flag ? "true" : "false"; }
+  void Write(int64_t number) { absl::StrAppend(&out_, number); }
+  void Write(double number) { absl::StrAppendFormat(&out_, R"({"float":"%.17g"})", number); }
+  void Write(std::complex<double> number) {
+    absl::StrAppendFormat(&out_, R"({"complex":["%.17g","%.17g"]})", number.real(), number.imag());
+  }
+  void Write(const std::string& text) { Text(text); }
+  void Write(Symbol name) { Text(name.view()); }
+  void Write(Dtype dtype) { Tagged("dtype", Name(dtype)); }
+  void Write(Word word) { Tagged("word", word.name.view()); }
+  void Write(const Dims& dims) { Array(dims); }
+  template <typename T>
+  void Write(const std::vector<T>& list) {
+    Array(list);
+  }
+  void Write(const Value& value) { Alternative(static_cast<const Value::variant&>(value)); }
+
+  void Write(const Tensor& tensor) {
+    out_ += R"({"tensor":[)";
+    Text(Name(tensor.dtype));
+    Each(tensor.sizes, tensor.strides, tensor.offset);
+    if (!tensor.device.empty() || !tensor.values.empty() || tensor.storage != 0) {
+      Each(tensor.device, tensor.values, int64_t{tensor.storage});
+    }
+    out_ += "]}";
+  }
+
+  // The request up to its closing brace.
+  void Head(absl::string_view request, absl::Span<const RequestField> fields) {
+    out_ += R"({"request":)";
+    Text(request);
+    for (const auto& [name, value] : fields) {
+      absl::StrAppend(&out_, ",\"", name, "\":");
+      Alternative(value);
+    }
+  }
+
+ private:
+  template <typename Variant>
+  void Alternative(const Variant& value) {
+    std::visit([this](const auto& alternative) { Write(alternative); }, value);
+  }
+
+  template <typename... T>
+  void Each(const T&... values) {
+    ((out_ += ',', Write(values)), ...);
+  }
+
+  template <typename Container>
+  void Array(const Container& elements) {
+    out_ += '[';
+    for (const auto& element : elements) {
+      if (&element != elements.data()) out_ += ',';
+      Write(element);
+    }
+    out_ += ']';
+  }
+
+  void Tagged(absl::string_view tag, absl::string_view text) {
+    absl::StrAppend(&out_, "{\"", tag, "\":");
+    Text(text);
+    out_ += '}';
+  }
+
+  void Text(absl::string_view text) {
+    out_ += '"';
+    for (const char c : text) {
+      if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < 0x20) {
+        absl::StrAppend(&out_, "\\u", absl::Hex(c, absl::kZeroPad4));
+      } else {
+        out_ += c;
+      }
+    }
+    out_ += '"';
+  }
+
+  std::string& out_;
+};
+
+// The elements of a JSON array, each written once however often it is used.
+class JsonTable {
+ public:
+  size_t IndexOf(const std::string& element) {
+    const auto [entry, is_new] = indices_.try_emplace(element, indices_.size());
+    if (is_new) absl::StrAppend(&text_, text_.empty() ? "" : ",", element);
+    return entry->second;
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  absl::flat_hash_map<std::string, size_t> indices_;
+  std::string text_;
+};
+
+using ReplyJson = nlohmann::json;
+
+// Each is in the order of its enumeration.
+constexpr absl::string_view kWirePromotions[] = {"undeclared",  "default",    "int-to-float",
+                                                 "always-bool", "to-complex", "to-double"};
+constexpr absl::string_view kWireTypes[] = {"tensor",  "int",           "float",  "bool",
+                                            "complex", "scalar",        "string", "dtype",
+                                            "layout",  "memory-format", "device"};
+
+// The name's position, or the number of names if it is none of them.
+size_t PositionOfName(absl::Span<const absl::string_view> names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) - names.begin();
+}
+
+// The helpers below throw nlohmann's exceptions, and DecodeReply catches them.
+
+const ReplyJson::array_t& RowsOf(const ReplyJson& object, const char* key) {
+  static const auto* const kNoRows = new ReplyJson::array_t;
+  return object.contains(key) ? object.at(key).get_ref<const ReplyJson::array_t&>() : *kNoRows;
+}
+
+// JSON's floats do not count: they may not fit.
+int64_t IntegerOf(const ReplyJson& object, const char* key) {
+  if (!object.contains(key)) return 0;
+  const ReplyJson& number = object.at(key);
+  if (number.is_number_integer()) return number.get<int64_t>();
+  return number.get_ref<const ReplyJson::number_integer_t&>();
+}
+
+std::vector<std::string> StringsOf(const ReplyJson& object, const char* key) {
+  std::vector<std::string> strings;
+  for (const ReplyJson& row : RowsOf(object, key)) strings.push_back(row.get<std::string>());
+  return strings;
+}
+
+Op DecodeUfunc(const ReplyJson& row) {
+  const std::vector<std::string> traits = StringsOf(row, "traits");
+  const auto has = [&](const char* trait) {
+    return std::find(traits.begin(), traits.end(), trait) != traits.end();
+  };
+  const size_t rule = PositionOfName(kWirePromotions, row.value("promotion", ""));
+  return {.name = Symbol(row.at("name").get<std::string>()),
+          .ufunc = Ufunc{.promotion = static_cast<Promotion>(rule % std::size(kWirePromotions)),
+                         .inplace = has("inplace"),
+                         .out = has("out"),
+                         .alpha = has("alpha"),
+                         .rounding_modes = has("rounding_modes"),
+                         .integral = has("integral")}};
+}
+
+Parameter DecodeParameter(const ReplyJson& row) {
+  Parameter parameter = {
+      .name = Symbol(row.at("name").get<std::string>()),
+      .type = static_cast<Parameter::Type>(PositionOfName(kWireTypes, row.value("type", ""))),
+      .optional = row.value("optional", false),
+      .list = row.value("list", false),
+      .optional_elements = row.value("optional_elements", false),
+      .length = static_cast<int>(std::clamp<int64_t>(IntegerOf(row, "length"), 0, 1 << 16)),
+      .keyword_only = row.value("keyword_only", false),
+      .mutated = row.value("mutated", false)};
+  if (row.contains("default")) {
+    absl::StatusOr<Value> value = ParseValue(row.at("default").get<std::string>());
+    if (value.ok()) parameter.default_value = *std::move(value);
+  }
+  return parameter;
+}
+
+absl::StatusOr<Reply> DecodeObject(const ReplyJson& json) {
+  Reply reply = {.protocol = IntegerOf(json, "protocol")};
+  if (json.contains("protocol") && reply.protocol != kProtocolVersion) {
+    return absl::UnavailableError(
+        absl::StrCat("the worker speaks version ", reply.protocol,
+                     " of the protocol, and this metagate speaks version ", kProtocolVersion));
+  }
+  if (json.contains("error")) {
+    return absl::Status(json.value("usage", false) ? absl::StatusCode::kInvalidArgument
+                                                   : absl::StatusCode::kUnavailable,
+                        json.at("error").get<std::string>());
+  }
+  reply.version = json.value("version", "");
+  reply.forks = json.value("forks", false);
+  reply.dtypes = StringsOf(json, "dtypes");
+  for (const ReplyJson& row : RowsOf(json, "ufuncs")) reply.ufuncs.push_back(DecodeUfunc(row));
+  reply.unavailable = json.value("unavailable", "");
+  reply.retry = json.value("retry", false);
+  reply.hardware = json.value("hardware", "");
+  reply.names = StringsOf(json, "names");
+  for (const ReplyJson& row : RowsOf(json, "schemas")) {
+    Schema& schema = reply.schemas.emplace_back();
+    schema.name = Symbol(row.at("name").get<std::string>());
+    for (const ReplyJson& parameter : RowsOf(row, "parameters")) {
+      schema.parameters.push_back(DecodeParameter(parameter));
+    }
+  }
+  reply.pid = IntegerOf(json, "pid");
+  reply.status = IntegerOf(json, "status");
+  reply.start_ns = IntegerOf(json, "start_ns");
+  reply.end_ns = IntegerOf(json, "end_ns");
+  if (json.contains("draft")) reply.draft = json.at("draft").get<std::string>();
+  return reply;
+}
+
+}  // namespace
+
+std::string EncodeRequest(absl::string_view request, absl::Span<const RequestField> fields) {
+  std::string line;
+  RequestWriter(line).Head(request, fields);
+  return line + "}\n";
+}
+
+std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField> fields,
+                        const Batch& batch) {
+  JsonTable forms;
+  JsonTable values;
+  std::string cases;
+  std::string element;
+  RequestWriter writer(element);
+  std::vector<Symbol> keywords;
+  for (const Case& call : batch.cases) {
+    keywords.clear();
+    for (const Argument& argument : call.args) {
+      if (!argument.keyword.empty()) keywords.push_back(argument.keyword);
+    }
+    element = "[";
+    writer.Write(call.op);
+    element += ',';
+    writer.Write(keywords);
+    element += ']';
+    absl::StrAppend(&cases, cases.empty() ? "[" : ",[", forms.IndexOf(element));
+    for (const Argument& argument : call.args) {
+      element.clear();
+      writer.Write(argument.value);
+      absl::StrAppend(&cases, ",", values.IndexOf(element));
+    }
+    cases += ']';
+  }
+
+  std::vector<RequestField> all_fields(fields.begin(), fields.end());
+  all_fields.emplace_back("target", batch.target.str());
+  std::string line;
+  RequestWriter(line).Head(request, all_fields);
+  absl::StrAppend(&line, R"(,"messages":)", batch.messages ? "true" : "false", R"(,"profile":)",
+                  batch.profiler != nullptr ? "true" : "false", R"(,"forms":[)", forms.text(),
+                  R"(],"values":[)", values.text(), R"(],"cases":[)", cases, "]}\n");
+  return line;
+}
+
+absl::StatusOr<Reply> DecodeReply(absl::string_view line) {
+  try {
+    const ReplyJson json = ReplyJson::parse(line.begin(), line.end());
+    if (json.is_object()) return DecodeObject(json);
+  } catch (const ReplyJson::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+  return absl::DataLossError(absl::StrCat("the worker's reply is malformed: ", Excerpt(line)));
+}
+
+}  // namespace metagate

@@ -1,0 +1,233 @@
+#include "metagate/sides/torch.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <mutex>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/profiler.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
+#include "metagate/sides/protocol.h"
+#include "metagate/sides/worker.h"
+
+namespace metagate {
+namespace {
+
+std::vector<SideName> TorchSideNames() {
+  return {{.name = "meta", .predicts = true, .by_default = true},
+          {.name = "fake", .predicts = true, .by_default = true},
+          {.name = "fake-symbolic", .predicts = true},
+          {.name = "cpu", .by_default = true},
+          {.name = "cuda", .by_default = true}};
+}
+
+// A worker that cannot be replaced is waited for: its user may be in a debugger.
+double CaseTimeout(const TorchOptions& options) {
+  return options.connection ? std::numeric_limits<double>::infinity() : options.timeout_seconds;
+}
+
+class TorchSide : public Side {
+ public:
+  TorchSide(SideInfo info, const TorchOptions& options, WorkerPool& pool, Side* twin)
+      : info_(std::move(info)), options_(options), pool_(pool), twin_(twin) {}
+
+  const SideInfo& info() const override { return info_; }
+  Side* DeviceAwareTwin() override { return twin_; }
+
+  absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
+    Batch rest = batch;
+    for (int fruitless = 0; !rest.cases.empty();) {
+      size_t answered = 0;
+      METAGATE_RETURN_IF_ERROR(
+          pool_.Use(rest, [&](Worker& worker) { return RunOn(worker, rest, outcomes, answered); }));
+      rest.cases.remove_prefix(answered);
+      outcomes.remove_prefix(answered);
+      fruitless = answered == 0 ? fruitless + 1 : 0;
+      if (fruitless == 3) return absl::UnavailableError("the PyTorch worker takes no requests");
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Runs the cases up to and including the first that harms the worker, and counts them.
+  absl::Status RunOn(Worker& worker, const Batch& batch, absl::Span<Outcome> outcomes,
+                     size_t& answered) const {
+    const std::string side(absl::StripPrefix(info_.name, "torch:"));
+    Channel& channel = worker.channel();
+    if (!channel.Send(
+            EncodeBatch("run", {{"side", side}, {"value_dirs", options_.value_dirs}}, batch))) {
+      worker.End();  // It died while idle, which is no case's fault.
+      return absl::OkStatus();
+    }
+
+    while (answered < batch.cases.size()) {
+      const auto expected = static_cast<int64_t>(batch.cases.size() - answered);
+      const auto line = channel.Receive(CaseTimeout(options_), expected);
+      if (line.ok() && IsReply(*line)) {
+        const absl::Status error = DecodeReply(*line).status();
+        if (absl::IsInvalidArgument(error) || absl::IsUnavailable(error)) return error;
+      }
+      Outcome& outcome = outcomes[answered++];
+      absl::StatusOr<Outcome> said = line.ok() ? ParseOutcome(*line) : line.status();
+      if (said.ok()) {
+        outcome = *std::move(said);
+        if (!outcome.died() || !pool_.isolated()) continue;
+      }
+      const std::string ending = worker.End();
+      if (!pool_.isolated()) {
+        return absl::UnavailableError(
+            absl::StrCat("the worker was lost at ", ToString(batch.cases[answered - 1])));
+      }
+      if (absl::IsDeadlineExceeded(said.status())) {
+        outcome.SetStatus(Outcome::kTimedOut);
+      } else if (!said.ok()) {
+        outcome.SetStatus(Outcome::kCrashed, line.ok() ? "the worker's reply is garbled" : ending);
+      }
+      return absl::OkStatus();
+    }
+
+    const auto line = channel.Receive(CaseTimeout(options_));
+    const absl::StatusOr<Reply> reply = line.ok() ? DecodeReply(*line) : line.status();
+    if (!reply.ok()) {
+      worker.End();
+      // A line too many has shifted the answers, so none of them can be trusted.
+      if (line.ok()) return reply.status();
+    } else if (batch.profiler != nullptr) {
+      batch.profiler->Add({absl::StrCat(PlainName(batch.cases[0].op.view()), " on ", info_.name),
+                           "worker", batch.job, worker.pid(), reply->start_ns, reply->end_ns});
+    }
+    return absl::OkStatus();
+  }
+
+  const SideInfo info_;
+  const TorchOptions& options_;
+  WorkerPool& pool_;
+  Side* twin_;
+};
+
+class TorchSubject : public Subject {
+ public:
+  TorchSubject(TorchOptions options, std::unique_ptr<WorkerPool> pool)
+      : options_(std::move(options)), pool_(std::move(pool)) {}
+
+  std::string name() const override { return "torch"; }
+  std::string version() const override { return pool_->greeting().version; }
+  std::vector<Op> Ufuncs() const override {
+    std::vector<Op> ops = pool_->greeting().ufuncs;
+    std::sort(ops.begin(), ops.end(), [](const Op& a, const Op& b) { return a.name < b.name; });
+    return ops;
+  }
+  std::vector<std::string> OtherDtypes() const override { return pool_->greeting().dtypes; }
+  std::vector<SideName> Sides() const override { return TorchSideNames(); }
+
+  absl::StatusOr<std::vector<Op>> FindOps(absl::string_view pattern) override {
+    const std::lock_guard lock(mutex_);
+    if (overloads_.empty()) {
+      METAGATE_ASSIGN_OR_RETURN(Reply reply, pool_->AskZygote(EncodeRequest("names")));
+      overloads_ = std::move(reply.names);
+    }
+    std::vector<std::string> names;
+    for (const std::string& name : overloads_) {
+      if (GlobMatches(pattern, PlainName(name))) names.push_back(name);
+    }
+    if (names.empty()) return std::vector<Op>();
+    METAGATE_ASSIGN_OR_RETURN(Reply reply,
+                              pool_->AskZygote(EncodeRequest("schemas", {{"names", names}})));
+    std::map<Symbol, std::vector<Schema>> schemas;
+    for (Schema& schema : reply.schemas) {
+      schemas[Symbol(PlainName(schema.name.view()))].push_back(std::move(schema));
+    }
+    std::vector<Op> ops;
+    ops.reserve(schemas.size());
+    for (auto& [name, list] : schemas) ops.push_back({.name = name, .schemas = std::move(list)});
+    return ops;
+  }
+
+  absl::StatusOr<Side*> OpenSide(absl::string_view name) override {
+    const std::lock_guard lock(mutex_);
+    return OpenSideLocked(std::string(name));
+  }
+
+  std::optional<Reproducer> Reproduce(const Case& call, const SideInfo& meta, const SideInfo& real,
+                                      absl::string_view kind) override {
+    absl::string_view meta_name = meta.name;
+    absl::string_view real_name = real.name;
+    if (!absl::ConsumePrefix(&meta_name, "torch:") || !absl::ConsumePrefix(&real_name, "torch:")) {
+      return std::nullopt;
+    }
+    const Symbol target = meta.predicts && !meta.device.empty() ? meta.device : real.device;
+    const std::string request =
+        EncodeBatch("reproduce",
+                    {{"side", std::string(real_name.substr(0, real_name.find('@')))},
+                     {"meta", std::string(meta_name.substr(0, meta_name.find('@')))},
+                     {"kind", std::string(kind)},
+                     {"case", ToString(call)},
+                     {"timeout", options_.timeout_seconds},
+                     {"imports", options_.imports},
+                     {"loads", options_.loads},
+                     {"value_dirs", options_.value_dirs}},
+                    {.cases = {&call, 1}, .target = target.empty() ? CpuDevice() : target});
+
+    std::optional<Reproducer> reproducer;
+    const absl::Status status = pool_->UseFresh([&](Worker& worker) -> absl::Status {
+      worker.channel().Send(request);
+      while (true) {
+        METAGATE_ASSIGN_OR_RETURN(const auto line, worker.channel().Receive(CaseTimeout(options_)));
+        METAGATE_ASSIGN_OR_RETURN(Reply reply, DecodeReply(line));
+        if (!reply.draft) return absl::OkStatus();
+        reproducer = {"reproduce.py", *std::move(reply.draft)};
+      }
+    });
+    status.IgnoreError();  // If the case killed the worker, the last draft does the same.
+    return reproducer;
+  }
+
+ private:
+  absl::StatusOr<Side*> OpenSideLocked(const std::string& name) {
+    if (const auto found = sides_.find(name); found != sides_.end()) return found->second.get();
+    bool predicts = false;
+    std::vector<std::string> known;
+    for (const SideName& side : TorchSideNames()) {
+      known.push_back(side.name);
+      predicts |= side.name == name && side.predicts;
+    }
+
+    const std::string request = EncodeRequest("open", {{"side", name}});
+    const absl::StatusOr<Reply> reply =
+        predicts || name == "cpu" ? pool_->AskZygote(request) : pool_->OpenDevice(request);
+    if (absl::IsInvalidArgument(reply.status())) {
+      return absl::InvalidArgumentError(UnknownName("side", name, known));
+    }
+    if (!reply.ok()) return absl::UnavailableError(reply.status().message());
+    if (!reply->unavailable.empty()) return absl::UnavailableError(reply->unavailable);
+
+    SideInfo info = {.name = absl::StrCat("torch:", name),
+                     .device = predicts ? Symbol() : Symbol(name.substr(0, name.find(':'))),
+                     .predicts = predicts,
+                     .isolated = pool_->isolated(),
+                     .version = version(),
+                     .hardware = reply->hardware};
+    Side* twin = name == "meta" ? OpenSideLocked("fake").value_or(nullptr) : nullptr;
+    return (sides_[name] = std::make_unique<TorchSide>(std::move(info), options_, *pool_, twin))
+        .get();
+  }
+
+  const TorchOptions options_;
+  const std::unique_ptr<WorkerPool> pool_;
+  std::mutex mutex_;  // Guards what follows.
+  std::map<std::string, std::unique_ptr<TorchSide>> sides_;
+  std::vector<std::string> overloads_;  // The dispatcher's, once they are needed.
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Subject>> OpenTorch(const TorchOptions& options) {
+  METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<WorkerPool> pool, WorkerPool::Open(options));
+  return std::make_unique<TorchSubject>(options, std::move(pool));
+}
+
+}  // namespace metagate

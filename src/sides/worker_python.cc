@@ -1,0 +1,76 @@
+#include "metagate/sides/worker_python.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/status.h"
+#include "metagate/io/descriptor.h"
+#include "metagate/sides/worker_process.h"
+
+namespace metagate {
+namespace {
+
+// Descriptor 3 holds each source's path and text, with a zero byte after each.
+constexpr char kBootstrap[] =
+    "import io, sys\n"
+    "if sys.version_info < (3, 9): sys.exit('metagate needs Python 3.9 or later')\n"
+    "with io.open(3, 'rb') as f: s = f.read().decode().split('\\0')\n"
+    "s, n = dict(zip(s[::2], s[1::2])), {}\n"
+    "exec(s['metagate/worker/bootstrap.py'], n)\n"
+    "n['main'](s)";
+
+absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(absl::string_view python,
+                                                               absl::string_view module,
+                                                               const std::vector<std::string>& args,
+                                                               absl::Span<const int> inherited,
+                                                               ChildProcess::Mode mode) {
+  const absl::string_view zero("\0", 1);
+  std::string archive;
+  for (const auto& [path, text] : PythonSources())
+    absl::StrAppend(&archive, path, zero, text, zero);
+  const Descriptor sources(memfd_create("metagate", MFD_CLOEXEC));
+  if (const int error = sources.valid() ? WriteAll(sources.get(), archive) : errno; error != 0) {
+    return absl::UnavailableError(
+        FileError("the Python package", "be handed over", error).message());
+  }
+  lseek(sources.get(), 0, SEEK_SET);
+
+  std::vector<std::string> argv = {ChoosePython(python), "-u", "-c", kBootstrap,
+                                   std::string(module)};
+  argv.insert(argv.end(), args.begin(), args.end());
+  std::vector<int> descriptors = {sources.get()};
+  descriptors.insert(descriptors.end(), inherited.begin(), inherited.end());
+  auto child = ChildProcess::Start(argv, descriptors, mode);
+  if (child.ok()) return child;
+  return absl::UnavailableError(absl::StrCat("cannot run ", argv[0], ": ", child.status().message(),
+                                             "; name a Python that has PyTorch with --python"));
+}
+
+}  // namespace
+
+std::string ChoosePython(absl::string_view python) {
+  if (!python.empty()) return std::string(python);
+  const char* chosen = std::getenv("METAGATE_PYTHON");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+}
+
+absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view module,
+                                    const std::vector<std::string>& args) {
+  METAGATE_ASSIGN_OR_RETURN(const auto child,
+                            StartInterpreter(python, module, args, {}, ChildProcess::kForeground));
+  const int status = child->Wait();
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+absl::StatusOr<std::unique_ptr<ChildProcess>> StartPythonModule(
+    absl::string_view python, absl::string_view module, const std::vector<std::string>& args,
+    absl::Span<const int> inherited) {
+  return StartInterpreter(python, module, args, inherited, ChildProcess::kBackground);
+}
+
+}  // namespace metagate
