@@ -1,0 +1,22 @@
+#ifndef METAGATE_KERNELS_CATALOG_H_
+#define METAGATE_KERNELS_CATALOG_H_
+
+#include "metagate/core/case.h"
+#include "metagate/kernels/ops.h"
+#include "metagate/kernels/recipe.h"
+
+namespace metagate::kernels {
+
+// A row of the table in ops.h.
+struct Row {
+  OpSpec spec;
+  TypeSet types;
+  int index;
+};
+
+// Finds the call's row, and puts its arguments into the recipe, if the op can be called that way.
+Objection BindArguments(const Case& call, const Row*& row, Recipe& recipe);
+
+}  // namespace metagate::kernels
+
+#endif  // METAGATE_KERNELS_CATALOG_H_

@@ -1,0 +1,11 @@
+// Takes the place of gpu_device.cc in a build without the CUDA toolkit.
+
+#include "metagate/kernels/device.h"
+
+namespace metagate::kernels {
+
+absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice() {
+  return absl::UnavailableError("built without the CUDA toolkit");
+}
+
+}  // namespace metagate::kernels

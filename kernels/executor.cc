@@ -1,0 +1,246 @@
+#include "metagate/kernels/executor.h"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+#include "metagate/kernels/guard.h"
+
+namespace metagate::kernels {
+namespace {
+
+constexpr size_t kKeptBytes = size_t{64} << 20;  // Memory past this is freed after a batch.
+
+// Fills memory with 1, 2, 3, 1 ... : no divisor is zero, and no polynomial has a high degree.
+void FillWithSamples(Type type, std::byte* memory, int64_t bytes) {
+  constexpr int64_t kPeriod = 3 * sizeof(Complex) * 16;
+  using Pattern = std::array<std::byte, kPeriod>;
+  static const auto patterns = [] {
+    std::array<Pattern, kTypeCount> made = {};
+    for (int t = 0; t < kTypeCount; ++t) {
+      const auto each = static_cast<Type>(t);
+      for (int64_t i = 0; i * SizeOf(each) < kPeriod; ++i)
+        Store(i % 3 + 1, &made[t][i * SizeOf(each)], each);
+    }
+    return made;
+  }();
+  for (int64_t done = 0; done < bytes; done += kPeriod) {
+    std::memcpy(memory + done, patterns[static_cast<int>(type)].data(),
+                std::min(kPeriod, bytes - done));
+  }
+}
+
+void Refuse(const Case& call, Refusal refusal, bool messages, Outcome& outcome) {
+  outcome.SetStatus(refusal.status);
+  if (messages || !outcome.refused())
+    outcome.message = absl::StrCat(ToString(call), ": ", refusal.reason);
+}
+
+const char* WriterName(Writer writer) {
+  switch (writer) {
+    case Writer::kHostLoop:
+      return "a loop on the host";
+    case Writer::kEmulatedKernel:
+      return "an emulated CUDA kernel";
+    case Writer::kGpuKernel:
+      return "a CUDA kernel on the GPU";
+    default:
+      return "no kernel";
+  }
+}
+
+}  // namespace
+
+absl::Status Executor::Run(const Batch& batch, absl::Span<Outcome> outcomes) {
+  METAGATE_RETURN_IF_ERROR(lost_);
+  staged_ = used_ = 0;
+  const auto batch_bytes = static_cast<int64_t>(device_->info().batch_bytes);
+  for (size_t i = 0; i < batch.cases.size(); ++i) {
+    METAGATE_RETURN_IF_ERROR(Add(batch.cases[i], batch.messages, nullptr, outcomes[i]));
+    if (used_ >= batch_bytes) METAGATE_RETURN_IF_ERROR(Flush(batch.messages));
+  }
+  METAGATE_RETURN_IF_ERROR(Flush(batch.messages));
+  if (memory_.size() > kKeptBytes) memory_ = std::vector<std::byte>();
+  return absl::OkStatus();
+}
+
+absl::Status Executor::Compute(const Case& call, Storages& storages, Outcome& outcome) {
+  METAGATE_RETURN_IF_ERROR(lost_);
+  staged_ = used_ = 0;
+  METAGATE_RETURN_IF_ERROR(Add(call, /*messages=*/true, &storages, outcome));
+  METAGATE_RETURN_IF_ERROR(Flush(/*messages=*/true));
+  storages.result.clear();
+  if (outcome.ok()) {
+    const Task& task = *tasks_.front();
+    storages.result.assign(reinterpret_cast<const char*>(&memory_[task.region + kGuardBytes]),
+                           task.region_bytes - 2 * kGuardBytes);
+  }
+  return absl::OkStatus();
+}
+
+int64_t Executor::Allocate(int64_t bytes) {
+  constexpr int64_t kAlignment = sizeof(Complex);
+  const int64_t start = used_;
+  used_ += (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  if (static_cast<size_t>(used_) > memory_.size()) memory_.resize(used_);
+  return start;
+}
+
+absl::Status Executor::Add(const Case& call, bool messages, const Storages* storages,
+                           Outcome& outcome) {
+  if (staged_ == tasks_.size()) tasks_.push_back(std::make_unique<Task>());
+  Task& task = *tasks_[staged_];
+  if (const Objection objection = MakePlan(call, device_->info().name, task.plan)) {
+    Refuse(call, *objection, messages, outcome);
+    return absl::OkStatus();
+  }
+  task.call = &call;
+  task.outcome = &outcome;
+  task.pending = true;
+  task.region_bytes = OutputGuard(task.plan.out, SizeOf(task.plan.launch.stored)).region_bytes();
+  try {
+    METAGATE_RETURN_IF_ERROR(StageInput(task, 0, storages));
+    METAGATE_RETURN_IF_ERROR(StageInput(task, 1, storages));
+    task.receipt = Allocate(sizeof(Receipt));
+    task.region = Allocate(task.region_bytes);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(absl::StrCat("out of memory for ", ToString(call)));
+  }
+  ++staged_;
+  return absl::OkStatus();
+}
+
+absl::Status Executor::StageInput(Task& task, int index, const Storages* storages) {
+  task.inputs[index] = -1;
+  const Tensor* tensor = task.plan.inputs[index];
+  if (tensor == nullptr || task.plan.launch.elements == 0) return absl::OkStatus();
+
+  Input& input = index == 0 ? task.plan.launch.lhs : task.plan.launch.rhs;
+  const int64_t size = SizeOf(input.stored);
+  const int64_t bytes = StorageElements(*tensor) * size;
+  const int64_t start = Allocate(bytes);
+  if (storages == nullptr) {
+    FillWithSamples(input.stored, &memory_[start], bytes);
+  } else {
+    const std::string& given = storages->operands[task.plan.swapped ? 1 - index : index];
+    if (static_cast<int64_t>(given.size()) != bytes) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(ToString(*tensor), " needs ", bytes, " bytes, not ", given.size()));
+    }
+    std::memcpy(&memory_[start], given.data(), bytes);
+  }
+
+  const int64_t first = start + tensor->offset * size;
+  if (tensor->sizes.empty() && tensor->device == CpuDevice()) {
+    std::memcpy(input.immediate, &memory_[first], size);  // A GPU cannot read the host's memory.
+  } else {
+    task.inputs[index] = first;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::Flush(bool messages) {
+  for (const std::byte poison : {kFirstPoison, kSecondPoison}) {
+    const auto pending = [](const std::unique_ptr<Task>& task) { return task->pending; };
+    if (std::none_of(tasks_.begin(), tasks_.begin() + staged_, pending)) break;
+    lost_ = RunPending(poison, messages);
+    METAGATE_RETURN_IF_ERROR(lost_);
+  }
+  staged_ = used_ = 0;
+  return absl::OkStatus();
+}
+
+absl::Status Executor::RunPending(std::byte poison, bool messages) {
+  const absl::Span<const std::unique_ptr<Task>> tasks(tasks_.data(), staged_);
+  const auto launch_at = [](Task& task, std::byte* base) -> const Launch& {
+    Launch& launch = task.plan.launch;
+    launch.lhs.data = task.inputs[0] < 0 ? nullptr : base + task.inputs[0];
+    launch.rhs.data = task.inputs[1] < 0 ? nullptr : base + task.inputs[1];
+    launch.out = base + task.region + kGuardBytes + task.plan.out.offset * SizeOf(launch.stored);
+    launch.context.receipt = reinterpret_cast<Receipt*>(base + task.receipt);
+    return launch;
+  };
+
+  for (const auto& task : tasks) {
+    if (!task->pending) continue;
+    new (&memory_[task->receipt]) Receipt;
+    std::memset(&memory_[task->region], static_cast<int>(poison), task->region_bytes);
+    if (task->plan.on_host && task->plan.launch.elements > 0)
+      RunOnHost(launch_at(*task, memory_.data()));
+  }
+
+  const absl::Span<std::byte> memory(memory_.data(), used_);
+  METAGATE_ASSIGN_OR_RETURN(std::byte* const base, device_->Upload(memory));
+  started_.clear();
+  for (const auto& task : tasks) {
+    if (!task->pending || task->plan.on_host || task->plan.launch.elements == 0) continue;
+    started_.push_back(task.get());
+    if (const absl::Status status = device_->Start(launch_at(*task, base)); !status.ok()) {
+      task->outcome->SetStatus(Outcome::kCrashed, status.message());
+      task->pending = false;
+    }
+  }
+  if (const absl::Status status = device_->Download(memory); !status.ok()) {
+    const std::optional<int> culprit = device_->Culprit();
+    if (!culprit || static_cast<size_t>(*culprit) >= started_.size()) return status;
+    return absl::UnavailableError(absl::StrCat(
+        "the kernel of ", ToString(*started_[*culprit]->call), " faulted: ", status.message()));
+  }
+
+  for (const auto& task : tasks) {
+    if (task->pending) METAGATE_RETURN_IF_ERROR(Judge(*task, base, poison, messages));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::Judge(Task& task, const std::byte* base, std::byte poison, bool messages) {
+  const DeviceInfo& info = device_->info();
+  Plan& plan = task.plan;
+  const auto crashed = [&](absl::string_view message) {
+    task.outcome->SetStatus(Outcome::kCrashed, message);
+    return absl::OkStatus();
+  };
+  task.pending = false;
+
+  const std::byte* region = &memory_[task.region];
+  const OutputGuard guard(plan.out, SizeOf(plan.launch.stored));
+  const OutputGuard::Verdict verdict = guard.Inspect(region, poison, scratch_);
+  if (verdict.stray) return crashed(guard.DescribeStray(*verdict.stray));
+
+  Symbol home = CpuDevice();
+  if (!plan.on_host) {
+    METAGATE_ASSIGN_OR_RETURN(home, device_->Locate(base + task.region + kGuardBytes));
+  }
+  // An output in the wrong memory is described as it is. One in the right memory must also have
+  // been computed there.
+  Receipt receipt;
+  std::memcpy(&receipt, &memory_[task.receipt], sizeof receipt);
+  if (home == info.name && plan.launch.elements > 0 && receipt.writer != info.writer) {
+    return crashed(absl::StrCat("the output was written by ", WriterName(receipt.writer),
+                                ", not by ", WriterName(info.writer)));
+  }
+  if (receipt.divided_by_zero != 0) {
+    Refuse(*task.call, {"integer division by zero"}, messages, *task.outcome);
+    return absl::OkStatus();
+  }
+
+  if (verdict.poison_left && poison == kFirstPoison) {
+    task.first_run.assign(region, region + task.region_bytes);
+    task.pending = true;
+    return absl::OkStatus();
+  }
+  if (poison == kSecondPoison) {
+    const std::vector<std::byte> first_run = std::move(task.first_run);
+    if (const auto byte = guard.FindUnwritten(first_run.data(), region, scratch_)) {
+      return crashed(guard.DescribeUnwritten(*byte));
+    }
+  }
+  plan.out.device = home == info.name ? Symbol() : home;
+  task.outcome->SetTensor(plan.out, plan.alias);
+  return absl::OkStatus();
+}
+
+}  // namespace metagate::kernels

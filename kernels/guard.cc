@@ -1,0 +1,93 @@
+#include "metagate/kernels/guard.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/kernels/layout.h"
+
+namespace metagate::kernels {
+namespace {
+
+// Walks the description itself, so that it shares no indexing with the kernel that it checks.
+void MarkElements(const Tensor& tensor, int dim, int64_t place, std::vector<uint8_t>& marks) {
+  if (dim == tensor.rank()) {
+    marks[place] = 1;
+    return;
+  }
+  for (int64_t i = 0; i < tensor.sizes[dim]; ++i) {
+    MarkElements(tensor, dim + 1, place + i * tensor.strides[dim], marks);
+  }
+}
+
+}  // namespace
+
+OutputGuard::OutputGuard(const Tensor& tensor, int element_bytes)
+    : tensor_(tensor),
+      element_bytes_(element_bytes),
+      storage_bytes_(Elements(tensor) == 0 ? 0 : StorageElements(tensor) * element_bytes) {}
+
+template <typename Visit>
+void OutputGuard::ForEachStretch(std::vector<uint8_t>& scratch, Visit visit) const {
+  const auto byte = [&](int64_t place) { return kGuardBytes + place * element_bytes_; };
+  const int64_t end = kGuardBytes + storage_bytes_;
+  if (storage_bytes_ == 0) return visit(0, region_bytes(), false);
+  visit(0, byte(tensor_.offset), false);
+  if (IsDense(LayoutOf(tensor_))) {
+    visit(byte(tensor_.offset), end, true);
+  } else {
+    const int64_t places = storage_bytes_ / element_bytes_;
+    scratch.assign(places, 0);
+    MarkElements(tensor_, 0, tensor_.offset, scratch);
+    for (int64_t begin = tensor_.offset, next = begin; begin < places; begin = next) {
+      while (next < places && scratch[next] == scratch[begin]) ++next;
+      visit(byte(begin), byte(next), scratch[begin] != 0);
+    }
+  }
+  visit(end, region_bytes(), false);
+}
+
+OutputGuard::Verdict OutputGuard::Inspect(const std::byte* region, std::byte poison,
+                                          std::vector<uint8_t>& scratch) const {
+  Verdict verdict;
+  ForEachStretch(scratch, [&](int64_t begin, int64_t end, bool holds_elements) {
+    const std::byte* bytes = region + begin;
+    const size_t size = end - begin;
+    if (holds_elements) {
+      verdict.poison_left |= std::memchr(bytes, static_cast<int>(poison), size) != nullptr;
+    } else if (!verdict.stray &&
+               (*bytes != poison || std::memcmp(bytes, bytes + 1, size - 1) != 0)) {
+      verdict.stray =
+          std::find_if(bytes, bytes + size, [&](auto b) { return b != poison; }) - region;
+    }
+  });
+  return verdict;
+}
+
+std::optional<int64_t> OutputGuard::FindUnwritten(const std::byte* first_run,
+                                                  const std::byte* second_run,
+                                                  std::vector<uint8_t>& scratch) const {
+  std::optional<int64_t> found;
+  ForEachStretch(scratch, [&](int64_t begin, int64_t end, bool holds_elements) {
+    for (int64_t i = begin; holds_elements && !found && i < end; ++i) {
+      if (first_run[i] == kFirstPoison && second_run[i] == kSecondPoison) found = i;
+    }
+  });
+  return found;
+}
+
+std::string OutputGuard::DescribeStray(int64_t byte) const {
+  const int64_t in_storage = byte - kGuardBytes;
+  if (in_storage >= storage_bytes_) return "the kernel wrote past the end of its output";
+  if (in_storage < tensor_.offset * element_bytes_)
+    return "the kernel wrote before the start of its output";
+  return absl::StrCat("the kernel wrote into a gap of its output, at storage element ",
+                      in_storage / element_bytes_);
+}
+
+std::string OutputGuard::DescribeUnwritten(int64_t byte) const {
+  return absl::StrCat("the kernel left storage element ", (byte - kGuardBytes) / element_bytes_,
+                      " of its output unwritten");
+}
+
+}  // namespace metagate::kernels

@@ -1,0 +1,58 @@
+#ifndef METAGATE_KERNELS_GUARD_H_
+#define METAGATE_KERNELS_GUARD_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "metagate/core/tensor.h"
+
+namespace metagate::kernels {
+
+inline constexpr int64_t kGuardBytes = 64;
+
+// An output's region is its storage with kGuardBytes on either side. It is filled with one byte,
+// the poison, before the kernel runs. Afterwards the poison must be gone from the elements, and
+// remain in the guards, the gaps and the offset.
+//
+// A result can contain the poison by chance. So a byte counts as unwritten only if it also keeps a
+// different poison in a second run.
+inline constexpr std::byte kFirstPoison{0xa7};
+inline constexpr std::byte kSecondPoison{0x59};
+
+class OutputGuard {
+ public:
+  // The tensor must outlive the guard.
+  OutputGuard(const Tensor& tensor, int element_bytes);
+
+  int64_t region_bytes() const { return storage_bytes_ + 2 * kGuardBytes; }
+
+  struct Verdict {
+    std::optional<int64_t> stray;  // The first byte of the region that should not have changed.
+    bool poison_left = false;      // In an element: run again with the second poison.
+  };
+  // `scratch` is working memory that may be reused.
+  Verdict Inspect(const std::byte* region, std::byte poison, std::vector<uint8_t>& scratch) const;
+
+  // The first byte of an element that kept the poison in both runs.
+  std::optional<int64_t> FindUnwritten(const std::byte* first_run, const std::byte* second_run,
+                                       std::vector<uint8_t>& scratch) const;
+
+  std::string DescribeStray(int64_t byte) const;
+  std::string DescribeUnwritten(int64_t byte) const;
+
+ private:
+  // Calls visit(begin, end, holds_elements) for consecutive stretches that make up the region.
+  template <typename Visit>
+  void ForEachStretch(std::vector<uint8_t>& scratch, Visit visit) const;
+
+  const Tensor& tensor_;
+  int64_t element_bytes_;
+  int64_t storage_bytes_;
+};
+
+}  // namespace metagate::kernels
+
+#endif  // METAGATE_KERNELS_GUARD_H_
