@@ -1,7 +1,6 @@
 #include "metagate/check/expectation.h"
 
 #include <algorithm>
-#include <compare>
 #include <optional>
 #include <string>
 #include <vector>
@@ -54,10 +53,6 @@ std::optional<bool> ReleaseIsInRange(const std::vector<int>& release, absl::stri
   return inside;
 }
 
-bool ListsSide(const std::vector<std::string>& sides, absl::string_view side) {
-  return sides.empty() || std::ranges::find(sides, side) != sides.end();
-}
-
 }  // namespace
 
 bool NamesOp(const Expectation& entry, absl::string_view op) {
@@ -71,8 +66,22 @@ bool NamesOp(const Expectation& entry, absl::string_view op) {
   return named;
 }
 
+bool NamesSide(const std::vector<std::string>& sides, absl::string_view side) {
+  const absl::string_view bare = side.substr(side.find(':') + 1);
+  bool any = true;
+  bool named = false;
+  for (absl::string_view name : sides) {
+    const bool left_out = absl::ConsumePrefix(&name, "!");
+    const bool same = name == side || name == bare;
+    if (left_out && same) return false;
+    any = any && left_out;
+    named = named || same;
+  }
+  return any || named;
+}
+
 bool NamesSides(const Expectation& entry, absl::string_view meta, absl::string_view real) {
-  return ListsSide(entry.meta, meta) && ListsSide(entry.real, real);
+  return NamesSide(entry.meta, meta) && NamesSide(entry.real, real);
 }
 
 bool NamesVersion(const Expectation& entry, absl::string_view version) {

@@ -31,7 +31,8 @@ struct Expectation {
   std::vector<std::string> ops;  // Plain names and globs; "!name" leaves one out.
   // Empty for a skip. A file always gives one; a decoration may leave it out to mean any kind.
   std::optional<Kind> kind;
-  // Sides by full name. A file's expected failure names both; an empty list means any side.
+  // Sides by name, with or without the subject's prefix; "!name" leaves one out. A list that names
+  // none means any side.
   std::vector<std::string> meta;
   std::vector<std::string> real;
   // Which cases: those for which `when` holds and, if `cases` is not empty, that are listed there.
@@ -54,6 +55,7 @@ struct Expectation {
 
 // Whether the entry is about this op, this pair of sides and this version of the subject.
 bool NamesOp(const Expectation& entry, absl::string_view op);
+bool NamesSide(const std::vector<std::string>& sides, absl::string_view side);
 bool NamesSides(const Expectation& entry, absl::string_view meta, absl::string_view real);
 bool NamesVersion(const Expectation& entry, absl::string_view version);
 
@@ -66,6 +68,7 @@ bool Covers(const Expectation& entry, const Op& op, const Case& call);
 // What `--update` must change for one op and one pair of sides.
 struct ExpectationEdit {
   std::string op;  // Or the name or glob of an op that no longer exists.
+  // Both empty to retire entries for all their sides.
   std::string meta;
   std::string real;
   // The entries, as they were loaded, that must stop applying to this op and these sides.

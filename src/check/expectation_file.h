@@ -1,6 +1,7 @@
 #ifndef METAGATE_CHECK_EXPECTATION_FILE_H_
 #define METAGATE_CHECK_EXPECTATION_FILE_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,15 @@
 
 namespace metagate {
 
+inline constexpr int kExpectationsVersion = 1;
+inline constexpr int64_t kMaxExpectationsBytes = int64_t{16} << 20;
+
 // Reads an expectations file; docs/expectations.md has the format.
 absl::StatusOr<std::vector<Expectation>> LoadExpectations(const std::string& path);
+
+// The same for a file's text, with "\n" for line ends. `name` stands for the file in locations.
+absl::StatusOr<std::vector<Expectation>> ParseExpectations(absl::string_view text,
+                                                           absl::string_view name);
 
 // Applies the edits to the file as it is now, under a lock and atomically, and creates it if need
 // be. Comments, order and reasons stay; entries that differ only in their ops are joined. Returns a
