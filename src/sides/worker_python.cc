@@ -15,11 +15,13 @@
 namespace metagate {
 namespace {
 
-// Descriptor 3 holds each source's path and text, with a zero byte after each.
+// Descriptor 3 holds each source's path and text, with a zero byte after each. The working
+// directory leaves the path, so that no file there stands in for PyTorch or the standard library.
 constexpr char kBootstrap[] =
-    "import io, sys\n"
+    "import sys\n"
     "if sys.version_info < (3, 9): sys.exit('metagate needs Python 3.9 or later')\n"
-    "with io.open(3, 'rb') as f: s = f.read().decode().split('\\0')\n"
+    "sys.path[:] = filter(None, sys.path)\n"
+    "with open(3, 'rb') as f: s = f.read().decode().split('\\0')\n"
     "s, n = dict(zip(s[::2], s[1::2])), {}\n"
     "exec(s['metagate/worker/bootstrap.py'], n)\n"
     "n['main'](s)";

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import runpy
 import sys
+from importlib.machinery import ModuleSpec
 
 
 class _Importer:
@@ -16,8 +18,6 @@ class _Importer:
         return next((p for p in (stem + "/__init__.py", stem + ".py") if p in self._sources), "")
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        from importlib.machinery import ModuleSpec
-
         found = self._path(name)
         if not found:
             return None
@@ -39,10 +39,6 @@ class _Importer:
 
 def main(sources: dict[str, str]) -> None:
     """Runs the module that the first argument names, with the other arguments."""
-    # A file in the working directory must not stand in for PyTorch or the standard library.
-    sys.path[:] = [entry for entry in sys.path if entry]
-    import runpy
-
     sys.meta_path.insert(0, _Importer(sources))  # type: ignore[arg-type]
     del sys.argv[0]
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

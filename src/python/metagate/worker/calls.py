@@ -122,6 +122,9 @@ class Batch:
             return status.encode() + b"\n"
         return f"{status}: {describe.escaped(one_line(message))}\n".encode(errors="replace")
 
+    def _unbuilt(self, error: Exception) -> bytes:
+        return self._line("not-applicable", f"cannot build the inputs: {explain(error)}")
+
     def _failure(self, error: BaseException, form: Form) -> bytes:
         if isinstance(error, Exception):
             return self._line(*failures.classify(error, self._side, form.function))
@@ -155,9 +158,10 @@ class Batch:
             if type(value) is Spec:
                 spec, value = value, kept.get(key)
                 if value is None:
-                    with side.building():
-                        base = side.storage(fills.Storage(spec.dtype, spec.extent(), (1,), ""))
-                        value = kept[key] = side.tensor(base, spec)
+                    try:
+                        value = kept[key] = side.ones(spec)
+                    except Exception as error:
+                        return self._unbuilt(error)
                 tensors.append((key, value, spec))
             arguments.append(value)
         if not tensors:
@@ -249,7 +253,7 @@ class Batch:
         try:
             arguments = self._build(call, plan)
         except Exception as error:
-            return self._line("not-applicable", f"cannot build the inputs: {explain(error)}")
+            return self._unbuilt(error)
         try:
             result = self._invoke(call.form, arguments)
         except BaseException as error:

@@ -51,6 +51,10 @@ class Side:
             base = base.view(spec.dtype)
         return base.as_strided(spec.sizes, spec.strides, spec.offset)
 
+    def ones(self, spec: Spec) -> Any:
+        with self.building():
+            return self.tensor(self.storage(Storage(spec.dtype, spec.extent(), (1,), "")), spec)
+
     def building(self) -> Any:
         """The context in which to make inputs."""
         return contextlib.nullcontext()
@@ -79,7 +83,9 @@ class Fake(Side):
     def __init__(self, device: Any) -> None:
         from torch._subclasses import fake_tensor
 
-        super().__init__(device)
+        # Without an index, older releases ask the driver for the current device.
+        unindexed = device.type != "cpu" and device.index is None
+        super().__init__(torch.device(device.type, 0) if unindexed else device)
         self._module = fake_tensor
         self._mode: Any = None
 
@@ -161,10 +167,8 @@ def make(name: str, target: str) -> Side:
 def warm_up(name: str) -> None:
     """Makes the imports that the side's first call would, which take seconds."""
     side = make(name, "cpu")
-    spec = Spec(torch.float32, (2, 3), (3, 1))
     with side.calling():
-        with side.building():
-            tensor = side.tensor(side.storage(Storage(spec.dtype, 6, (1,), "")), spec)
+        tensor = side.ones(Spec(torch.float32, (2, 3), (3, 1)))
         torch.add(tensor, tensor)
     importlib.import_module("torch._dynamo")
 
