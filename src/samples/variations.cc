@@ -1,0 +1,175 @@
+#include "metagate/samples/variations.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+#include "metagate/samples/vary/axes.h"
+#include "metagate/samples/vary/explorer.h"
+#include "metagate/samples/vary/search.h"
+#include "metagate/samples/vary/seeds.h"
+#include "metagate/samples/vary/strings.h"
+
+namespace metagate {
+namespace vary {
+namespace {
+
+// The guesses spent on finding a valid call of an op that has no example.
+constexpr int kSearchEffort = 4000;
+
+// Fewer variations than this tell too little about a seed to be worth finding its axes.
+constexpr int kLeastShare = 12;
+
+struct Seed {
+  Draft draft;
+  int weight;  // Its share of the budget.
+};
+
+Part MakePart(std::string name, Part::Origin origin, std::vector<Variation> variations) {
+  return {.name = std::move(name),
+          .origin = origin,
+          .emit = [all = std::make_shared<const std::vector<Variation>>(std::move(variations))](CaseSink sink) {
+            for (const Variation& variation : *all) sink(variation.call, variation.traits);
+            return absl::OkStatus();
+          }};
+}
+
+bool Calls(const std::vector<Draft>& drafts, const Schema& schema) {
+  return absl::c_any_of(drafts, [&](const Draft& draft) { return draft.signature->op == schema.name; });
+}
+
+// A valid call of each overload for which one can be found.
+std::vector<Draft> SearchOverloads(const Op& op, Prober& prober) {
+  std::vector<Draft> found;
+  for (const Schema& schema : op.schemas) {
+    std::optional<Draft> draft;
+    if (!found.empty()) draft = BorrowCall(schema, found.front(), prober);
+    if (!draft) draft = SearchCall(schema, kSearchEffort / std::min<int>(op.schemas.size(), 8), prober);
+    if (draft) found.push_back(*std::move(draft));
+  }
+  return found;
+}
+
+absl::Status NoValidCall(const Op& op, Prober& prober) {
+  if (op.schemas.empty()) {
+    return absl::NotFoundError("it has no schema to find a valid call from; give one with --examples");
+  }
+  const Draft guess = GuessCall(op.schemas.front());
+  const Outcome& outcome = prober.Ask(guess);
+  if (outcome.status == Outcome::kMissing) {
+    return absl::NotFoundError(absl::StrCat("it has no kernel to run: ", outcome.message));
+  }
+  return absl::NotFoundError(absl::StrCat(
+      "no valid call found; correct this line and pass it in a file with --examples: ", ToString(ToCase(guess))));
+}
+
+// The examples that the kernel accepts. If there is none, as when they come from another device, the
+// first in a dtype that it does accept.
+std::vector<Draft> ValidExamples(const Op& op, absl::Span<const Case> examples, Prober& prober) {
+  std::vector<Draft> drafts;
+  for (const Case& example : examples) drafts.push_back(Bind(op, example));
+  const std::vector<const Outcome*> outcomes = prober.Ask(drafts);
+  std::vector<Draft> valid;
+  for (size_t i = 0; i < drafts.size(); ++i) {
+    if (outcomes[i]->ok()) valid.push_back(drafts[i]);
+  }
+  if (valid.empty() && outcomes.front()->status == Outcome::kNoKernel) {
+    const Ways ways = WithDtype(drafts.front(), Dtype::kF32);
+    if (const int found = prober.FirstValid({ways})[0]; found >= 0) valid.push_back(ways[found]);
+  }
+  return valid;
+}
+
+// The chosen examples, made small, and calls of the overloads that no example has. An overload that
+// no call is found for is entered as one refused variation, so that the report shows the gap.
+std::vector<Seed> MakeSeeds(const Op& op, const std::vector<Draft>& examples, int budget,
+                            Prober& prober, VariationSet& variations) {
+  const int most = std::max(1, budget / kLeastShare);
+  const int overloads = absl::c_count_if(op.schemas, [&](const Schema& s) { return Calls(examples, s); });
+  std::vector<Seed> seeds;
+  for (Draft& draft : ChooseSeeds(examples, std::min(most, std::max(overloads, 2 + budget / 300)))) {
+    seeds.push_back({Shrink(std::move(draft), prober), 4});
+  }
+  if (seeds.empty()) return seeds;
+  seeds.front().weight = 8;
+  const size_t given = seeds.size();
+  for (const Schema& schema : op.schemas) {
+    if (Calls(examples, schema) || variations.size() >= budget / 4) continue;
+    std::optional<Draft> draft;
+    for (size_t i = 0; i < given && !draft; ++i) draft = BorrowCall(schema, seeds[i].draft, prober);
+    const Draft entered = draft.value_or(GuessCall(schema));
+    if (prober.Ask(entered).status == Outcome::kMissing) continue;
+    variations.Add(ToCase(entered), {Symbol(absl::StrCat("overload ", schema.name.view()))});
+    if (prober.Ask(entered).ok() && seeds.size() < most / 2) seeds.push_back({entered, 1});
+  }
+  return seeds;
+}
+
+KnownValues KnownValuesOf(const Draft& seed, const std::vector<Draft>& examples, Prober& prober) {
+  KnownValues known = ValuesInExamples(seed, examples);
+  for (int i = 0; i < seed.size(); ++i) {
+    if (seed.parameter(i).type != Parameter::kString || seed.parameter(i).list) continue;
+    for (Value& text : FindStrings(seed, i, prober)) known[i].push_back(std::move(text));
+  }
+  return known;
+}
+
+// A seed that could not be made small gets fewer variations, in step with what each costs.
+int AffordableShare(const Draft& seed, int64_t share) {
+  constexpr int64_t kCheap = int64_t{1} << 16;
+  const int64_t affordable = share * kCheap / std::max(kCheap, LargestTensor(seed));
+  return static_cast<int>(std::min(share, std::max<int64_t>(affordable, kLeastShare)));
+}
+
+void VarySeeds(const Op& op, const std::vector<Draft>& examples, const VariationOptions& options,
+               Prober& prober, VariationSet& variations) {
+  const std::vector<Seed> seeds = MakeSeeds(op, examples, options.budget, prober, variations);
+  int weight_left = 0;
+  for (const Seed& seed : seeds) weight_left += seed.weight;
+  for (auto seed = seeds.begin(); seed != seeds.end() && variations.size() < options.budget; ++seed) {
+    variations.Add(ToCase(seed->draft), {});  // It is new if it was made smaller.
+    const int64_t share = int64_t{options.budget - variations.size()} * seed->weight / weight_left;
+    weight_left -= seed->weight;
+    const auto same_overload = [&](const Seed& other) {
+      return other.draft.signature->op == seed->draft.signature->op;
+    };
+    Explore({.seed = seed->draft,
+             .known = KnownValuesOf(seed->draft, examples, prober),
+             .other_dtypes = options.other_dtypes,
+             .budget = AffordableShare(seed->draft, share),
+             .turn = static_cast<int>(std::count_if(seeds.begin(), seed, same_overload))},
+            prober, variations);
+  }
+}
+
+}  // namespace
+}  // namespace vary
+
+absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Case> examples,
+                                               const VariationOptions& options, Probe probe) {
+  vary::Prober prober(probe);
+  std::vector<vary::Variation> given;
+  for (const Case& example : examples) given.push_back({example});
+  std::vector<vary::Draft> valid;
+  if (examples.empty()) {
+    valid = vary::SearchOverloads(op, prober);
+    METAGATE_RETURN_IF_ERROR(prober.status());
+    if (valid.empty()) return vary::NoValidCall(op, prober);
+    for (const vary::Draft& draft : valid) given.push_back({vary::ToCase(draft)});
+  } else if (options.budget > 0) {
+    valid = vary::ValidExamples(op, examples, prober);
+  }
+  vary::VariationSet variations;
+  for (const vary::Variation& example : given) variations.Exclude(example.call);
+  if (options.budget > 0) vary::VarySeeds(op, valid, options, prober, variations);
+  METAGATE_RETURN_IF_ERROR(prober.status());
+  return std::vector<Part>{vary::MakePart("examples", Part::kExample, std::move(given)),
+                           vary::MakePart("variations", Part::kVariation, std::move(variations).Take())};
+}
+
+}  // namespace metagate

@@ -1,0 +1,359 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/core/notation.h"
+#include "metagate/samples/vary/change.h"
+
+namespace metagate::vary {
+namespace {
+
+// A value for an argument. None is far above the example's, since a kernel may allocate by it.
+struct Candidate {
+  Value value;
+  int tier = 0;
+  bool mode = false;
+};
+using Candidates = std::vector<Candidate>;
+
+// Past this an int is a sentinel, such as the end of an open slice.
+constexpr int64_t kSentinel = int64_t{1} << 24;
+
+int MainRank(const Draft& draft) {
+  const Tensor* main = MainTensor(draft);
+  return main != nullptr ? main->rank() : 0;
+}
+
+bool IsDimension(const Draft& draft, const Parameter& parameter, const Value& value) {
+  const int64_t* dim = value.As<int64_t>();
+  return NamesDimensions(parameter) &&
+         (dim == nullptr || (*dim <= MainRank(draft) && *dim >= -MainRank(draft) - 1));
+}
+
+Candidates DimensionCandidates(int64_t rank) {
+  Candidates candidates = {{int64_t{0}, 0}, {int64_t{-1}, 0}};
+  for (int64_t dim = 1; dim < rank; ++dim) {
+    candidates.insert(candidates.end(), {{dim, 1}, {-dim - 1, 1}});
+  }
+  candidates.insert(candidates.end(), {{rank, 2}, {-rank - 1, 2}});
+  return candidates;
+}
+
+Candidates IntCandidates(const Draft& draft, const Value& old) {
+  Candidates candidates;
+  const auto add = [&](int64_t value, int tier) { candidates.push_back({value, tier}); };
+  if (const int64_t* n = old.As<int64_t>(); n != nullptr && *n < kSentinel && *n > -kSentinel) {
+    add(*n + 1, 0), add(*n - 1, 1), add(*n * 2, 1), add(*n / 2, 2), add(-*n, 2);
+  } else {
+    add(2, 0);
+  }
+  add(0, 0), add(1, 1), add(-1, 1), add(2, 1), add(3, 1), add(-2, 2), add(4, 2), add(8, 2);
+  add(5, 3), add(7, 3), add(16, 3), add(32, 3);
+  if (const Tensor* main = MainTensor(draft)) {
+    for (const int64_t size : main->sizes) {
+      if (size <= 256) add(size, 2), add(size + 1, 2), add(size - 1, 3), add(-size - 1, 3);
+    }
+  }
+  return candidates;
+}
+
+Candidates FloatCandidates(const Value& old) {
+  Candidates candidates = {{0.0, 0}, {1.0, 1}, {-1.0, 1}, {0.5, 1}, {1.7, 1}, {2.0, 2}, {0.3, 2}};
+  if (const double* x = old.As<double>(); x != nullptr && std::abs(*x) < kSentinel) {
+    candidates.insert(candidates.end(), {{*x + 1, 2}, {*x - 1, 3}, {*x * 2, 3}, {*x / 2, 3}});
+  }
+  return candidates;
+}
+
+Candidates ScalarCandidates() {
+  return {{2.5, 0, true},  {int64_t{2}, 0, true}, {true, 1, true},
+          {int64_t{0}, 1}, {int64_t{1}, 1},       {std::complex<double>(2, 1), 1, true},
+          {int64_t{-1}, 1}, {1.0, 2, true},       {0.0, 2},
+          {0.5, 2},        {false, 2},            {-1.5, 3},
+          {int64_t{3}, 3}};
+}
+
+Value Bare(absl::string_view name) { return Word{Symbol(name)}; }
+
+// For a parameter that is no list, or for one element of a list.
+Candidates CandidatesFor(const Draft& draft, const Parameter& parameter, const Value& old) {
+  switch (parameter.type) {
+    case Parameter::kBool:
+      return {{true, 0, true}, {false, 0, true}};
+    case Parameter::kInt:
+      return IsDimension(draft, parameter, old) ? DimensionCandidates(MainRank(draft))
+                                                : IntCandidates(draft, old);
+    case Parameter::kFloat:
+      return FloatCandidates(old);
+    case Parameter::kComplex:
+    case Parameter::kScalar:
+      return ScalarCandidates();
+    case Parameter::kLayout:
+      return {{Bare("strided"), 2}};
+    case Parameter::kDevice:
+      return {{Bare("device"), 1}};
+    case Parameter::kMemoryFormat:
+      return {{Bare("contiguous_format"), 0},
+              {Bare("channels_last"), 0},
+              {Bare("preserve_format"), 1},
+              {Bare("channels_last_3d"), 1}};
+    default:
+      return {};
+  }
+}
+
+// Sets the slot; failing that, sizes that equalled its old value follow it.
+Ways Assign(const Draft& draft, Slot slot, const Value& value) {
+  const Value* old = ValueAt(draft, slot);
+  if (old == nullptr || *old == value) return {};
+  Ways ways = {draft};
+  *ValueAt(ways[0], slot) = value;
+  if (value == Bare("channels_last") || value == Bare("channels_last_3d")) {
+    for (Draft& way : WithRank(ways[0], value == Bare("channels_last") ? 4 : 5)) {
+      ways.push_back(std::move(way));
+    }
+  }
+  const int64_t* from = old->As<int64_t>();
+  const int64_t* to = value.As<int64_t>();
+  if (from != nullptr && to != nullptr && *to > 0 && *to < kSentinel) {
+    Draft way = ways[0];
+    for (const Slot each : TensorSlots(way)) {
+      Dims sizes = TensorAt(way, each)->sizes;
+      absl::c_replace(sizes, *from, *to);
+      Resize(*TensorAt(way, each), std::move(sizes));
+    }
+    ways.push_back(std::move(way));
+  }
+  return ways;
+}
+
+// The example's own value is left out: `Assign` could only undo another change with it.
+void AddValue(const Draft& draft, Slot slot, const Candidate& candidate, Changes& changes) {
+  if (*ValueAt(draft, slot) == candidate.value) return;
+  changes.push_back(
+      {.role = candidate.mode ? Change::kMode : Change::kPlain,
+       .tier = std::min(candidate.tier, 3),
+       .trait = absl::StrCat(NameOf(draft, slot), "=", ToString(candidate.value)),
+       .slot = slot,
+       .opens = candidate.value.As<List>() != nullptr,
+       .ways = [slot, value = candidate.value](const Draft& d) { return Assign(d, slot, value); }});
+}
+
+// The same dimensions, counted from the other end.
+Ways NegateDimensions(Draft draft, int index) {
+  const int64_t rank = std::max(MainRank(draft), 1);
+  const auto negate = [&](Value& value) {
+    int64_t* dim = value.As<int64_t>();
+    if (dim != nullptr) *dim += *dim < 0 ? rank : -rank;
+  };
+  negate(draft.values[index]);
+  if (List* list = draft.values[index].As<List>()) absl::c_for_each(*list, negate);
+  return {std::move(draft)};
+}
+
+// Another element for the list: a dimension that it lacks, or its last once more.
+Value NextElement(const Draft& draft, const Parameter& parameter, const List& list) {
+  const int64_t rank = MainRank(draft);
+  for (int64_t dim = 0; NamesDimensions(parameter) && dim < rank; ++dim) {
+    if (!absl::c_linear_search(list, Value(dim)) && !absl::c_linear_search(list, Value(dim - rank))) {
+      return dim;
+    }
+  }
+  Value next = list.back();
+  if (Tensor* tensor = next.As<Tensor>()) tensor->storage = 0;
+  return next;
+}
+
+struct ListEdit {
+  absl::string_view trait;
+  int tier;
+  int growth;  // Elements added, or dropped if negative; no list is cut to nothing.
+  void (*rearrange)(List&) = nullptr;
+};
+
+constexpr ListEdit kListEdits[] = {
+    {"emptied", 1, 0, [](List& list) { list.clear(); }},
+    {"shortened", 0, -1},
+    {"lengthened", 0, 1},
+    {"lengthened", 2, 2},
+    {"lengthened", 3, 7},
+    {"shortened", 1, 0, [](List& list) { list.resize(1); }},
+    {"shortened", 2, 0, [](List& list) { list.erase(list.begin()); }},
+    {"reversed", 1, 0, [](List& list) { absl::c_reverse(list); }},
+};
+
+// Edits the list; failing that, all lists of its length with it.
+Ways EditList(const Draft& draft, int index, const ListEdit& edit) {
+  const List* edited = draft.values[index].As<List>();
+  if (edited == nullptr || edited->empty() || std::ssize(*edited) + edit.growth < 1) return {};
+  Ways ways(2, draft);
+  for (int i = 0; i < draft.size(); ++i) {
+    List* list = ways[1].values[i].As<List>();
+    if (list == nullptr || list->size() != edited->size()) continue;
+    if (edit.rearrange != nullptr) edit.rearrange(*list);
+    if (edit.growth < 0) list->pop_back();
+    for (int n = 0; n < edit.growth; ++n) list->push_back(NextElement(draft, draft.parameter(i), *list));
+  }
+  ways[0].values[index] = ways[1].values[index];
+  return ways;
+}
+
+// Whole lists, for a parameter that the example gave none, an empty one or one number for all.
+Candidates FreshLists(const Draft& draft, const Parameter& parameter) {
+  const Tensor* main = MainTensor(draft);
+  if (parameter.type == Parameter::kTensor) {
+    if (main == nullptr || parameter.optional) return {};
+    const Value like_main = MakeTensor(main->dtype, main->sizes);
+    return {{List{like_main}, 0}, {List{like_main, like_main}, 1}};
+  }
+  const auto ints = [](const Dims& values) { return List(values.begin(), values.end()); };
+  if (NamesDimensions(parameter)) {
+    return {{ints({0}), 0},    {ints({-1}), 0},     {ints({1}), 1}, {ints({0, 1}), 1},
+            {ints({-1, 0}), 2}, {ints({-2, -1}), 2}, {List{}, 1}};
+  }
+  Candidates lists = {{List{}, 2}};
+  const Candidates elements = CandidatesFor(draft, parameter, None{});
+  for (int length = 1; length <= std::max(4, parameter.length); ++length) {
+    if (parameter.length != 0 && length != parameter.length) continue;
+    for (const Candidate& element : elements) {
+      if (element.tier > 1) continue;
+      const bool likely = parameter.length != 0 || length <= 2;
+      lists.push_back({List(length, element.value), element.tier + (likely ? 0 : 2)});
+    }
+    if (parameter.type == Parameter::kInt && length > 1) {
+      lists.push_back({List(length, int64_t{2}), 1});
+      lists.back().value.As<List>()->back() = int64_t{1};
+    }
+  }
+  if (parameter.type == Parameter::kInt && main != nullptr) lists.push_back({ints(main->sizes), 1});
+  return lists;
+}
+
+void AddListChanges(const Draft& draft, int index, Changes& changes) {
+  const Parameter& parameter = draft.parameter(index);
+  const List* list = draft.values[index].As<List>();
+  if (list == nullptr || list->empty()) {
+    for (const Candidate& fresh : FreshLists(draft, parameter)) AddValue(draft, {index}, fresh, changes);
+    return;
+  }
+  for (const ListEdit& edit : kListEdits) {
+    changes.push_back({.tier = edit.tier,
+                       .trait = absl::StrCat(NameOf(draft, {index}), " ", edit.trait),
+                       .detail = absl::StrCat(edit.tier),
+                       .slot = {index},
+                       .opens = edit.growth == 1,
+                       .ways = [index, how = &edit](const Draft& d) { return EditList(d, index, *how); }});
+  }
+  constexpr int kMostElements = 6;
+  const int length = static_cast<int>(list->size());
+  for (int i = 0; i < std::min(length, kMostElements); ++i) {
+    for (Candidate candidate : CandidatesFor(draft, parameter, (*list)[i])) {
+      if (i == 0 && length > 1 && !NamesDimensions(parameter)) {
+        AddValue(draft, {index}, {List(length, candidate.value), candidate.tier}, changes);
+        if (changes.back().slot == Slot{index}) changes.back().opens = false;
+      }
+      if (length > 1 && parameter.type != Parameter::kBool) ++candidate.tier;
+      if (candidate.tier <= 3) AddValue(draft, {index, i}, candidate, changes);
+    }
+  }
+}
+
+// PyTorch's own binary ops take a Python scalar for a tensor.
+void AddScalarsForTensor(const Draft& draft, int index, Changes& changes) {
+  const absl::string_view op = draft.signature->op.view();
+  const bool given_scalar = IsScalar(draft.values[index]);
+  const absl::string_view name = draft.parameter(index).name.view();
+  if (!given_scalar && IsDispatcherName(op) && !(absl::StartsWith(op, "aten::") && name == "other")) {
+    return;
+  }
+  if (draft.parameter(index).mutated) return;
+  for (const Candidate& scalar : ScalarCandidates()) {
+    if (!scalar.mode || draft.values[index] == scalar.value) continue;
+    AddValue(draft, {index}, scalar, changes);
+    changes.back().guess = true;
+  }
+  if (const Tensor* main = MainTensor(draft); main != nullptr && given_scalar) {
+    AddValue(draft, {index}, {MakeTensor(main->dtype, main->sizes), 0}, changes);
+    changes.back().opens = true;
+  }
+}
+
+}  // namespace
+
+void AddArgumentChanges(const Draft& draft, const KnownValues& known, Changes& changes) {
+  for (int i = 0; i < draft.size(); ++i) {
+    const Parameter& parameter = draft.parameter(i);
+    const Value& value = draft.values[i];
+    if (IsDimension(draft, parameter, value) && value.As<None>() == nullptr) {
+      changes.push_back({.trait = absl::StrCat(NameOf(draft, {i}), " negated"),
+                         .slot = {i},
+                         .ways = [i](const Draft& d) { return NegateDimensions(d, i); }});
+    }
+    if (parameter.list) {
+      AddListChanges(draft, i, changes);
+    } else {
+      for (const Candidate& candidate : CandidatesFor(draft, parameter, value)) {
+        AddValue(draft, {i}, candidate, changes);
+      }
+    }
+    if (parameter.type == Parameter::kTensor) {
+      if (!parameter.list) AddScalarsForTensor(draft, i, changes);
+      continue;
+    }
+    if (parameter.optional) AddValue(draft, {i}, {None{}, 0, true}, changes);
+    if (parameter.default_value) AddValue(draft, {i}, {*parameter.default_value, 0}, changes);
+    const bool text = parameter.type == Parameter::kString;
+    for (int n = 0; n < known[i].size(); ++n) {
+      AddValue(draft, {i}, {known[i][n], (text ? 0 : 1) + n / 3, text}, changes);
+    }
+  }
+}
+
+Ways Repairs(const Draft& refused) {
+  Ways ways;
+  const auto resize = [&](const std::vector<Slot>& slots, absl::FunctionRef<void(Dims&)> edit) {
+    Draft& way = ways.emplace_back(refused);
+    for (const Slot slot : slots) {
+      Dims sizes = TensorAt(way, slot)->sizes;
+      edit(sizes);
+      Resize(*TensorAt(way, slot), std::move(sizes));
+    }
+  };
+  const auto first_of = [&](Ways some) {
+    if (!some.empty()) ways.push_back(std::move(some.front()));
+  };
+  const std::vector<Slot> all = TensorSlots(refused);
+  const Dims distinct = DistinctSizes(refused);
+  if (all.empty()) return ways;
+  for (const Slot slot : TellingSlots(refused)) {
+    resize({slot}, [](Dims& sizes) {
+      if (sizes.size() > 1) std::swap(sizes.back(), sizes[sizes.size() - 2]);
+    });
+  }
+  first_of(WithDtype(refused, Dtype::kF16));
+  first_of(WithDtype(refused, Dtype::kI64));
+  first_of(WithRank(refused, MainRank(refused) + 1));
+  for (const int64_t size : distinct) {
+    resize(all, [&](Dims& sizes) { absl::c_replace(sizes, size, size * 2); });
+  }
+  for (const Slot slot : TellingSlots(refused)) {
+    for (int dim = 0; all.size() > 1 && dim < TensorAt(refused, slot)->rank(); ++dim) {
+      resize({slot}, [&](Dims& sizes) { sizes[dim] *= 2; });
+    }
+  }
+  // As when a weight goes with whichever dimension is named.
+  for (const Slot slot : TellingSlots(refused)) {
+    if (slot == all.front() || TensorAt(refused, slot)->rank() != 1) continue;
+    for (const int64_t size : MainTensor(refused)->sizes) {
+      resize({slot}, [&](Dims& sizes) { sizes[0] = size; });
+    }
+  }
+  resize(all, [](Dims& sizes) { absl::c_fill(sizes, 4); });
+  return ways;
+}
+
+}  // namespace metagate::vary

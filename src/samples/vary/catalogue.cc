@@ -1,0 +1,153 @@
+#include "metagate/samples/vary/catalogue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/core/limits.h"
+
+namespace metagate::vary {
+namespace {
+
+// The elements that a variation's tensors, given or computed, are kept under.
+constexpr int64_t kModestElements = int64_t{1} << 17;
+
+double OutputElements(const Outcome& outcome) {
+  double elements = 1;
+  for (const Output& output : outcome.outputs) {
+    const Tensor* tensor = output.value.As<Tensor>();
+    elements += tensor != nullptr ? std::max<int64_t>(Elements(*tensor), 1) : 1;
+  }
+  return elements;
+}
+
+Variant Extend(const Variant& from, int id, Draft draft) {
+  Variant variant{std::move(draft), from.changes};
+  variant.changes.push_back(id);
+  return variant;
+}
+
+}  // namespace
+
+void VariationSet::Add(Case call, const std::vector<Symbol>& traits) {
+  const auto [entry, fresh] = indices_.try_emplace(Fingerprint(call), size());
+  if (fresh) variations_.push_back({std::move(call), {}});
+  if (entry->second < 0) return;
+  std::vector<Symbol>& had = variations_[entry->second].traits;
+  for (const Symbol trait : traits) {
+    if (!absl::c_linear_search(had, trait)) had.push_back(trait);
+  }
+}
+
+Catalogue::Catalogue(const Draft& seed, Prober& prober)
+    : prober_(prober),
+      largest_tensor_(std::max(kModestElements, 2 * LargestTensor(seed))),
+      most_growth_(std::max(4.0, kModestElements / OutputElements(prober.Ask(seed)))) {}
+
+std::vector<int> Catalogue::Add(Changes changes) {
+  std::vector<int> ids;
+  for (Change& change : changes) {
+    if (!keys_.insert(absl::StrCat(change.trait, "\n", change.detail)).second) continue;
+    ids.push_back(size());
+    entries_.push_back({std::move(change)});
+  }
+  return ids;
+}
+
+Ways Catalogue::UsableWays(const Trial& trial, bool repair, int effort, std::vector<int>& indices) const {
+  const Entry& entry = entries_[trial.change];
+  Ways all = entry.change.ways(trial.from.draft);
+  const int plain_ways = static_cast<int>(all.size());
+  if (!all.empty() && (repair || entry.way >= plain_ways) && entry.change.family == Change::kArgument) {
+    for (Draft& way : Repairs(all.front())) all.push_back(std::move(way));
+  }
+  Ways usable;
+  // The way that worked before goes first.
+  for (int n = -1; n < std::ssize(all) && usable.size() < effort; ++n) {
+    const int index = n < 0 ? entry.way : n;
+    if (n == entry.way || index >= all.size() || (repair && index < plain_ways)) continue;
+    Draft& way = all[index];
+    if (way.values == trial.from.draft.values) {
+      if (index == 0) break;  // There is nothing to change, and so nothing to adapt.
+      continue;
+    }
+    if (LargestTensor(way) > largest_tensor_ ||
+        absl::c_any_of(usable, [&](const Draft& had) { return had.values == way.values; }) ||
+        !CheckLimits(ToCase(way)).ok()) {
+      continue;
+    }
+    usable.push_back(std::move(way));
+    indices.push_back(index);
+  }
+  return usable;
+}
+
+void Catalogue::Settle(std::vector<Trial*> trials, bool repair, int effort) {
+  std::vector<Ways> ways;
+  std::vector<std::vector<int>> indices(trials.size());
+  for (size_t i = 0; i < trials.size(); ++i) {
+    // A guess has no plain way to fall back on, so its first trial is worth more of them.
+    const Entry& entry = entries_[trials[i]->change];
+    const bool first_guess = entry.change.role == Change::kGiven && entry.state == Entry::kUntried;
+    ways.push_back(UsableWays(*trials[i], repair, first_guess ? 4 * effort : effort, indices[i]));
+  }
+  const std::vector<int> found = prober_.FirstValid(ways);
+  for (size_t i = 0; i < trials.size(); ++i) {
+    if (ways[i].empty()) continue;
+    Trial& trial = *trials[i];
+    Entry& entry = entries_[trial.change];
+    if (!repair) trial.plain = Extend(trial.from, trial.change, ways[i][0]);
+    const Outcome& outcome = prober_.Ask(ways[i][std::max(found[i], 0)]);
+    if (found[i] < 0) {
+      if (entry.state != Entry::kValid) entry.state = outcome.died() ? Entry::kDeadly : Entry::kRefused;
+      continue;
+    }
+    trial.valid = Extend(trial.from, trial.change, std::move(ways[i][found[i]]));
+    trial.valid->draft.result = FirstTensor(outcome);
+    if (entry.state == Entry::kValid) continue;
+    entry.state = Entry::kValid;
+    entry.way = indices[i][found[i]];
+    entry.growth = std::max(1.0, OutputElements(outcome) / OutputElements(prober_.Ask(trial.from.draft)));
+  }
+}
+
+void Catalogue::Try(std::vector<Trial>& trials, int effort) {
+  std::vector<Trial*> all;
+  std::vector<Trial*> repairable;
+  for (Trial& trial : trials) {
+    all.push_back(&trial);
+    const Entry& entry = entries_[trial.change];
+    if (entry.state == Entry::kUntried && entry.change.family == Change::kArgument &&
+        !entry.change.guess && entry.change.tier <= 1) {
+      repairable.push_back(&trial);
+    }
+  }
+  Settle(all, false, effort);
+  std::erase_if(repairable, [&](const Trial* trial) {
+    return entries_[trial->change].state != Entry::kRefused;
+  });
+  Settle(repairable, true, effort);
+}
+
+std::optional<Variant> Catalogue::Apply(const Variant& from, int id) const {
+  std::vector<int> indices;
+  Ways ways = UsableWays({.from = from, .change = id}, false, 1, indices);
+  if (ways.empty()) return std::nullopt;
+  return Extend(from, id, std::move(ways[0]));
+}
+
+bool Catalogue::Affordable(const Variant& variant, int id) const {
+  double growth = entries_[id].growth;
+  for (const int made : variant.changes) growth *= entries_[made].growth;
+  return growth <= most_growth_;
+}
+
+std::vector<Symbol> Catalogue::Traits(const Variant& variant) const {
+  std::vector<Symbol> traits;
+  traits.reserve(variant.changes.size());
+  for (const int id : variant.changes) traits.emplace_back(entries_[id].change.trait);
+  return traits;
+}
+
+}  // namespace metagate::vary

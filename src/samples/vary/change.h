@@ -1,0 +1,66 @@
+#ifndef METAGATE_SAMPLES_VARY_CHANGE_H_
+#define METAGATE_SAMPLES_VARY_CHANGE_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "metagate/samples/vary/draft.h"
+
+namespace metagate::vary {
+
+// The ways to make one change, the plainest first. The others also adapt what may be coupled to it,
+// and are tried in turn while the kernel refuses.
+using Ways = std::vector<Draft>;
+
+// One thing that can be changed about a call.
+struct Change {
+  enum Family : uint8_t { kDtype, kLayout, kSize, kRank, kArgument };
+  // The part that it plays when changes are combined.
+  enum Role : uint8_t {
+    kPlain,
+    kCommonDtype,  // One dtype for all the tensors that shared one.
+    kOwnDtype,     // Another dtype for the tensor in `slot` alone.
+    kZeroDim,      // The tensor in `slot` made 0-dim.
+    kGiven,        // A tensor for `slot`, which had none.
+    kMode,         // A flag, string, dtype or kind of number, on which a result's dtype may hang.
+    kPermuted,     // All tensors permuted.
+    kLoner,        // It is not combined.
+  };
+
+  Family family = kArgument;
+  Role role = kPlain;
+  int tier = 0;        // From 0, the most telling, to 3.
+  std::string trait;   // For the report.
+  std::string detail;  // Tells it from other changes with the same trait.
+  Slot slot = {-1};    // What it changes, if that is one thing.
+  bool guess = false;  // It is dropped if the kernel refuses, since that says nothing of the op.
+  bool opens = false;  // It makes other changes possible, as a fourth dimension does channels-last.
+  // Takes any draft of the same signature. There is no way if the change does not apply to it.
+  std::function<Ways(const Draft&)> ways;
+};
+
+using Changes = std::vector<Change>;
+
+// For each parameter, values that the schema alone does not suggest.
+using KnownValues = std::vector<std::vector<Value>>;
+
+void AddDtypeChanges(const Draft& draft, const std::vector<Dtype>& other_dtypes, Changes& changes);
+void AddLayoutChanges(const Draft& draft, Changes& changes);
+void AddRankChanges(const Draft& draft, Changes& changes);
+void AddOptionalTensorChanges(const Draft& draft, Changes& changes);
+void AddArgumentChanges(const Draft& draft, const KnownValues& known, Changes& changes);
+
+// The main tensor, and those that go with it, brought to this rank.
+Ways WithRank(const Draft& draft, int rank);
+
+// The main tensor, and those that share its dtype, given this one.
+Ways WithDtype(const Draft& draft, Dtype dtype);
+
+// Changes to the tensors that might make the kernel accept a new argument that it refused.
+Ways Repairs(const Draft& refused);
+
+}  // namespace metagate::vary
+
+#endif  // METAGATE_SAMPLES_VARY_CHANGE_H_

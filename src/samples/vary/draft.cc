@@ -1,0 +1,241 @@
+#include "metagate/samples/vary/draft.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace metagate::vary {
+namespace {
+
+Value DefaultOf(const Parameter& parameter) { return parameter.default_value.value_or(None{}); }
+
+Parameter::Type TypeOf(const Value& value) {
+  if (value.As<Tensor>() != nullptr) return Parameter::kTensor;
+  if (value.As<bool>() != nullptr) return Parameter::kBool;
+  if (value.As<int64_t>() != nullptr) return Parameter::kInt;
+  if (IsScalar(value)) return Parameter::kScalar;
+  if (value.As<std::string>() != nullptr) return Parameter::kString;
+  if (value.As<Dtype>() != nullptr) return Parameter::kDtype;
+  if (const List* list = value.As<List>()) {
+    return list->empty() ? Parameter::kInt : TypeOf(list->front());
+  }
+  return Parameter::kOther;
+}
+
+Schema InferSchema(const Op& op, const Case& call) {
+  Schema schema{.name = call.op};
+  if (op.ufunc) {
+    const bool inplace = IsInplaceName(call.op.view());
+    schema.parameters = {{.name = Symbol("lhs"), .type = Parameter::kTensor, .mutated = inplace},
+                         {.name = Symbol("rhs"), .type = Parameter::kTensor}};
+    const auto keyword = [&](absl::string_view name, Parameter::Type type, const Value& value) {
+      schema.parameters.push_back({.name = Symbol(name),
+                                   .type = type,
+                                   .optional = value.As<None>() != nullptr,
+                                   .keyword_only = true,
+                                   .mutated = type == Parameter::kTensor,
+                                   .default_value = value});
+    };
+    if (op.ufunc->alpha) keyword("alpha", Parameter::kScalar, int64_t{1});
+    if (op.ufunc->rounding_modes) keyword("rounding_mode", Parameter::kString, None{});
+    if (op.ufunc->out && !inplace) keyword("out", Parameter::kTensor, None{});
+  }
+  return schema;
+}
+
+// The index of the parameter that takes the argument; one is added if the schema has none.
+int ParameterFor(const Argument& argument, int position, std::vector<Parameter>& parameters) {
+  const bool by_keyword = !argument.keyword.empty();
+  if (!by_keyword && position < parameters.size() && !parameters[position].keyword_only) {
+    return position;
+  }
+  const auto named = absl::c_find_if(
+      parameters, [&](const Parameter& parameter) { return parameter.name == argument.keyword; });
+  if (by_keyword && named != parameters.end()) return named - parameters.begin();
+  const int index = by_keyword ? static_cast<int>(parameters.size()) : position;
+  parameters.insert(parameters.begin() + index,
+                    {.name = by_keyword ? argument.keyword : Symbol(absl::StrCat("arg", position)),
+                     .type = TypeOf(argument.value),
+                     .list = argument.value.As<List>() != nullptr,
+                     .keyword_only = by_keyword});
+  return index;
+}
+
+}  // namespace
+
+Draft Bind(const Op& op, const Case& call) {
+  const Schema* schema = FindSchema(op, call);
+  Signature signature{.op = call.op,
+                      .parameters = (schema != nullptr ? *schema : InferSchema(op, call)).parameters};
+  std::vector<int> indices;
+  indices.reserve(call.args.size());
+  for (int i = 0; i < call.args.size(); ++i) {
+    indices.push_back(ParameterFor(call.args[i], i, signature.parameters));
+  }
+  Draft draft;
+  for (const Parameter& parameter : signature.parameters) draft.values.push_back(DefaultOf(parameter));
+  signature.passing.resize(draft.values.size(), Signature::kOmitted);
+  for (int i = 0; i < call.args.size(); ++i) {
+    draft.values[indices[i]] = call.args[i].value;
+    signature.passing[indices[i]] =
+        call.args[i].keyword.empty() ? Signature::kByPosition : Signature::kByKeyword;
+  }
+  draft.signature = std::make_shared<const Signature>(std::move(signature));
+  return draft;
+}
+
+Draft MakeDraft(const Schema& schema, std::vector<Value> values) {
+  Signature signature{.op = schema.name, .parameters = schema.parameters};
+  for (const Parameter& parameter : schema.parameters) {
+    signature.passing.push_back(parameter.default_value ? Signature::kOmitted
+                                : parameter.keyword_only ? Signature::kByKeyword
+                                                         : Signature::kByPosition);
+  }
+  return {.signature = std::make_shared<const Signature>(std::move(signature)),
+          .values = std::move(values)};
+}
+
+Case ToCase(const Draft& draft) {
+  Case call{.op = draft.signature->op};
+  bool by_position = true;
+  for (int i = 0; i < draft.size(); ++i) {
+    const Parameter& parameter = draft.parameter(i);
+    const Signature::Passing passing = draft.signature->passing[i];
+    by_position = by_position && passing == Signature::kByPosition;
+    if (passing == Signature::kOmitted && draft.values[i] == DefaultOf(parameter)) continue;
+    call.args.push_back({by_position ? Symbol() : parameter.name, draft.values[i]});
+  }
+  return call;
+}
+
+const Value* ValueAt(const Draft& draft, Slot slot) {
+  const Value& value = draft.values[slot.parameter];
+  if (slot.element < 0) return &value;
+  const List* list = value.As<List>();
+  return list != nullptr && slot.element < list->size() ? &(*list)[slot.element] : nullptr;
+}
+
+Value* ValueAt(Draft& draft, Slot slot) {
+  return const_cast<Value*>(ValueAt(std::as_const(draft), slot));
+}
+
+const Tensor* TensorAt(const Draft& draft, Slot slot) {
+  const Value* value = ValueAt(draft, slot);
+  return value != nullptr ? value->As<Tensor>() : nullptr;
+}
+
+Tensor* TensorAt(Draft& draft, Slot slot) {
+  return const_cast<Tensor*>(TensorAt(std::as_const(draft), slot));
+}
+
+std::string NameOf(const Draft& draft, Slot slot) {
+  const absl::string_view name = draft.parameter(slot.parameter).name.view();
+  return slot.element < 0 ? std::string(name) : absl::StrCat(name, "[", slot.element, "]");
+}
+
+std::vector<Slot> TensorsIn(const Draft& draft, Slot slot) {
+  const Value* value = ValueAt(draft, slot);
+  if (value == nullptr) return {};
+  if (value->As<Tensor>() != nullptr) return {slot};
+  std::vector<Slot> slots;
+  if (const List* list = value->As<List>(); list != nullptr && slot.element < 0) {
+    for (int i = 0; i < list->size(); ++i) {
+      if ((*list)[i].As<Tensor>() != nullptr) slots.push_back({slot.parameter, i});
+    }
+  }
+  return slots;
+}
+
+std::vector<Slot> TensorSlots(const Draft& draft) {
+  std::vector<Slot> slots;
+  for (int i = 0; i < draft.size(); ++i) {
+    for (const Slot slot : TensorsIn(draft, {i})) slots.push_back(slot);
+  }
+  return slots;
+}
+
+std::vector<Slot> TellingSlots(const Draft& draft) {
+  std::vector<Slot> slots;
+  for (int i = 0; i < draft.size(); ++i) {
+    const std::vector<Slot> all = TensorsIn(draft, {i});
+    for (int j = 0; j < all.size(); ++j) {
+      if (j < 2 || j + 1 == all.size()) slots.push_back(all[j]);
+    }
+  }
+  return slots;
+}
+
+const Tensor* MainTensor(const Draft& draft) {
+  const std::vector<Slot> slots = TensorSlots(draft);
+  return slots.empty() ? nullptr : TensorAt(draft, slots.front());
+}
+
+int64_t LargestTensor(const Draft& draft) {
+  int64_t largest = 0;
+  for (const Slot slot : TensorSlots(draft)) {
+    const Tensor& tensor = *TensorAt(draft, slot);
+    largest = std::max({largest, Elements(tensor), StorageElements(tensor)});
+  }
+  return largest;
+}
+
+Dims DistinctSizes(const Draft& draft) {
+  constexpr int kMost = 12;
+  Dims distinct;
+  for (const Slot slot : TellingSlots(draft)) {
+    for (const int64_t size : TensorAt(draft, slot)->sizes) {
+      if (distinct.size() < kMost && !absl::c_linear_search(distinct, size)) distinct.push_back(size);
+    }
+  }
+  return distinct;
+}
+
+bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view> parts) {
+  const std::string name = absl::AsciiStrToLower(parameter.name.view());
+  return absl::c_any_of(parts, [&](absl::string_view part) { return absl::StrContains(name, part); });
+}
+
+bool NamesDimensions(const Parameter& parameter) {
+  return parameter.type == Parameter::kInt && NameHas(parameter, {"dim", "axis", "axes", "perm"}) &&
+         !NameHas(parameter, {"head", "hidden", "embed", "rot", "size", "model"});
+}
+
+Dims StridesInOrder(const Dims& sizes, const Dims& order) {
+  Dims ordered;
+  for (const int64_t dim : order) ordered.push_back(sizes[dim]);
+  const Dims packed = DefaultStrides(ordered);
+  Dims strides(sizes.size());
+  for (int i = 0; i < order.size(); ++i) strides[order[i]] = packed[i];
+  return strides;
+}
+
+void Resize(Tensor& tensor, Dims sizes) {
+  if (sizes == tensor.sizes) return;
+  Dims order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (sizes.size() == tensor.sizes.size() && !absl::c_linear_search(tensor.strides, 0)) {
+    absl::c_stable_sort(order,
+                        [&](int64_t a, int64_t b) { return tensor.strides[a] > tensor.strides[b]; });
+  }
+  tensor.strides = StridesInOrder(sizes, order);
+  tensor.sizes = std::move(sizes);
+  tensor.storage = 0;
+  if (tensor.rank() > 0) tensor.device = Symbol();  // Only a 0-dim tensor may stay behind.
+}
+
+void Retype(Tensor& tensor, Dtype dtype) {
+  if (dtype != tensor.dtype) tensor.storage = 0;
+  tensor.dtype = dtype;
+}
+
+int Dice::Below(size_t bound) {
+  state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+  return static_cast<int>((state_ >> 33) % bound);
+}
+
+}  // namespace metagate::vary

@@ -1,0 +1,104 @@
+#ifndef METAGATE_SAMPLES_VARY_DRAFT_H_
+#define METAGATE_SAMPLES_VARY_DRAFT_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "metagate/core/op.h"
+
+namespace metagate::vary {
+
+// The parameters of one overload, and how an example passed each.
+struct Signature {
+  enum Passing : uint8_t { kOmitted, kByPosition, kByKeyword };
+
+  Symbol op;
+  std::vector<Parameter> parameters;
+  std::vector<Passing> passing;
+};
+
+// A call with a value for every parameter, defaults included, so that any can be changed.
+struct Draft {
+  std::shared_ptr<const Signature> signature;
+  std::vector<Value> values;
+  std::optional<Tensor> result;  // The first output of the nearest valid call, as a hint.
+
+  int size() const { return static_cast<int>(values.size()); }
+  const Parameter& parameter(int index) const { return signature->parameters[index]; }
+};
+
+// Matches the arguments to the op's schema or, where it has none, infers one from them.
+Draft Bind(const Op& op, const Case& call);
+
+// A draft that passes `values` for the schema's parameters, and omits those at their default.
+Draft MakeDraft(const Schema& schema, std::vector<Value> values);
+
+// Spells the call as its example did, with the arguments that no longer have their default.
+Case ToCase(const Draft& draft);
+
+// An argument, or one element of a list.
+struct Slot {
+  int parameter = 0;
+  int element = -1;
+  friend bool operator==(Slot, Slot) = default;
+};
+
+// These return null where the draft has no such thing.
+const Value* ValueAt(const Draft& draft, Slot slot);
+Value* ValueAt(Draft& draft, Slot slot);
+const Tensor* TensorAt(const Draft& draft, Slot slot);
+Tensor* TensorAt(Draft& draft, Slot slot);
+
+// "weight", "xs[1]".
+std::string NameOf(const Draft& draft, Slot slot);
+
+std::vector<Slot> TensorSlots(const Draft& draft);
+
+// The tensors that are worth changing one by one: of a list, only the first two and the last.
+std::vector<Slot> TellingSlots(const Draft& draft);
+
+// The tensors in a slot: one, or all those of a list.
+std::vector<Slot> TensorsIn(const Draft& draft, Slot slot);
+
+// The first tensor, or null.
+const Tensor* MainTensor(const Draft& draft);
+
+// The elements of the largest tensor.
+int64_t LargestTensor(const Draft& draft);
+
+// The distinct sizes of all tensors, in order of appearance.
+Dims DistinctSizes(const Draft& draft);
+
+// Whether the parameter's name holds one of these, in any letter case.
+bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view> parts);
+
+// Whether the parameter's ints name dimensions.
+bool NamesDimensions(const Parameter& parameter);
+
+// Dense strides under which the dimensions lie in `order`, outermost first.
+Dims StridesInOrder(const Dims& sizes, const Dims& order);
+
+// Gives the tensor new sizes and dense strides, in the old order if the rank stays.
+void Resize(Tensor& tensor, Dims sizes);
+
+void Retype(Tensor& tensor, Dtype dtype);
+
+// A small generator whose sequence is the same on every platform.
+class Dice {
+ public:
+  // A number in [0, bound).
+  int Below(size_t bound);
+  bool Percent(int chance) { return Below(100) < chance; }
+
+ private:
+  uint64_t state_ = 1;
+};
+
+}  // namespace metagate::vary
+
+#endif  // METAGATE_SAMPLES_VARY_DRAFT_H_

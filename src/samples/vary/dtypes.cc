@@ -1,0 +1,133 @@
+#include <array>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/samples/vary/change.h"
+
+namespace metagate::vary {
+namespace {
+
+struct RankedDtype {
+  Dtype dtype;
+  int tier;
+};
+
+std::vector<RankedDtype> RankDtypes(const std::vector<Dtype>& other_dtypes) {
+  std::vector<RankedDtype> ranked = {
+      {Dtype::kF16, 0}, {Dtype::kI32, 0},  {Dtype::kBF16, 0}, {Dtype::kF32, 0}, {Dtype::kF64, 1},
+      {Dtype::kI64, 1}, {Dtype::kBool, 1}, {Dtype::kC64, 1},  {Dtype::kU8, 1},  {Dtype::kI8, 2},
+      {Dtype::kI16, 2}, {Dtype::kC128, 2}, {Dtype::kC32, 2}};
+  for (const Dtype dtype : other_dtypes) {
+    const bool common = absl::EndsWith(Name(dtype), "e4m3fn") || absl::EndsWith(Name(dtype), "e5m2");
+    ranked.push_back({dtype, common ? 2 : 3});
+  }
+  return ranked;
+}
+
+// Retypes the tensors that share the leader's dtype; failing that, dtype arguments too; or all.
+Ways RetypeTogether(const Draft& draft, Slot leader, Dtype dtype) {
+  if (TensorAt(draft, leader) == nullptr) return {};
+  const Dtype old = TensorAt(draft, leader)->dtype;
+  Ways ways(4, draft);
+  for (const Slot slot : TensorSlots(draft)) {
+    Retype(*TensorAt(ways[3], slot), dtype);
+    const Tensor& tensor = *TensorAt(draft, slot);
+    if (tensor.dtype != old) continue;
+    Retype(*TensorAt(ways[0], slot), dtype);
+    Retype(*TensorAt(ways[1], slot), dtype);
+    // Scales and statistics, which have fewer dimensions, often stay in f32.
+    if (tensor.rank() >= TensorAt(draft, leader)->rank()) Retype(*TensorAt(ways[2], slot), dtype);
+  }
+  for (Value& value : ways[1].values) {
+    if (value == Value(old)) value = dtype;
+  }
+  return ways;
+}
+
+void AddCommonDtypes(const Draft& draft, const std::vector<RankedDtype>& dtypes, Changes& changes) {
+  const std::vector<Slot> slots = TellingSlots(draft);
+  std::vector<Dtype> seen;
+  for (const Slot leader : slots) {
+    const Dtype old = TensorAt(draft, leader)->dtype;
+    if (absl::c_linear_search(seen, old)) continue;
+    seen.push_back(old);
+    const auto sharing =
+        absl::c_count_if(slots, [&](Slot slot) { return TensorAt(draft, slot)->dtype == old; });
+    const bool main = leader == slots.front();
+    if (sharing == 1 && !main) continue;
+    const std::string who = sharing == 1              ? NameOf(draft, leader)
+                            : sharing == slots.size() ? "all"
+                                                      : absl::StrCat("every ", Name(old), " as");
+    for (const auto [dtype, tier] : dtypes) {
+      changes.push_back(
+          {.family = Change::kDtype,
+           .role = Change::kCommonDtype,
+           .tier = main ? tier : std::min(tier + 1, 3),
+           .trait = absl::StrCat(who, " ", Name(dtype)),
+           .detail = "together",
+           .ways = [leader, to = dtype](const Draft& d) { return RetypeTogether(d, leader, to); }});
+    }
+  }
+}
+
+void AddOwnDtypes(const Draft& draft, Slot slot, const std::vector<RankedDtype>& dtypes,
+                  Changes& changes) {
+  for (const auto [dtype, tier] : dtypes) {
+    const bool telling = dtype == Dtype::kF16 || dtype == Dtype::kF64;
+    changes.push_back({.family = Change::kDtype,
+                       .role = Change::kOwnDtype,
+                       .tier = telling ? tier : std::min(tier + 1, 3),
+                       .trait = absl::StrCat(NameOf(draft, slot), " ", Name(dtype)),
+                       .slot = slot,
+                       .guess = !IsStandard(dtype),
+                       .ways = [slot, to = dtype](Draft d) -> Ways {
+                         const std::vector<Slot> tensors = TensorsIn(d, slot);
+                         for (const Slot each : tensors) Retype(*TensorAt(d, each), to);
+                         return {std::move(d)};
+                       }});
+  }
+}
+
+void AddDtypeArguments(const Draft& draft, int index, const std::vector<RankedDtype>& dtypes,
+                       Changes& changes) {
+  for (const auto [dtype, tier] : dtypes) {
+    changes.push_back({.role = Change::kMode,
+                       .tier = dtype == Dtype::kF16 ? 0 : std::min(tier + 1, 3),
+                       .trait = absl::StrCat(NameOf(draft, {index}), "=", Name(dtype)),
+                       .slot = {index},
+                       .ways = [index, to = dtype](Draft d) {
+                         d.values[index] = to;
+                         Ways ways = WithDtype(d, to);
+                         ways.insert(ways.begin(), std::move(d));
+                         return ways;
+                       }});
+  }
+}
+
+}  // namespace
+
+Ways WithDtype(const Draft& draft, Dtype dtype) {
+  const std::vector<Slot> slots = TensorSlots(draft);
+  return slots.empty() ? Ways() : RetypeTogether(draft, slots.front(), dtype);
+}
+
+void AddDtypeChanges(const Draft& draft, const std::vector<Dtype>& other_dtypes, Changes& changes) {
+  const std::vector<RankedDtype> dtypes = RankDtypes(other_dtypes);
+  AddCommonDtypes(draft, dtypes, changes);
+  const std::vector<Slot> slots = TellingSlots(draft);
+  if (slots.size() > 1) {
+    for (const Slot slot : slots) AddOwnDtypes(draft, slot, dtypes, changes);
+  }
+  for (int i = 0; i < draft.size(); ++i) {
+    const Parameter& parameter = draft.parameter(i);
+    if (parameter.type == Parameter::kDtype && !parameter.list) {
+      AddDtypeArguments(draft, i, dtypes, changes);
+    }
+    const size_t count = TensorsIn(draft, {i}).size();
+    if (count > 1 && count < TensorSlots(draft).size()) AddOwnDtypes(draft, {i}, dtypes, changes);
+  }
+}
+
+}  // namespace metagate::vary

@@ -1,0 +1,24 @@
+#ifndef METAGATE_SAMPLES_VARY_EXPLORER_H_
+#define METAGATE_SAMPLES_VARY_EXPLORER_H_
+
+#include <vector>
+
+#include "metagate/samples/vary/catalogue.h"
+
+namespace metagate::vary {
+
+// One valid call to vary.
+struct Exploration {
+  Draft seed;
+  KnownValues known;
+  std::vector<Dtype> other_dtypes;
+  int budget = 0;
+  int turn = 0;  // How many seeds of this overload came before: each starts on other changes.
+};
+
+// Adds at most `budget` variations of the seed.
+void Explore(const Exploration& exploration, Prober& prober, VariationSet& variations);
+
+}  // namespace metagate::vary
+
+#endif  // METAGATE_SAMPLES_VARY_EXPLORER_H_

@@ -1,0 +1,61 @@
+#include "metagate/samples/vary/prober.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace metagate::vary {
+
+std::vector<const Outcome*> Prober::Ask(absl::Span<const Draft> drafts) {
+  std::vector<const Outcome*> answers;
+  std::vector<Case> unasked;
+  std::vector<Outcome*> pending;
+  for (const Draft& draft : drafts) {
+    Case call = ToCase(draft);
+    const auto [entry, fresh] =
+        outcomes_.try_emplace(Fingerprint(call), Outcome{.status = Outcome::kRejected});
+    answers.push_back(&entry->second);
+    if (!fresh) continue;
+    unasked.push_back(std::move(call));
+    pending.push_back(&entry->second);
+  }
+  if (unasked.empty() || !status_.ok()) return answers;
+  absl::StatusOr<std::vector<Outcome>> outcomes = probe_(unasked);
+  status_ = outcomes.status();
+  for (size_t i = 0; outcomes.ok() && i < pending.size(); ++i) {
+    *pending[i] = std::move(outcomes->at(i));
+    if (pending[i]->died()) damage_ += pending[i]->status == Outcome::kTimedOut ? 50 : 1;
+  }
+  return answers;
+}
+
+std::vector<int> Prober::FirstValid(const std::vector<Ways>& lists) {
+  std::vector<int> found(lists.size(), -1);
+  std::vector<bool> settled(lists.size());
+  // Waves of growing width save round trips without asking much that is not needed.
+  for (size_t begin = 0, end = 1;; begin = end, end = end * 3) {
+    std::vector<Draft> wave;
+    std::vector<std::pair<size_t, int>> origins;
+    for (size_t list = 0; list < lists.size(); ++list) {
+      for (size_t way = begin; !settled[list] && way < std::min(end, lists[list].size()); ++way) {
+        wave.push_back(lists[list][way]);
+        origins.emplace_back(list, way);
+      }
+    }
+    if (wave.empty() || (begin > 0 && exhausted())) return found;
+    const std::vector<const Outcome*> outcomes = Ask(wave);
+    for (size_t i = 0; i < wave.size(); ++i) {
+      const auto [list, way] = origins[i];
+      if (found[list] < 0 && outcomes[i]->ok()) found[list] = way;
+      if (outcomes[i]->ok() || outcomes[i]->died()) settled[list] = true;
+    }
+  }
+}
+
+std::optional<Tensor> FirstTensor(const Outcome& outcome) {
+  for (const Output& output : outcome.outputs) {
+    if (const Tensor* tensor = output.value.As<Tensor>()) return *tensor;
+  }
+  return std::nullopt;
+}
+
+}  // namespace metagate::vary

@@ -1,0 +1,45 @@
+#ifndef METAGATE_SAMPLES_VARY_PROBER_H_
+#define METAGATE_SAMPLES_VARY_PROBER_H_
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "metagate/samples/sampler.h"
+#include "metagate/samples/vary/change.h"
+
+namespace metagate::vary {
+
+// Asks the kernel about each call once. After an error every call counts as refused, so that callers
+// need only check `status` at the end.
+class Prober {
+ public:
+  explicit Prober(Probe probe) : probe_(probe) {}
+
+  // The outcomes live as long as the prober.
+  std::vector<const Outcome*> Ask(absl::Span<const Draft> drafts);
+  const Outcome& Ask(const Draft& draft) { return *Ask(absl::MakeConstSpan(&draft, 1))[0]; }
+
+  // For each list, the index of its first valid way, or -1. A list is given up at a way that kills
+  // the kernel, since the rest probably would too.
+  std::vector<int> FirstValid(const std::vector<Ways>& lists);
+
+  // Whether the kernel has died or hung so often that guessing further costs too much.
+  bool exhausted() const { return damage_ >= 100 || !status_.ok(); }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  Probe probe_;
+  std::map<uint64_t, Outcome> outcomes_;  // By fingerprint.
+  int damage_ = 0;
+  absl::Status status_;
+};
+
+// The first tensor among the outputs, if there is one.
+std::optional<Tensor> FirstTensor(const Outcome& outcome);
+
+}  // namespace metagate::vary
+
+#endif  // METAGATE_SAMPLES_VARY_PROBER_H_

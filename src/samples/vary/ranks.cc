@@ -1,0 +1,200 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/samples/vary/change.h"
+
+namespace metagate::vary {
+namespace {
+
+// Adds dimensions to one end of the tensor, or with a negative count takes them away.
+void AddDimensions(Tensor& tensor, int count, bool leading, int64_t size) {
+  Dims sizes = tensor.sizes;
+  for (int i = 0; i < count; ++i) {
+    sizes.insert(leading ? sizes.begin() : sizes.end(), size > 1 ? size + i % 2 : size);
+  }
+  for (int i = count; i < 0 && !sizes.empty(); ++i) {
+    sizes.erase(leading ? sizes.begin() : sizes.end() - 1);
+  }
+  Resize(tensor, std::move(sizes));
+}
+
+// Keeps dimension arguments in range, and lists with an entry for each dimension that long.
+void AdaptArguments(Draft& draft, int old_rank, int rank, bool leading) {
+  for (int i = 0; i < draft.size(); ++i) {
+    if (draft.parameter(i).type != Parameter::kInt) continue;
+    const bool dimensions = NamesDimensions(draft.parameter(i));
+    if (int64_t* dim = draft.values[i].As<int64_t>(); dim != nullptr && dimensions) {
+      *dim = std::clamp<int64_t>(*dim, -std::max(rank, 1), std::max(rank - 1, 0));
+    }
+    List* list = draft.values[i].As<List>();
+    if (list == nullptr) continue;
+    const bool one_each = list->size() == old_rank;
+    if (dimensions) {
+      std::erase_if(*list, [&](const Value& value) {
+        const int64_t* dim = value.As<int64_t>();
+        return dim != nullptr && (*dim >= rank || *dim < -rank);
+      });
+      for (int64_t dim = old_rank; one_each && dim < rank; ++dim) list->emplace_back(dim);
+    } else if (one_each) {
+      for (int64_t added = 0; list->size() < rank; ++added) {
+        list->insert(leading ? list->begin() : list->end(), Value(2 + added % 2));
+      }
+      while (list->size() > rank) list->erase(leading ? list->begin() : list->end() - 1);
+    }
+  }
+}
+
+// Which tensors follow the main one to its new rank.
+using Follows = bool (*)(const Tensor& main, const Tensor& other);
+constexpr auto kFollowers = std::to_array<Follows>({
+    [](const Tensor& main, const Tensor& other) { return other.rank() == main.rank(); },
+    [](const Tensor& main, const Tensor& other) { return &other == &main; },
+    [](const Tensor& main, const Tensor& other) { return other.sizes == main.sizes; },
+    [](const Tensor& main, const Tensor& other) {
+      return &other == &main ||
+             (main.rank() > 0 && other.rank() > 0 && other.sizes[0] == main.sizes[0]);
+    },
+    [](const Tensor&, const Tensor&) { return true; },
+});
+
+Ways Rerank(const Draft& draft, int rank, bool leading, int64_t size) {
+  const Tensor* main = MainTensor(draft);
+  if (main == nullptr || main->rank() == rank) return {};
+  Ways ways;
+  for (const Follows follows : kFollowers) {
+    Draft way = draft;
+    for (const Slot slot : TensorSlots(draft)) {
+      if (!follows(*main, *TensorAt(draft, slot))) continue;
+      AddDimensions(*TensorAt(way, slot), rank - main->rank(), leading, size);
+    }
+    ways.push_back(way);
+    AdaptArguments(way, main->rank(), rank, leading);
+    ways.push_back(std::move(way));
+  }
+  return ways;
+}
+
+void AddCommonRanks(const Draft& draft, Changes& changes) {
+  const int old = MainTensor(draft)->rank();
+  for (int rank = 0; rank <= std::max(6, old + 1); ++rank) {
+    if (rank == old || (rank > 6 && rank < old - 1)) continue;
+    const bool near = rank == old + 1 || rank == old - 1;
+    changes.push_back({.family = Change::kRank,
+                       .tier = near ? 0 : std::clamp(rank - 3, 1, 3),
+                       .trait = absl::StrCat("rank ", rank),
+                       .opens = true,
+                       .ways = [rank](const Draft& d) { return WithRank(d, rank); }});
+  }
+  for (const int64_t size : {1, 0}) {
+    changes.push_back({.family = Change::kRank,
+                       .tier = 2,
+                       .trait = absl::StrCat("a new leading size ", size),
+                       .ways = [=](const Draft& d) { return Rerank(d, old + 1, true, size); }});
+  }
+  for (const int64_t size : {1, 5}) {
+    changes.push_back({.family = Change::kRank,
+                       .tier = 2,
+                       .trait = absl::StrCat("rank ", old + 1),
+                       .detail = absl::StrCat("trailing ", size),
+                       .guess = true,
+                       .ways = [=](const Draft& d) { return Rerank(d, old + 1, false, size); }});
+  }
+}
+
+// A change to the sizes of one tensor, which the others may broadcast against.
+struct Reshaping {
+  absl::string_view trait;
+  int tier;
+  int min_rank;
+  void (*apply)(Dims& sizes);
+};
+
+constexpr auto kReshapings = std::to_array<Reshaping>({
+    {"0-dim", 0, 1, [](Dims& sizes) { sizes.clear(); }},
+    {"a rank lower", 1, 2, [](Dims& sizes) { sizes.erase(sizes.begin()); }},
+    {"a rank higher", 1, 0, [](Dims& sizes) { sizes.insert(sizes.begin(), 3); }},
+    {"a rank higher", 2, 0, [](Dims& sizes) { sizes.insert(sizes.begin(), 1); }},
+    {"a rank higher", 3, 1, [](Dims& sizes) { sizes.push_back(1); }},
+    {"a rank lower", 3, 2, [](Dims& sizes) { sizes.pop_back(); }},
+    {"of one element", 2, 1, [](Dims& sizes) { absl::c_fill(sizes, 1); }},
+    {"of one element", 3, 2, [](Dims& sizes) { sizes = {1}; }},
+    {"empty and 1-D", 2, 0, [](Dims& sizes) { sizes = {0}; }},
+});
+
+Ways Reshape(Draft draft, Slot slot, const Reshaping& reshaping) {
+  Tensor* tensor = TensorAt(draft, slot);
+  if (tensor == nullptr || tensor->rank() < reshaping.min_rank) return {};
+  Dims sizes = tensor->sizes;
+  reshaping.apply(sizes);
+  Resize(*tensor, std::move(sizes));
+  return {std::move(draft)};
+}
+
+// As f32[4,1] and f32[1,6]: neither has the shape of the result.
+Ways BroadcastBothWays(Draft draft, Slot first, Slot second) {
+  for (const Slot slot : {first, second}) {
+    Tensor* tensor = TensorAt(draft, slot);
+    if (tensor == nullptr || tensor->rank() < 2) return {};
+    Dims sizes = tensor->sizes;
+    (slot == first ? sizes.back() : sizes.front()) = 1;
+    Resize(*tensor, std::move(sizes));
+  }
+  return {std::move(draft)};
+}
+
+void AddOwnRanks(const Draft& draft, Slot slot, Changes& changes) {
+  const std::string name = NameOf(draft, slot);
+  for (const Reshaping& reshaping : kReshapings) {
+    const bool zero_dim = &reshaping == &kReshapings.front();
+    changes.push_back({.family = Change::kRank,
+                       .role = zero_dim ? Change::kZeroDim : Change::kPlain,
+                       .tier = reshaping.tier,
+                       .trait = absl::StrCat(name, " ", reshaping.trait),
+                       .detail = absl::StrCat(reshaping.tier),
+                       .slot = slot,
+                       .ways = [slot, how = &reshaping](const Draft& d) { return Reshape(d, slot, *how); }});
+  }
+  if (draft.parameter(slot.parameter).mutated) return;
+  changes.push_back({.family = Change::kRank,
+                     .role = Change::kLoner,
+                     .tier = 3,
+                     .trait = absl::StrCat(name, " 0-dim"),
+                     .detail = "on the CPU",
+                     .guess = true,
+                     .ways = [slot](Draft d) -> Ways {
+                       Tensor* tensor = TensorAt(d, slot);
+                       if (tensor == nullptr) return {};
+                       Resize(*tensor, {});
+                       tensor->device = CpuDevice();
+                       return {std::move(d)};
+                     }});
+}
+
+}  // namespace
+
+Ways WithRank(const Draft& draft, int rank) {
+  Ways ways = Rerank(draft, rank, true, 2);
+  for (Draft& way : Rerank(draft, rank, false, 2)) ways.push_back(std::move(way));
+  return ways;
+}
+
+void AddRankChanges(const Draft& draft, Changes& changes) {
+  const std::vector<Slot> slots = TellingSlots(draft);
+  if (slots.empty()) return;
+  AddCommonRanks(draft, changes);
+  if (slots.size() == 1) return;
+  for (const Slot slot : slots) {
+    AddOwnRanks(draft, slot, changes);
+    if (slot == slots[0] || TensorAt(draft, slot)->sizes != MainTensor(draft)->sizes) continue;
+    changes.push_back(
+        {.family = Change::kRank,
+         .tier = 1,
+         .trait = absl::StrCat(NameOf(draft, slots[0]), " and ", NameOf(draft, slot), " broadcast"),
+         .ways = [a = slots[0], slot](const Draft& d) { return BroadcastBothWays(d, a, slot); }});
+  }
+}
+
+}  // namespace metagate::vary

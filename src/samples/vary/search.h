@@ -1,0 +1,21 @@
+#ifndef METAGATE_SAMPLES_VARY_SEARCH_H_
+#define METAGATE_SAMPLES_VARY_SEARCH_H_
+
+#include <optional>
+
+#include "metagate/samples/vary/prober.h"
+
+namespace metagate::vary {
+
+// The plainest call that the schema suggests, valid or not.
+Draft GuessCall(const Schema& schema);
+
+// A call of this overload that the kernel accepts, if one is among some `effort` guesses.
+std::optional<Draft> SearchCall(const Schema& schema, int effort, Prober& prober);
+
+// A valid call of this overload with the arguments of `sibling`, a valid call of another.
+std::optional<Draft> BorrowCall(const Schema& schema, const Draft& sibling, Prober& prober);
+
+}  // namespace metagate::vary
+
+#endif  // METAGATE_SAMPLES_VARY_SEARCH_H_

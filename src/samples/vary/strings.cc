@@ -1,0 +1,119 @@
+#include "metagate/samples/vary/strings.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+
+namespace metagate::vary {
+namespace {
+
+struct StringSet {
+  absl::string_view name_part;
+  absl::string_view values;
+};
+
+constexpr StringSet kStringSets[] = {
+    {"reduc", "none mean sum max min prod amax amin batchmean"},
+    {"reduc", "add multiply mul sub div avg"},
+    {"round", "floor trunc ceil round nearest"},
+    {"pad", "constant reflect replicate circular zeros border reflection"},
+    {"pad", "same valid full causal"},
+    {"interp", "nearest linear bilinear bicubic trilinear area nearest-exact lower higher midpoint"},
+    {"approx", "none tanh"},
+    {"act", "relu gelu silu swish sigmoid tanh swiglu identity none"},
+    {"norm", "forward backward ortho"},
+    {"ord", "fro nuc l1 l2"},
+    {"side", "left right both"},
+    {"uplo", "L U upper lower"},
+    {"index", "ij xy"},
+    {"layout", "NCHW NHWC nchw nhwc channels_first channels_last row col"},
+    {"type", "auto float32 float16 bfloat16 int8 fp32 fp16 bf16 fp8"},
+    {"quant", "tensor channel token block per_tensor per_channel per_token"},
+    {"mode", "reduced complete r"},
+};
+
+std::vector<std::string> ValuesOf(const StringSet& set) { return absl::StrSplit(set.values, ' '); }
+
+void AddOnce(std::vector<std::string>& strings, const std::vector<std::string>& more) {
+  for (const std::string& text : more) {
+    if (!absl::c_linear_search(strings, text)) strings.push_back(text);
+  }
+}
+
+std::vector<std::string> SuitedStrings(const Parameter& parameter, absl::string_view like) {
+  std::vector<std::string> strings;
+  for (const StringSet& set : kStringSets) {
+    if (NameHas(parameter, {set.name_part})) AddOnce(strings, ValuesOf(set));
+  }
+  for (const StringSet& set : kStringSets) {
+    if (absl::c_linear_search(ValuesOf(set), like)) AddOnce(strings, ValuesOf(set));
+  }
+  return strings;
+}
+
+}  // namespace
+
+std::vector<std::string> UsualStrings(const Parameter& parameter, absl::string_view like) {
+  std::vector<std::string> strings = SuitedStrings(parameter, like);
+  for (const StringSet& set : kStringSets) AddOnce(strings, ValuesOf(set));
+  return strings;
+}
+
+std::vector<std::string> WordsOfRefusal(absl::string_view message) {
+  message = message.substr(0, 400);
+  std::vector<std::string> quoted;
+  std::vector<std::string> others;
+  for (size_t begin = 0, end = 0; begin < message.size(); begin = ++end) {
+    while (end < message.size() &&
+           (absl::ascii_isalnum(message[end]) || message[end] == '_' || message[end] == '-')) {
+      ++end;
+    }
+    if (end == begin) continue;
+    const bool in_quotes = begin > 0 && (message[begin - 1] == '\'' || message[begin - 1] == '"');
+    (in_quotes ? quoted : others).emplace_back(message.substr(begin, end - begin));
+  }
+  AddOnce(quoted, others);
+  return quoted;
+}
+
+std::vector<Value> FindStrings(const Draft& draft, int index, Prober& prober) {
+  constexpr int kMostStrings = 16;
+  const auto with = [&](const std::string& text) {
+    Draft changed = draft;
+    changed.values[index] = text;
+    return changed;
+  };
+  const std::string* old = draft.values[index].As<std::string>();
+  const std::string like = old != nullptr ? *old : "";
+  const Outcome& unknown = prober.Ask(with("?"));
+  std::vector<std::string> strings = SuitedStrings(draft.parameter(index), like);
+  const size_t suited = strings.size();
+  if (unknown.died()) return {strings.begin(), strings.end()};
+  AddOnce(strings, WordsOfRefusal(unknown.message));
+  AddOnce(strings, UsualStrings(draft.parameter(index), like));
+  Ways drafts;
+  for (const std::string& text : strings) drafts.push_back(with(text));
+  const std::vector<const Outcome*> outcomes = prober.Ask(drafts);
+
+  // A string means something to the kernel if it fares otherwise than nonsense does. Where nonsense
+  // is taken too, the meaning may show only on other tensors, so the suited strings are kept.
+  std::vector<Value> found;
+  for (size_t i = 0; i < strings.size(); ++i) {
+    if (outcomes[i]->ok() && *outcomes[i] != unknown) found.emplace_back(strings[i]);
+  }
+  for (size_t i = 0; unknown.ok() && i < suited; ++i) {
+    if (*outcomes[i] == unknown) found.emplace_back(strings[i]);
+  }
+  // One that the refusal offers may need other tensors.
+  for (size_t i = 0; !unknown.ok() && i < strings.size(); ++i) {
+    const bool offered = unknown.message.find("'" + strings[i] + "'") != std::string::npos;
+    if (offered && !outcomes[i]->ok()) found.emplace_back(strings[i]);
+  }
+  if (found.empty()) found.emplace_back(std::string("other"));
+  if (found.size() > kMostStrings) found.resize(kMostStrings);
+  return found;
+}
+
+}  // namespace metagate::vary

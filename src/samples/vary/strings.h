@@ -1,0 +1,23 @@
+#ifndef METAGATE_SAMPLES_VARY_STRINGS_H_
+#define METAGATE_SAMPLES_VARY_STRINGS_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "metagate/samples/vary/prober.h"
+
+namespace metagate::vary {
+
+// Well-known values of string parameters, first those that suit this one's name or its value `like`.
+std::vector<std::string> UsualStrings(const Parameter& parameter, absl::string_view like);
+
+// The words of a kernel's refusal, which often lists what it takes; quoted ones come first.
+std::vector<std::string> WordsOfRefusal(absl::string_view message);
+
+// Other values that the kernel takes for the string parameter `index` of the valid draft.
+std::vector<Value> FindStrings(const Draft& draft, int index, Prober& prober);
+
+}  // namespace metagate::vary
+
+#endif  // METAGATE_SAMPLES_VARY_STRINGS_H_
