@@ -17,7 +17,7 @@ using Bits = std::vector<uint64_t>;
 
 struct Literal {
   Clause clause;
-  // How much it asks of a reader and how likely it is to fit by chance; the plainest cost 10.
+  // How much it asks of a reader and how likely it is to fit by chance; a plain one costs 10.
   int cost = 0;
   // Whether it is general enough to bound cases that nothing separates.
   bool broad = false;

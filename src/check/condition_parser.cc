@@ -274,7 +274,9 @@ class ConditionParser {
     const size_t start = at_;
     if (!Eat("or")) return false;
     const size_t after = at_;
-    const bool clause_follows = ParseTopic().ok() && (Peek("is") || Peek("has"));
+    const absl::StatusOr<Topic> topic = ParseTopic();
+    const bool clause_follows =
+        topic.ok() && topic->source.kind != Source::kPair && (Peek("is") || Peek("has"));
     at_ = clause_follows ? start : after;
     return !clause_follows;
   }
