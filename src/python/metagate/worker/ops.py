@@ -85,26 +85,26 @@ def find_overload(name: str) -> Any:
         return None
 
 
+def _has_overloads(name: str) -> bool:
+    return any(n.partition(".")[0] == name for n in torch._C._dispatch_get_all_op_names())
+
+
 def resolve(name: str) -> tuple[Any, str]:
     """What a case's op calls, or None, and the attribute of `torch` at which that is found."""
     if "::" not in name:
         path = f"Tensor.{name}" if name.endswith("_") else name
+        # A file of cases must not be able to call `save` or `hub.load`.
+        known = name.removesuffix("_") in PROMOTIONS or _has_overloads(
+            f"aten::{name.replace('.', '_')}"
+        )
+    elif find_overload(name) is not None:
+        path, known = "ops." + name.replace("::", ".") + ("" if "." in name else ".default"), True
     else:
-        path = "ops." + name.replace("::", ".")
-        if find_overload(name) is not None:
-            path += "" if "." in name else ".default"
-        elif "." in name:
-            return None, path
+        path, known = "ops." + name.replace("::", "."), _has_overloads(name)
     try:
-        function = functools.reduce(getattr, path.split("."), torch)
+        return functools.reduce(getattr, path.split("."), torch) if known else None, path
     except (AttributeError, RuntimeError):
         return None, path
-    if "::" not in name and name.removesuffix("_") not in PROMOTIONS:
-        # A file of cases must not be able to call `save` or `hub.load`.
-        op = name.replace(".", "_")
-        if not any(n.partition(".")[0] == f"aten::{op}" for n in dispatcher_names()):
-            return None, path
-    return function, path
 
 
 def _parameter(argument: Any) -> Message:

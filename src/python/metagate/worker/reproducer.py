@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import cmath
 import os
+import re
+import resource
 import sys
 import textwrap
 from typing import Any
@@ -20,7 +22,7 @@ def filled(values, size, dtype, device):
     """A storage of this size, with the values repeated through it."""
     if {data_free}:
         return torch.empty(size, dtype=dtype, device=device)
-    return torch.tensor((values * size)[:size]).to(dtype).to(device)
+    return torch.tensor((values * (size // len(values) + 1))[:size]).to(dtype).to(device)
 '''
 
 _RUN = """
@@ -107,9 +109,12 @@ def run_in_child(side, device):
 
 
 if len(sys.argv) == 3:
+    if sys.argv[1] == "cpu":  # Spares the machine an op that takes all its memory.
+        resource.setrlimit(resource.RLIMIT_DATA, ({memory}, {memory}))
     answer = run(*sys.argv[1:])
     print(answer)
-    sys.exit(1 if re.search("MemoryError|allocate memory|out of memory|bad_alloc|CUDA error", str(answer)) else 77)
+    fatal = "MemoryError|allocate memory|out of memory|bad_alloc|CUDA error"
+    sys.exit(1 if re.search(fatal, str(answer)) else 77)
 '''
 
 _RETURNED = "isinstance(real, list) and isinstance(predicted, list)"
@@ -124,7 +129,9 @@ _FAULTS = {
     "strides": 'differ(real, predicted, "strides")',
     "offset": 'differ(real, predicted, "offset")',
     "alias": 'differ(real, predicted, "aliases")',
-    "count": f'{_RETURNED} and (\n    ["dtype" in x for x in real] != ["dtype" in x for x in predicted]\n)',
+    "count": f"{_RETURNED} and (\n"
+    "    [type(x.get('value', x)) for x in real] != [type(x.get('value', x)) for x in predicted]\n"
+    ")",
     "rejects": "isinstance(real, list) and isinstance(predicted, str)",
     "accepts": _ACCEPTS,
     "no-kernel": _ACCEPTS,
@@ -134,6 +141,12 @@ _FAULTS = {
     "device-dependent": "type(real) is not type(predicted) or any(\n"
     f"    differ(real, predicted, field) for field in {_ANY_FIELD}\n)",
 }
+
+_MASK_STRIDES = """\
+for out in real if isinstance(real, list) else []:  # Leave out the strides that address nothing.
+    shape, strides = out.get("shape", []), out.get("strides", [])
+    out["strides"] = ["?" if n == 1 or 0 in shape else s for n, s in zip(shape, strides)]
+"""
 
 _RULES = {
     "default": "common",
@@ -229,11 +242,15 @@ def _verdict(request: Message, call: Call, devices: tuple[str, str]) -> str:
             f'    (x.get("device") == {real!r}) != (y.get("device") == {predicted!r})\n'
             "    for x, y in zip(real, predicted)\n)"
         )
+    if kind == "strides" and not request.get("exact"):
+        return _MASK_STRIDES + f"fault = {_FAULTS[kind]}"
     return f"fault = {_FAULTS[kind]}"
 
 
 def _imports(body: str) -> str:
-    standard = [m for m in ("importlib", "re", "runpy", "subprocess", "sys") if f"{m}." in body]
+    standard = [
+        m for m in ("importlib", "re", "resource", "runpy", "subprocess", "sys") if f"{m}." in body
+    ]
     named = [
         ("torch._dispatch.python", "enable_python_dispatcher"),
         ("torch._subclasses.fake_tensor", "FakeTensorMode"),
@@ -243,6 +260,16 @@ def _imports(body: str) -> str:
     ]
     lines = [*(f"import {module}" for module in standard), "", "import torch"]
     return "\n".join(lines + [f"from {m} import {name}" for m, name in named if name in body])
+
+
+def strides_address_alike(real: str, predicted: str) -> bool:
+    """Whether two outcomes' strides differ only where no element's place depends on them."""
+    layouts = (re.findall(r"\[([^]]*)]{([^}]*)}", outcome) for outcome in (real, predicted))
+    return not any(
+        size != "1" and "0" not in sizes.split(",") and a != b and "?" not in (a, b)
+        for (sizes, ours), (_, theirs) in zip(*layouts)
+        for size, a, b in zip(sizes.split(","), ours.split(","), theirs.split(","))
+    )
 
 
 def script(request: Message, call: Call, plan: Plan) -> str:
@@ -267,7 +294,11 @@ def script(request: Message, call: Call, plan: Plan) -> str:
         _RUN.format(modes=textwrap.indent(modes, " " * 8).strip()),
         _DESCRIBE,
         _DIFFER * ("differ" in verdict),
-        _IN_CHILD.format(seconds=timeout) * (kind == "crash"),
+        _IN_CHILD.format(
+            seconds=timeout,
+            memory=min(resource.getrlimit(resource.RLIMIT_DATA)[0] % 2**64, 1 << 40),
+        )
+        * (kind == "crash"),
         f"real = {run}({real!r}, {real_device!r})\n"
         f"predicted = {run}({meta!r}, {meta_device!r})\n"
         f"print({real + ':'!r}, real)\n"

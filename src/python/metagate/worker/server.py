@@ -67,6 +67,11 @@ class Server:
         return {"start_ns": start, "end_ns": time.monotonic_ns()} if request["profile"] else {}
 
     def _reproduce(self, request: Message) -> Message:
+        if request["kind"] == "strides":
+            lines: list[bytes] = []
+            for side in (request["side"], request["meta"]):
+                self._batch({**request, "side": side}).run(lines.append)
+            request["exact"] = reproducer.strides_address_alike(*map(bytes.decode, lines))
         # Each script is sent before its values are tried, as they may kill this process.
         batch = self._batch(request)
         for call, plan in batch.attempts_of_first_case():
