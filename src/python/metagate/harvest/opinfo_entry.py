@@ -99,14 +99,8 @@ class _Collector:
 
 def _with_deciding_values(seen: _Seen, guard: Guard) -> examples.Example:
     def accepts(some: values.Values) -> bool:
-        if not guard(f"{sorted(some)} {seen.key}"):
-            return False
-        try:
-            for fill in trial.ORDINARY_FILLS:
-                trial.run(seen.call, some, fill)
-        except Exception:
-            return False
-        return True
+        step = f"{sorted(some)} {seen.key}"
+        return guard(step) and trial.succeeds(seen.call, some, [trial.COUNTS])
 
     kept = values.deciding(seen.call, seen.values, accepts)
     if kept is None:

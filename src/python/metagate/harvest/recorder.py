@@ -20,7 +20,7 @@ _MAX_CASE_BYTES = 1 << 30
 _MAX_LINE_BYTES = 1 << 20
 
 _MOST_PER_OVERLOAD = 4 * spool.CALLS_PER_OVERLOAD  # However many new traits keep coming.
-_FILLS = (*trial.ORDINARY_FILLS, trial.hostile_fill)
+_FILLS = (trial.COUNTS, trial.HOSTILE)
 
 
 def start(folder: str) -> Callable[[], None]:
@@ -118,7 +118,7 @@ class _Recorder:
             known = {position: t.cpu() for position, t in values.presumed(call, known).items()}
         accepts = history.trials.accepts
         if scale.is_large(call):
-            call, known = scale.scale_down(call, known, lambda c, v: accepts(c, v, _FILLS[1:2]))
+            call, known = scale.scale_down(call, known, lambda c, v: accepts(c, v, [trial.COUNTS]))
         if not _within_limits(call):
             self._leave_out(call.op, "too large to check, and no smaller call was accepted")
             return

@@ -16,11 +16,15 @@ import torch
 
 from ..describe import Call, Layout, Word
 
-Fill = Callable[[torch.dtype], Sequence[int]]
-"""The numbers to repeat through a tensor of this dtype."""
+Fill = Sequence[float]
+"""Numbers to repeat through a tensor."""
 
-# Between them, these show up an op that the worker's fills of 1 to 3 might not suit.
-ORDINARY_FILLS: tuple[Fill, ...] = (lambda _: [3], lambda _: [3, 1, 2, 1, 1])
+COUNTS: Fill = (1, 2, 3)
+HOSTILE: Fill = (-(1 << 40) - (1 << 30) - (1 << 14) - 100,)
+"""No op takes this as an index, an offset or a count. Cut to fewer bits, it is still negative."""
+
+# The worker tries each of these before it believes a refusal.
+_FLOAT_FILLS: tuple[Fill, ...] = ((0.5, 0.25, 0.75, 0.0), (0.5, 0.25, 0.75))
 
 _SECONDS_PER_TRIAL = 10
 _SECONDS_PER_OP = 30
@@ -29,17 +33,28 @@ in_child = False
 """Whether this process was forked for a trial, so that its calls are not the program's."""
 
 
-def hostile_fill(dtype: torch.dtype) -> Sequence[int]:
-    """Integers that no op takes as indices, offsets or counts."""
-    return [{torch.int64: -(1 << 40), torch.int32: -(1 << 30)}.get(dtype, 1)]
+def succeeds(call: Call, values: Mapping[int, torch.Tensor], integers: Sequence[Fill]) -> bool:
+    """Whether the op returns, in this process, with each of these fills for its integers.
+
+    The tensors are new, and have `values` at those positions. A call that ran on an accelerator is
+    only put to the meta function.
+    """
+    for floats in _FLOAT_FILLS:
+        with contextlib.suppress(Exception):
+            for fill in integers:
+                _run(call, values, floats, fill)
+            return True
+    return False
 
 
-def run(call: Call, values: Mapping[int, torch.Tensor], fill: Fill, device: str = "cpu") -> None:
-    """Makes the call on new tensors, which have `values` at those positions and else the fill."""
-    tensors = [
-        _build(layout, values.get(position), fill, device)
-        for position, (_, layout) in enumerate(call.tensors())
-    ]
+def _run(call: Call, values: Mapping[int, torch.Tensor], floats: Fill, integers: Fill) -> None:
+    device = "cpu" if call.device == "cpu" else "meta"
+    tensors = []
+    for position, (_, layout) in enumerate(call.tensors()):
+        inexact = layout.dtype.is_floating_point or layout.dtype.is_complex
+        tensors.append(
+            _build(layout, values.get(position), floats if inexact else integers, device)
+        )
     live = call.with_tensors(tensors).map(
         lambda leaf: torch.device(device) if isinstance(leaf, Word) else leaf
     )
@@ -56,40 +71,36 @@ class Trials:
     """Tries calls of one op, each in a forked process, within a budget of time.
 
     The program that is captured is out of the op's reach there: its memory, its random numbers and
-    its open files. A forked process cannot use an accelerator, so a call that ran on one is only
-    put to the meta function.
+    its open files.
     """
 
     def __init__(self) -> None:
         self._seconds_left: float = _SECONDS_PER_OP
 
     def accepts(
-        self, call: Call, values: Mapping[int, torch.Tensor], fills: Sequence[Fill]
+        self, call: Call, values: Mapping[int, torch.Tensor], integers: Sequence[Fill]
     ) -> bool:
-        def attempt() -> None:
-            for fill in fills:
-                run(call, values, fill, "cpu" if call.device == "cpu" else "meta")
-
         if self._seconds_left <= 0:
             return False
         start = time.monotonic()
-        accepted = _returns_in_child(attempt, min(_SECONDS_PER_TRIAL, self._seconds_left))
+        seconds = min(_SECONDS_PER_TRIAL, self._seconds_left)
+        accepted = _holds_in_child(lambda: succeeds(call, values, integers), seconds)
         self._seconds_left -= time.monotonic() - start
         return accepted
 
 
 def _build(layout: Layout, values: torch.Tensor | None, fill: Fill, device: str) -> Any:
-    pattern = torch.tensor(fill(layout.dtype), device="cpu").to(layout.dtype)
+    pattern = torch.tensor(fill, device="cpu").to(layout.dtype)
     storage = pattern.repeat(layout.extent // len(pattern) + 1)
     if values is not None and layout.elements:
         places = torch.arange(layout.extent, device="cpu")
         places = places.as_strided(layout.sizes, layout.strides, layout.offset)
-        storage[places.flatten()] = values.flatten()
+        storage[places.flatten()] = values.flatten().to(layout.dtype)
     storage = storage.to(layout.device or device)
     return storage.as_strided(layout.sizes, layout.strides, layout.offset)
 
 
-def _returns_in_child(action: Callable[[], None], seconds: float) -> bool:
+def _holds_in_child(test: Callable[[], bool], seconds: float) -> bool:
     answer, answering = os.pipe()
     try:
         with warnings.catch_warnings():
@@ -98,8 +109,7 @@ def _returns_in_child(action: Callable[[], None], seconds: float) -> bool:
             if child == 0:
                 try:
                     _isolate(answering, seconds)
-                    action()
-                    os.write(answering, b"y")
+                    os.write(answering, b"y" if test() else b"n")
                 finally:
                     os._exit(0)
     except OSError:
