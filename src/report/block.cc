@@ -9,6 +9,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -223,11 +224,13 @@ void AddEntry(const Finding& lead, std::vector<Line>& lines) {
   }
   if (!parts.empty()) lines.push_back({"entry", absl::StrJoin(parts, "  ")});
   if (!lead.note.empty()) return;
-  if (lead.status == FindingStatus::kXpass) {
-    lines.push_back({"fix", "these cases pass now: narrow or remove the entry, or run --update"});
-  } else if (lead.status == FindingStatus::kStale) {
-    lines.push_back({"fix", "the entry matches no case: correct or remove it, or run --update"});
-  }
+  const char* advice =
+      lead.status == FindingStatus::kXpass   ? "these cases pass now: narrow or remove the entry"
+      : lead.status == FindingStatus::kStale ? "the entry matches no case: correct or remove it"
+                                             : nullptr;
+  if (advice == nullptr) return;
+  const bool in_file = absl::StrContains(lead.location, ".toml:");  // And not a decoration.
+  lines.push_back({"fix", absl::StrCat(advice, in_file ? ", or run with --update" : "")});
 }
 
 }  // namespace

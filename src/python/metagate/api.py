@@ -1,0 +1,242 @@
+"""`metagate.check`: hands examples to the engine, and turns its verdict into Python's."""
+
+from __future__ import annotations
+
+import json
+import os
+import pathlib
+import re
+import shutil
+import tempfile
+import unittest
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Union
+
+from . import names
+from .decorators import Expectation, FileName
+from .engine import run_engine
+from .names import Names
+from .report import CheckFailed, Report
+from .scope import open_scopes
+
+if TYPE_CHECKING:
+    from .example_lines import Examples
+
+Expectations = Union[Expectation, FileName, Iterable[Union[Expectation, FileName]]]
+
+_GREEN, _RED, _BAD_USAGE, _UNCHECKED = range(4)
+_NO_TIMEOUT = 86_400  # An op in this process cannot be stopped, and may be under a debugger.
+
+
+def check(
+    op: Any,
+    *examples: Any,
+    args: Sequence[Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    real: Names | None = None,
+    meta: Names | None = None,
+    expect: Expectations = (),
+    fail_on: Names | None = None,
+    strides: str | None = None,
+    vary: bool = True,
+    budget: int | None = None,
+    seed: int | None = None,
+    values: FileName | None = None,
+    dump: FileName | None = None,
+    profile: FileName | None = None,
+    metrics: Names | Mapping[str, str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    csv: FileName | None = None,
+    html: FileName | None = None,
+    verbose: bool = False,
+) -> Report:
+    """Holds the op's fake against its kernel, on the examples and on many variations of them.
+
+    The op runs in this process, so it may be defined in a test or a notebook; if it crashes or
+    hangs, so does this process. The examples' tensors are only described, never changed.
+
+    Args:
+        op: A custom op, `torch.ops.NAMESPACE.NAME` with or without an overload, or a name or glob.
+        *examples: Valid calls. Each is a tuple of arguments, which a dict of keyword arguments may
+            follow; a lone tensor; a case in the notation; or the `pathlib.Path` of an examples
+            file. With none, a valid call is sought from the op's schema.
+        args: One more example's arguments, as `torch.library.opcheck` names them.
+        kwargs: Its keyword arguments; or, without `args`, those of the last example.
+        real: The devices to run on. Left out: that of the examples.
+        meta: Some of `"meta"`, `"fake"` and `"fake-symbolic"`. Left out: the first two.
+        expect: `expected_failure`s, `skip`s and expectations files.
+        fail_on: Kinds of warning that fail too, or `"all"`.
+        strides: `"exact"` also compares the strides that address no second element.
+        vary: False checks the examples alone.
+        budget: The most variations to try.
+        seed: For random cases.
+        values: A folder with the stored values that cases in the notation name.
+        dump: A folder for each finding's cases and reproducer.
+        profile: A file for a trace that Perfetto opens.
+        metrics: Columns for the per-op table, by name, or as a mapping from name to label.
+        labels: What that table calls sides, as a mapping from side to label.
+        csv: A file for that table.
+        html: A file for the HTML report.
+        verbose: Also lists expected failures, and shortens no list.
+
+    Returns:
+        The report, which may hold warnings and expected failures.
+
+    Raises:
+        CheckFailed: An AssertionError: the gate is red, or it could not check.
+        TypeError: An example does not fit the op.
+        ValueError: The op is unknown, or an option or a case is malformed.
+        unittest.SkipTest: A `skip` covers every case.
+    """
+    __tracebackhide__ = True
+    from . import example_lines  # Imports PyTorch.
+
+    name = names.op_name(op)
+    given = [*examples, *([] if args is None else [tuple(args)]), *([kwargs] if kwargs else [])]
+    gathered = example_lines.gather(name, given)
+    defaults = {key: value for scope in open_scopes() for key, value in scope.defaults.items()}
+    options = {
+        "--real": real or defaults.get("real") or dict.fromkeys(gathered.devices or ["cpu"]).keys(),
+        "--meta": meta or defaults.get("meta"),
+        "--fail-on": fail_on or defaults.get("fail_on"),
+        "--strides": strides,
+        "--budget": budget,
+        "--seed": seed,
+        "--values": values,
+        "--dump": dump or defaults.get("dump"),
+        "--profile": profile,
+        "--csv": csv,
+        "--html": html,
+    }
+    flags = [f"{flag}={_word(value)}" for flag, value in options.items() if value is not None]
+    if isinstance(metrics, Mapping):
+        metrics = [f"{metric}={label}" if label else metric for metric, label in metrics.items()]
+    flags += [f"--metric={metric}" for metric in names.listed(metrics)]
+    flags += [f"--label={side}={label}" for side, label in (labels or {}).items()]
+    flags += ["--verbose"] * verbose
+
+    with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
+        run = _Run(name, pathlib.Path(folder), flags)
+        run.add_examples(gathered, "--examples" if vary else "--cases")
+        for entry in [*as_list(expect), *(e for scope in open_scopes() for e in scope.expect)]:
+            run.add_expectation(entry)
+        return run.finish()
+
+
+def as_list(expect: Expectations) -> list[Expectation | FileName]:
+    return [expect] if isinstance(expect, (Expectation, str, os.PathLike)) else list(expect)
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, (str, os.PathLike)):
+        return str(os.fspath(value))
+    return ",".join(names.listed(value)) if isinstance(value, Iterable) else str(value)
+
+
+class _Run:
+    """One run of the engine, and the scratch files that it reads."""
+
+    def __init__(self, op: str, folder: pathlib.Path, flags: list[str]) -> None:
+        self._op = op
+        self._folder = folder
+        self._flags = flags
+        self._originals: dict[str, str] = {}  # What a pattern of a scratch file stands for.
+
+    def _write(self, text: str, original: str, position: str = "") -> pathlib.Path:
+        path = self._folder / f"input-{len(self._originals):03}"
+        path.write_text(text, "utf-8", "replace")
+        self._originals[re.escape(str(path)) + position] = original
+        return path
+
+    def add_examples(self, examples: Examples, flag: str) -> None:
+        files = {
+            name: lines
+            for name, lines in {"example": examples.lines, **examples.files}.items()
+            if any(line.strip()[:1] not in ("", "#") for line in lines)
+        }
+        if flag == "--cases" and not files:
+            raise ValueError(f"vary=False needs an example of {self._op}")
+        if not files or names.is_glob(self._op):
+            self._flags.append(f"--op={names.plain_name(self._op)}")
+        for name, lines in files.items():
+            self._flags += [flag, str(self._write("\n".join(lines) + "\n", name))]
+        stored = self._folder / "values"
+        stored.mkdir()
+        for digest, text in examples.values.items():
+            (stored / f"{digest}.json").write_text(text, "utf-8")
+        for folder in [str(stored), *(f"{name}.values" for name in examples.files)]:
+            if os.path.isdir(folder):
+                self._flags.append(f"--values={folder}")
+
+    def add_expectation(self, entry: Expectation | FileName) -> None:
+        __tracebackhide__ = True
+        if not isinstance(entry, Expectation):
+            self._flags.append(f"--expect={os.fspath(entry)}")
+        elif entry.applies_to(self._op):
+            if entry.skips_every_case() and not names.is_glob(self._op):
+                raise unittest.SkipTest(entry.fields["reason"])
+            path = self._write(entry.toml(self._op), entry.location, r"(:\d+)*")
+            self._flags.append(f"--expect={path}")
+
+    def finish(self) -> Report:
+        __tracebackhide__ = True
+        path = self._folder / "report.json"
+        fixed = ["--color=never", "--jobs=1", f"--timeout={_NO_TIMEOUT}", f"--json={path}"]
+        done = run_engine(["check", "torch", *fixed, *self._flags])
+        errors = self._as_the_user_knows_it(done.stderr).strip()
+        if done.returncode == _BAD_USAGE:
+            raise ValueError(errors)
+        if done.returncode not in (_GREEN, _RED, _UNCHECKED) or not path.exists():
+            raise CheckFailed(f"could not check {self._op}: {errors} (status {done.returncode})")
+        report = self._report(done.stdout, json.loads(path.read_text("utf-8")))
+        for scope in open_scopes():
+            scope.reports.append(report)
+        if done.returncode == _GREEN:
+            return report
+        counts = report.counts
+        statuses = {finding["status"] for finding in report.findings}
+        if statuses == {"skip"} and counts["skipped"] == counts["cases"]:
+            if not report.json["incomplete"]:
+                raise unittest.SkipTest(report.findings[0]["reason"])
+        # The engine could not write a file, if its status is not that of its verdict.
+        cut_short = done.returncode == _UNCHECKED and not report.json["why_unchecked"]
+        raise CheckFailed(f"\n{report.text}{errors if cut_short else ''}".rstrip(), report)
+
+    def _as_the_user_knows_it(self, text: str) -> str:
+        for pattern, original in self._originals.items():
+            text = re.sub(pattern, original.replace("\\", r"\\"), text)
+        return text
+
+    def _report(self, text: str, report: dict[str, Any]) -> Report:
+        """No shell command can reach an op in this process, so `rerun` becomes a call."""
+        findings = report["findings"]
+        kept = ""
+        if any("~" in finding["example"] and finding["status"] == "fail" for finding in findings):
+            kept = tempfile.mkdtemp(prefix="metagate-values-")
+            for flag in self._flags:
+                if flag.startswith("--values="):
+                    shutil.copytree(flag.removeprefix("--values="), kept, dirs_exist_ok=True)
+        by_command: dict[str, list[dict[str, Any]]] = {}
+        for finding in findings:
+            finding["location"] = self._as_the_user_knows_it(finding["location"])
+            by_command.setdefault(finding["rerun"], []).append(finding)
+        by_command.pop("", None)
+        for command, group in by_command.items():
+            call = _rerun_call(group, kept)
+            text = text.replace(f" {command}\n", f" {call}\n")
+            for finding in group:
+                finding["rerun"] = call
+        return Report(self._as_the_user_knows_it(text), report)
+
+
+def _rerun_call(findings: Sequence[Mapping[str, Any]], values: str) -> str:
+    """The call that shows these findings, which share their example."""
+    op, example = findings[0]["op"], findings[0]["example"]
+    words = [repr(op), *([repr(example), "vary=False"] if example else [])]
+    for role, usual in [("meta", {"torch:meta", "torch:fake"}), ("real", {"torch:cpu"})]:
+        sides = {finding[role] for finding in findings} - {""}
+        if not sides <= usual:
+            words.append(f"{role}={','.join(sorted(sides))!r}")
+    if values and "~" in example:
+        words.append(f"values={values!r}")
+    return f"metagate.check({', '.join(words)})"

@@ -1,0 +1,79 @@
+"""Finds the engine, and runs it with this process as its PyTorch worker."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+
+# A worker silences this process's warnings and seeds its generator, until it has finished.
+_SERVING = threading.RLock()
+
+
+def _is_native_program(path: str) -> bool:
+    """The package's own `metagate` command is a script, which would only come back here."""
+    if not (os.path.isfile(path) and os.access(path, os.X_OK)):
+        return False
+    with open(path, "rb") as file:
+        return file.read(2) != b"#!"
+
+
+def find_engine() -> str:
+    """The engine that came with this package, else $METAGATE_BINARY, else the one on PATH."""
+    folders = [os.path.join(folder, "bin") for folder in sys.modules[__package__].__path__]
+    named = os.environ.get("METAGATE_BINARY")
+    for folder in folders if named else [*folders, *os.get_exec_path()]:
+        if _is_native_program(path := os.path.join(folder, "metagate")):
+            return path
+    if not named:
+        raise FileNotFoundError(
+            "the engine is neither in this package nor on PATH; "
+            "install the package with pip, or set METAGATE_BINARY to build/metagate"
+        )
+    if not os.path.isfile(named):
+        raise FileNotFoundError(f"METAGATE_BINARY is {named}, but there is no such file")
+    return named
+
+
+def run_engine(arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    """Runs `metagate ARGUMENTS` to its end. Whatever is raised meanwhile stops it."""
+    from .worker import serve
+
+    command = [find_engine(), *arguments]
+    # Annotations are for a job's log, not for an exception's text.
+    environment = {name: value for name, value in os.environ.items() if name != "GITHUB_ACTIONS"}
+    with _SERVING, contextlib.ExitStack() as stack:
+        out = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
+        err = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
+        with contextlib.ExitStack() as its_ends:
+            our_read, its_write = _pipe(stack, its_ends)
+            its_read, our_write = _pipe(its_ends, stack)
+            engine = subprocess.Popen(
+                [*command, "--worker-fds", f"{its_read},{its_write}"],
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                pass_fds=(its_read, its_write),
+                env=environment,
+            )
+        try:
+            serve(our_read, our_write)
+            engine.wait()
+        finally:
+            engine.terminate()
+            engine.wait()
+        out.seek(0)
+        err.seek(0)
+        return subprocess.CompletedProcess(command, engine.returncode, out.read(), err.read())
+
+
+def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
+    """A pipe, each end of which is closed with its owner."""
+    read_fd, write_fd = os.pipe()
+    reader.callback(os.close, read_fd)
+    writer.callback(os.close, write_fd)
+    return read_fd, write_fd
