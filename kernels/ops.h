@@ -109,10 +109,10 @@ void ForEachOp(Row&& row) {
       {.name = "ge", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
   row(Kernel<IsClose, kAll>(),
       {.name = "isclose", .promotion = kAlwaysBool, .forms = kTolerances, .rule = IsCloseRule});
-  row(Kernel<Maximum, kOrdered>(), {.name = "maximum", .forms = kOut});
-  row(Kernel<Minimum, kOrdered>(), {.name = "minimum", .forms = kOut});
-  row(Kernel<Fmax, kOrdered>(), {.name = "fmax", .forms = kOut});
-  row(Kernel<Fmin, kOrdered>(), {.name = "fmin", .forms = kOut});
+  row(Kernel<Maximum, kOrdered>(), {.name = "maximum", .forms = kOut, .rule = ExtremumRule});
+  row(Kernel<Minimum, kOrdered>(), {.name = "minimum", .forms = kOut, .rule = ExtremumRule});
+  row(Kernel<Fmax, kOrdered>(), {.name = "fmax", .forms = kOut, .rule = ExtremumRule});
+  row(Kernel<Fmin, kOrdered>(), {.name = "fmin", .forms = kOut, .rule = ExtremumRule});
   row(Kernel<Maximum, kOrdered>(),
       {.name = "clamp_min", .forms = kInplace | kOut | kScalarRhs, .rule = ClampRule});
   row(Kernel<Minimum, kOrdered>(),

@@ -51,11 +51,16 @@ void MakeUnary(Recipe& recipe) {
   recipe.rhs.votes = false;
 }
 
+// A power that is 1 everywhere needs no kernel, but nothing can fill a new bcomplex32 tensor.
+void MakeFill(Recipe& recipe) {
+  recipe.kernels = recipe.target != nullptr ? kEveryType : ~Only(Type::kBC32);
+}
+
 // The result is allocated, or the target resized, before the operands' layouts are looked at.
 void RaiseScalar(Recipe& recipe, bool is_one) {
   recipe.strides = Recipe::Strides::kRowMajor;
-  if (is_one) {  // A fill, which works for any target.
-    recipe.kernels = kEveryType;
+  if (is_one) {
+    MakeFill(recipe);
     recipe.checks_target = false;
   }
 }
@@ -100,8 +105,10 @@ Objection PowerRule(Recipe& recipe) {
     const Complex exponent = AsComplex(*recipe.rhs.value);
     if (IsExact(type) && exponent.re < 0) return Refusal{"an integer to a negative integer power"};
     MakeUnary(recipe);
-    if (exponent == Complex{0, 0} || exponent == Complex{1, 0}) {
-      recipe.kernels = kEveryType;  // A fill or a copy.
+    if (exponent == Complex{0, 0}) {
+      MakeFill(recipe);
+    } else if (exponent == Complex{1, 0}) {
+      recipe.kernels = kEveryType;  // A copy.
     } else if (type <= Type::kBF16 && !ScalarFits(*recipe.rhs.value, type)) {
       return kOverflow;  // Wider types take the exponent as a double.
     }
@@ -121,6 +128,9 @@ Objection FloatPowerRule(Recipe& recipe) {
 Objection LdexpRule(Recipe& recipe) {
   Operand& mantissa = recipe.lhs;
   Operand& exponent = recipe.rhs;
+  if (recipe.target != nullptr && IsExact(recipe.target_type)) {
+    return Refusal{"the target must not be an integer tensor"};
+  }
   recipe.exact_rhs = true;
   if (KindOf(mantissa.type) == Kind::kReal && IsExact(exponent.type) &&
       (recipe.target == nullptr || recipe.target_type == mantissa.type)) {
@@ -147,6 +157,10 @@ Objection LdexpRule(Recipe& recipe) {
   recipe.context.type = recipe.result =
       CommonType(mantissa.type, mantissa.weight, power, exponent.weight);
   return std::nullopt;
+}
+
+Objection ExtremumRule(Recipe& recipe) {
+  return KindOf(recipe.result) == Kind::kComplex ? Objection(kNoKernel) : std::nullopt;
 }
 
 Objection ClampRule(Recipe& recipe) {

@@ -72,6 +72,7 @@ Objection ReversedSubtractRule(Recipe& recipe);
 Objection PowerRule(Recipe& recipe);
 Objection FloatPowerRule(Recipe& recipe);
 Objection LdexpRule(Recipe& recipe);
+Objection ExtremumRule(Recipe& recipe);  // Refuses complex operands before looking at a target.
 Objection ClampRule(Recipe& recipe);
 Objection IsCloseRule(Recipe& recipe);
 

@@ -72,9 +72,10 @@ METAGATE_SHARED GammaTails GammaTailsForLargeShape(double a, double x) {
 
 METAGATE_SHARED_OUTLINED GammaTails IncompleteGamma(double a, double x) {
   constexpr int kMaxTerms = 5000;  // Enough below the shape at which the expansion takes over.
-  if (!(a >= 0 && x >= 0) || (a == x && (a == 0 || std::isinf(a)))) return {NAN, NAN};
-  if (a == 0 || std::isinf(x)) return {1, 0};
+  if (a < 0 || x < 0 || (a == 0 && !(x > 0)) || (std::isinf(a) && a == x)) return {NAN, NAN};
+  if (a == 0 || std::isinf(x)) return {1, 0};  // As in PyTorch, even if the other operand is NaN.
   if (x == 0 || std::isinf(a)) return {0, 1};
+  if (std::isnan(a + x)) return {NAN, NAN};
   if (a > 1e5) return GammaTailsForLargeShape(a, x);
 
   const double scale = std::exp(a * std::log(x) - x - LogGamma(a + 1));
@@ -148,7 +149,7 @@ struct Zeta {
     // The terms with a negative base are themselves the difference of two such sums.
     const double first_positive = q - std::floor(q);
     const double negative = HurwitzSum(s, std::ceil(q) - q) - HurwitzSum(s, 1 - q);
-    return HurwitzSum(s, first_positive) + (std::fmod(s, 2) == 1 ? -negative : negative);
+    return HurwitzSum(s, first_positive) + (std::fmod(s, 2.0) == 1 ? -negative : negative);
   }
 };
 

@@ -1,0 +1,10 @@
+# This program defines the CUDA runtime's functions itself, so it needs the toolkit but no GPU.
+get_target_property(toolkit_includes metagate_kernels METAGATE_TOOLKIT_INCLUDES)
+if(toolkit_includes)
+  add_executable(cuda_runtime_test cuda_runtime_test.cc)
+  target_link_libraries(cuda_runtime_test PRIVATE metagate::kernels GTest::gmock GTest::gtest_main)
+  target_include_directories(cuda_runtime_test PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(cuda_runtime_test PRIVATE -O0 ${toolkit_includes})
+  metagate_set_defaults(cuda_runtime_test)
+  gtest_discover_tests(cuda_runtime_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endif()
