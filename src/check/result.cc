@@ -12,14 +12,6 @@ namespace {
 constexpr absl::string_view kFindingStatusNames[] = {"fail",  "warn",  "xfail",
                                                      "xpass", "stale", "skip"};
 
-// Whether an op has a finding that a run can reach without any accepted case.
-bool HasCaselessFinding(const Result& result) {
-  return std::any_of(result.findings.begin(), result.findings.end(), [](const Finding& finding) {
-    return (finding.kind == Kind::kMissing || finding.kind == Kind::kCrash) &&
-           (finding.status == FindingStatus::kFail || finding.status == FindingStatus::kXfail);
-  });
-}
-
 }  // namespace
 
 absl::string_view Name(FindingStatus status) {
@@ -57,7 +49,7 @@ std::vector<std::string> WhyUnchecked(const Result& result) {
   // With more shards than ops, a shard has nothing to do; `merge` judges the whole.
   const auto selected = std::ssize(result.selection.ops);
   if (selected > 0 && selected < result.selection.shard) return {};
-  if (result.counts.accepted > 0 || HasCaselessFinding(result)) return {};
+  if (result.counts.accepted > 0) return {};
   if (result.counts.cases == 0) return {"the selection is empty"};
   if (result.counts.compared == 0)
     return {"no case got an answer from both a meta and a real side"};

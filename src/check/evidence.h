@@ -1,0 +1,43 @@
+#ifndef METAGATE_CHECK_EVIDENCE_H_
+#define METAGATE_CHECK_EVIDENCE_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "metagate/check/causes.h"
+#include "metagate/check/survey.h"
+
+namespace metagate {
+
+// What judging needs to know of an op's cases beyond their verdicts. Gathering it is a second pass,
+// which an op with no difference and no expectation never pays for.
+class Evidence {
+ public:
+  Evidence(const OpContext& context, const Survey& survey)
+      : context_(context), survey_(survey), finder_(context.op()) {}
+
+  absl::Status Gather();
+
+  // Splits cases that differ in this way into causes.
+  std::vector<Cause> Causes(size_t pair, Kind kind, const CaseSet& cases) const;
+
+  // The cases inside one of the op's expectations.
+  const CaseSet& CoverOf(const Expectation& entry) const { return covers_.at(&entry); }
+
+  // A pin of `failing` for each part that is not random and that has a case in `cover`.
+  Pins PinsOf(size_t pair, const CaseSet& cover, const CaseSet& failing) const;
+
+ private:
+  const OpContext& context_;
+  const Survey& survey_;
+  CauseFinder finder_;
+  absl::flat_hash_map<const Expectation*, CaseSet> covers_;
+  std::vector<uint32_t> digests_;  // Of each case, if anything may be pinned.
+};
+
+}  // namespace metagate
+
+#endif  // METAGATE_CHECK_EVIDENCE_H_

@@ -1,0 +1,221 @@
+#include "metagate/check/findings.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/check/promotion_oracle.h"
+#include "metagate/check/shrink.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+
+namespace metagate {
+namespace {
+
+constexpr size_t kShrinkBatch = 8;
+constexpr int kShrinkTrials = 400;
+// Each crashing trial costs a worker, and each hanging one a whole timeout.
+constexpr int kCrashShrinkTrials = 24;
+constexpr size_t kCrashWitnesses = 16;
+
+// The sampled cases of one claim that its finding needs.
+struct Picks {
+  std::optional<Case> smallest;
+  Complexity complexity{};
+  std::vector<Case> all;  // Only for an observer.
+};
+
+absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const Survey& survey,
+                                             const std::vector<Claim>& claims) {
+  std::vector<Picks> picks(claims.size());
+  CaseSet claimed;
+  for (const Claim& claim : claims) claimed |= claim.cause.cases;
+  METAGATE_RETURN_IF_ERROR(survey.cases.Replay([&](size_t index, const Case& call) {
+    if (!claimed.Contains(index)) return;
+    const Complexity complexity = ComplexityOf(call);
+    for (size_t c = 0; c < claims.size(); ++c) {
+      if (!claims[c].cause.cases.Contains(index)) continue;
+      Picks& pick = picks[c];
+      if (!pick.smallest || complexity < pick.complexity) {
+        pick.smallest = call;
+        pick.complexity = complexity;
+      }
+      const bool room = claims[c].kind != Kind::kCrash || pick.all.size() < kCrashWitnesses;
+      if (context.options().observer != nullptr && room) pick.all.push_back(call);
+    }
+  }));
+  return picks;
+}
+
+// Runs cases on the two sides of one claim.
+class ClaimExaminer {
+ public:
+  ClaimExaminer(OpContext& context, Claim& claim)
+      : context_(context),
+        claim_(claim),
+        meta_(context.panel().MetaOf(claim.pair)),
+        real_(context.panel().RealOf(claim.pair)),
+        panel_({&meta_}, {&real_}, context.options().exact_strides) {}
+
+  absl::StatusOr<Finding> Examine(const Picks& picks, const Survey& survey) {
+    std::optional<Witness> example;
+    if (picks.smallest && claim_.status != FindingStatus::kSkip) {
+      METAGATE_ASSIGN_OR_RETURN(example, MakeExample(*picks.smallest));
+    }
+    Finding finding = Describe(survey);
+    if (picks.smallest) finding.example = ToString(example ? example->call : *picks.smallest);
+    if (example) {
+      finding.predicted = ToString(example->predicted);
+      finding.real_outcome = ToString(example->real);
+      if (claim_.kind == Kind::kPromotion && finding.note.empty() && context_.op().ufunc) {
+        finding.note = DescribePromotion(*context_.op().ufunc, example->call);
+      }
+    }
+    if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
+    if (example && context_.options().observer != nullptr)
+      METAGATE_RETURN_IF_ERROR(Show(finding, *example, picks.all));
+    return finding;
+  }
+
+ private:
+  absl::Status Try(absl::Span<const Case> cases, bool messages) {
+    return panel_.Judge(
+        context_.op(), context_.MakeBatch(cases, messages),
+        [this](size_t /*pair*/, const Case& call) { return context_.Skips(claim_.pair, call); });
+  }
+  bool Shows(size_t i) const { return (panel_.pairs()[0].kinds[i] & Bit(claim_.kind)) != 0; }
+  const Outcome& Predicted(size_t i) const {
+    return panel_.lanes()[panel_.pairs()[0].meta].outcomes[i];
+  }
+  const Outcome& Real(size_t i) const { return panel_.lanes()[panel_.pairs()[0].real].outcomes[i]; }
+  bool Hung(size_t i) const {
+    return Predicted(i).status == Outcome::kTimedOut || Real(i).status == Outcome::kTimedOut;
+  }
+
+  absl::StatusOr<Witness> MakeExample(const Case& smallest) {
+    if (claim_.status != FindingStatus::kFail && claim_.status != FindingStatus::kWarn) {
+      METAGATE_RETURN_IF_ERROR(Try({&smallest, 1}, /*messages=*/true));
+      return Witness{smallest, Predicted(0), Real(0)};
+    }
+    context_.StartVisit();
+    METAGATE_RETURN_IF_ERROR(Try({&smallest, 1}, /*messages=*/true));
+    Witness sampled{smallest, Predicted(0), Real(0)};
+    if (!Shows(0)) {
+      MarkUnconfirmed();
+      return sampled;
+    }
+    if (!context_.options().shrink || Hung(0) || claim_.kind == Kind::kMissing) return sampled;
+    METAGATE_ASSIGN_OR_RETURN(const Case shrunk, Shrink(sampled));
+    if (shrunk == smallest) return sampled;
+    context_.StartVisit();
+    METAGATE_RETURN_IF_ERROR(Try({&shrunk, 1}, /*messages=*/true));
+    return Shows(0) ? Witness{shrunk, Predicted(0), Real(0)} : sampled;
+  }
+
+  void MarkUnconfirmed() {
+    const bool isolated = meta_.info().isolated || real_.info().isolated;
+    if (isolated && claim_.kind != Kind::kCrash) claim_.status = FindingStatus::kWarn;
+    claim_.note = absl::StrCat("it did not show again when the example ran alone",
+                               isolated ? " in a fresh worker" : "",
+                               ", so it depends on earlier calls or on chance");
+  }
+
+  // A shrunk example must stay in its finding: inside the condition, and outside other
+  // expectations.
+  bool StaysInClaim(const Case& call) const {
+    const std::vector<const Expectation*>& entries = context_.EntriesOf(claim_.pair);
+    return claim_.cause.when.Holds(context_.op(), call) &&
+           std::none_of(entries.begin(), entries.end(), [&](const Expectation* entry) {
+             return entry != claim_.entry && entry->kind.value_or(claim_.kind) == claim_.kind &&
+                    Covers(*entry, context_.op(), call);
+           });
+  }
+
+  absl::StatusOr<Case> Shrink(const Witness& sampled) {
+    Case best = sampled.call;
+    int trials = claim_.kind == Kind::kCrash ? kCrashShrinkTrials : kShrinkTrials;
+    std::vector<Case> steps;
+    size_t next = 0;
+    for (bool improved = true; trials > 0;) {
+      if (improved) {
+        steps = SimplerCases(best);
+        std::erase_if(steps, [this](const Case& call) { return !StaysInClaim(call); });
+        next = 0;
+        improved = false;
+      }
+      const auto batch = absl::MakeConstSpan(steps).subspan(next, kShrinkBatch);
+      if (batch.empty()) break;
+      METAGATE_RETURN_IF_ERROR(Try(batch, /*messages=*/false));
+      next += batch.size();
+      trials -= static_cast<int>(batch.size());
+      for (size_t i = 0; i < batch.size() && !improved; ++i) {
+        if (Hung(i)) return best;
+        improved = Shows(i) && Predicted(i).status == sampled.predicted.status &&
+                   Real(i).status == sampled.real.status;
+        if (improved) best = batch[i];
+      }
+    }
+    return best;
+  }
+
+  Finding Describe(const Survey& survey) const {
+    Finding finding{.op = context_.op().name.str(),
+                    .kind = claim_.kind,
+                    .meta = meta_.info().name,
+                    .real = real_.info().name,
+                    .status = claim_.status,
+                    .cases = claim_.cause.cases.Count(),
+                    .when = claim_.cause.when.ToString(),
+                    .passing_inside = claim_.cause.passing_inside,
+                    .note = claim_.note};
+    finding.cause = finding.when;
+    if (claim_.cause.cases.Contains(survey.cases.size())) {
+      --finding.cases;
+      finding.note = survey.advice.empty()
+                         ? absl::StrCat("no case is valid: ", finding.real, " refused them all")
+                         : survey.advice;
+    }
+    // With no condition to share, the ops have nothing in common that would make them one cause.
+    if (finding.when.empty()) finding.cause = finding.op;
+    if (claim_.entry != nullptr) {
+      finding.reason = claim_.entry->reason;
+      finding.link = claim_.entry->link;
+      finding.location = claim_.entry->location;
+      finding.cause = absl::StrCat(finding.location, " ", finding.reason, " ", finding.when);
+    }
+    return finding;
+  }
+
+  absl::Status Show(const Finding& finding, const Witness& example,
+                    const std::vector<Case>& cases) {
+    std::vector<Witness> witnesses = {example};
+    METAGATE_RETURN_IF_ERROR(Try(cases, /*messages=*/true));
+    for (size_t i = 0; i < cases.size(); ++i)
+      witnesses.push_back({cases[i], Predicted(i), Real(i)});
+    SideInfo meta = meta_.info();
+    meta.device = panel_.lanes()[panel_.pairs()[0].meta].target;
+    return context_.options().observer->Observe(finding, meta, real_.info(), witnesses);
+  }
+
+  OpContext& context_;
+  Claim& claim_;
+  Side& meta_;
+  Side& real_;
+  Panel panel_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const Survey& survey,
+                                                  std::vector<Claim>& claims) {
+  std::vector<Finding> findings;
+  if (claims.empty()) return findings;
+  METAGATE_ASSIGN_OR_RETURN(const std::vector<Picks> picks, PickCases(context, survey, claims));
+  for (size_t c = 0; c < claims.size(); ++c) {
+    METAGATE_ASSIGN_OR_RETURN(findings.emplace_back(),
+                              ClaimExaminer(context, claims[c]).Examine(picks[c], survey));
+  }
+  return findings;
+}
+
+}  // namespace metagate

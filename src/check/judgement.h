@@ -1,0 +1,39 @@
+#ifndef METAGATE_CHECK_JUDGEMENT_H_
+#define METAGATE_CHECK_JUDGEMENT_H_
+
+#include <string>
+#include <vector>
+
+#include "metagate/check/evidence.h"
+
+// Holds what differed against what was expected to.
+namespace metagate {
+
+// A finding that has its cases but no example yet.
+struct Claim {
+  size_t pair = 0;
+  Kind kind = Kind::kDtype;
+  FindingStatus status = FindingStatus::kFail;
+  Cause cause;
+  const Expectation* entry = nullptr;
+  std::string note;
+};
+
+// An entry that no longer says what happens for this op and pair.
+struct Outdated {
+  size_t pair = 0;
+  const Expectation* entry = nullptr;
+  CaseSet failing;     // The cases inside it that fail.
+  bool whole = false;  // The run saw all that the entry speaks of.
+};
+
+struct Judgement {
+  std::vector<Claim> claims;
+  std::vector<Outdated> outdated;
+};
+
+Judgement JudgeOp(const OpContext& context, const Survey& survey, const Evidence& evidence);
+
+}  // namespace metagate
+
+#endif  // METAGATE_CHECK_JUDGEMENT_H_

@@ -1,0 +1,58 @@
+#include "metagate/check/op_cases.h"
+
+#include "absl/container/flat_hash_set.h"
+#include "metagate/core/status.h"
+
+namespace metagate {
+namespace {
+
+// The fingerprints seen so far. In 64 tables, growing one at a time, the peak stays near 12 bytes
+// each.
+class SeenCases {
+ public:
+  bool Insert(uint64_t fingerprint) {
+    return tables_[fingerprint % std::size(tables_)].insert(fingerprint).second;
+  }
+
+ private:
+  absl::flat_hash_set<uint64_t> tables_[64];
+};
+
+}  // namespace
+
+OpCases::OpCases(std::vector<Part> parts) {
+  for (Part& part : parts) stretches_.push_back({.part = std::move(part)});
+}
+
+absl::Status OpCases::Enumerate(Visit visit) {
+  SeenCases seen;
+  size_t position = 0;
+  for (Stretch& stretch : stretches_) {
+    METAGATE_RETURN_IF_ERROR(
+        stretch.part.emit([&](const Case& call, absl::Span<const Symbol> traits) {
+          if (seen.Insert(Fingerprint(call))) {
+            stretch.members.Insert(size_);
+            visit(size_++, stretch.part, call, traits);
+          } else {
+            repeats_.Insert(position);
+          }
+          ++position;
+        }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OpCases::Replay(absl::FunctionRef<void(size_t index, const Case& call)> visit) const {
+  size_t position = 0;
+  size_t index = 0;
+  for (const Stretch& stretch : stretches_) {
+    METAGATE_RETURN_IF_ERROR(
+        stretch.part.emit([&](const Case& call, absl::Span<const Symbol> /*traits*/) {
+          if (!repeats_.Contains(position++)) visit(index++, call);
+        }));
+  }
+  if (index == size_) return absl::OkStatus();
+  return absl::InternalError("the sampler gave other cases when it was asked again");
+}
+
+}  // namespace metagate

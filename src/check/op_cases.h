@@ -1,0 +1,46 @@
+#ifndef METAGATE_CHECK_OP_CASES_H_
+#define METAGATE_CHECK_OP_CASES_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "metagate/check/case_set.h"
+#include "metagate/samples/sampler.h"
+
+namespace metagate {
+
+// One op's distinct cases, numbered in the order that they are sampled. It stores none of them:
+// each pass has the parts make them again, so memory does not grow with their number.
+class OpCases {
+ public:
+  struct Stretch {
+    Part part;
+    CaseSet members;  // A case that two parts make belongs to the first.
+  };
+  using Visit = absl::FunctionRef<void(size_t index, const Part& part, const Case& call,
+                                       absl::Span<const Symbol> traits)>;
+
+  OpCases() = default;
+  explicit OpCases(std::vector<Part> parts);
+
+  // The first pass, which finds the repeats.
+  absl::Status Enumerate(Visit visit);
+
+  // Any later pass.
+  absl::Status Replay(absl::FunctionRef<void(size_t index, const Case& call)> visit) const;
+
+  size_t size() const { return size_; }
+  const std::vector<Stretch>& stretches() const { return stretches_; }
+
+ private:
+  std::vector<Stretch> stretches_;
+  CaseSet repeats_;  // By position among all that the parts make.
+  size_t size_ = 0;
+};
+
+}  // namespace metagate
+
+#endif  // METAGATE_CHECK_OP_CASES_H_

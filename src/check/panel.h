@@ -1,0 +1,60 @@
+#ifndef METAGATE_CHECK_PANEL_H_
+#define METAGATE_CHECK_PANEL_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "metagate/check/kind.h"
+#include "metagate/core/op.h"
+#include "metagate/core/side.h"
+
+namespace metagate {
+
+// Meta sides held against real sides. It runs each side once on a batch and compares every pair.
+// One thread uses it, and it keeps its buffers from batch to batch.
+class Panel {
+ public:
+  // A side, with the device that it computes on or predicts for.
+  struct Lane {
+    Side* side = nullptr;
+    Symbol target;
+    // Of the last batch.
+    std::vector<Outcome> outcomes;
+    double seconds = 0;
+  };
+
+  struct Pair {
+    int meta = 0;  // Indices of lanes.
+    int real = 0;
+    std::vector<KindSet> kinds;  // How each case of the last batch differs.
+    std::vector<bool> judged;
+  };
+
+  Panel(absl::Span<Side* const> meta, absl::Span<Side* const> real, bool exact_strides);
+
+  const std::vector<Lane>& lanes() const { return lanes_; }
+  const std::vector<Pair>& pairs() const { return pairs_; }
+  Side& MetaOf(size_t pair) const { return *lanes_[pairs_[pair].meta].side; }
+  Side& RealOf(size_t pair) const { return *lanes_[pairs_[pair].real].side; }
+
+  // Judges the batch's cases, which are calls of `op`. A side does not run a case that none of its
+  // pairs judges: one that `skipped` names, or a mixed-device case where the device is the CPU.
+  using Skipped = absl::FunctionRef<bool(size_t pair, const Case& call)>;
+  absl::Status Judge(const Op& op, const Batch& batch, Skipped skipped);
+
+ private:
+  absl::Status RunLane(int lane, Batch batch);
+  void ComparePair(const Op& op, absl::Span<const Case> cases, Pair& pair) const;
+  absl::Status FindDeviceDependent(Batch batch, Pair& pair);
+
+  bool exact_strides_;
+  std::vector<Lane> lanes_;
+  std::vector<Pair> pairs_;
+};
+
+}  // namespace metagate
+
+#endif  // METAGATE_CHECK_PANEL_H_

@@ -1,0 +1,137 @@
+#include "metagate/check/shrink.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/container/flat_hash_set.h"
+#include "metagate/core/saturating.h"
+#include "metagate/samples/arrangement.h"
+
+namespace metagate {
+namespace {
+
+void Resize(Tensor& tensor, const Dims& sizes, const Arrangement& arrangement) {
+  tensor.strides = Arrange(tensor.dtype, sizes, arrangement).strides;
+  tensor.sizes = sizes;
+  tensor.offset = arrangement.offset;
+}
+
+// `from_right` counts from 1, since operands are aligned on the right.
+void DropDimension(Tensor& tensor, int from_right) {
+  const int d = tensor.rank() - from_right;
+  if (d < 0) return;
+  tensor.sizes.erase(tensor.sizes.begin() + d);
+  tensor.strides.erase(tensor.strides.begin() + d);
+}
+
+void ReplaceSize(Tensor& tensor, int64_t from, int64_t to) {
+  Dims sizes = tensor.sizes;
+  std::replace(sizes.begin(), sizes.end(), from, to);
+  if (sizes != tensor.sizes) Resize(tensor, sizes, ArrangementOf(tensor));
+}
+
+// The same order of dimensions, and the same expanded ones, without gaps.
+void Pack(Tensor& tensor) {
+  Arrangement arrangement = ArrangementOf(tensor);
+  arrangement.gapped = 0;
+  Resize(tensor, Dims(tensor.sizes), arrangement);
+}
+
+class StepCollector {
+ public:
+  explicit StepCollector(const Case& call) : call_(call), limit_(ComplexityOf(call)) {
+    ForEachTensor(call, [this](const Tensor& /*tensor*/) { ++tensors_; });
+  }
+
+  void Offer(Case candidate) {
+    const Complexity complexity = ComplexityOf(candidate);
+    if (complexity < limit_ && seen_.insert(Fingerprint(candidate)).second)
+      steps_.emplace_back(complexity, std::move(candidate));
+  }
+
+  // Offers the change made to all tensors together, and to each of the first few alone.
+  void OfferChange(absl::FunctionRef<void(Tensor&)> change) {
+    constexpr int kMostAlone = 6;
+    for (int only = -1; only < std::min(tensors_, kMostAlone); ++only) {
+      Case candidate = call_;
+      int position = 0;
+      ForEachMutableTensor(candidate, [&](Tensor& tensor) {
+        if (only < 0 || position++ == only) change(tensor);
+      });
+      Offer(std::move(candidate));
+    }
+  }
+
+  std::vector<Case> Take() {
+    std::stable_sort(steps_.begin(), steps_.end(),
+                     [](const auto& a, const auto& b) { return a.first < b.first; });
+    std::vector<Case> cases;
+    cases.reserve(steps_.size());
+    for (auto& [complexity, candidate] : steps_) cases.push_back(std::move(candidate));
+    return cases;
+  }
+
+ private:
+  const Case& call_;
+  Complexity limit_;
+  int tensors_ = 0;
+  absl::flat_hash_set<uint64_t> seen_;
+  std::vector<std::pair<Complexity, Case>> steps_;
+};
+
+}  // namespace
+
+Complexity ComplexityOf(const Case& call) {
+  int64_t parts = std::ssize(call.args);
+  int64_t marks = IsInplaceName(call.op.view()) ? 1 : 0;
+  int64_t elements = 0;
+  int64_t storage = 0;
+  ForEachTensor(call, [&](const Tensor& tensor) {
+    // An empty tensor is small, but makes a reader think that the fault is about emptiness.
+    parts += tensor.rank() + (Elements(tensor) == 0 ? 4 : 0);
+    marks += (tensor.strides != DefaultStrides(tensor.sizes)) + (tensor.offset != 0) +
+             (tensor.storage != 0);
+    for (const int64_t size : tensor.sizes) elements = SaturatingAdd(elements, size);
+    storage = SaturatingAdd(storage, StorageElements(tensor));
+  });
+  return {parts, marks, elements, storage};
+}
+
+std::vector<Case> SimplerCases(const Case& call) {
+  int rank = 0;
+  std::set<int64_t> sizes;
+  ForEachTensor(call, [&](const Tensor& tensor) {
+    rank = std::max(rank, tensor.rank());
+    sizes.insert(tensor.sizes.begin(), tensor.sizes.end());
+  });
+
+  StepCollector steps(call);
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    // Dropping a keyword of a dispatcher op may make a call that its schema does not allow.
+    if (!call.args[i].keyword.empty() && !IsDispatcherName(call.op.view())) {
+      Case candidate = call;
+      candidate.args.erase(candidate.args.begin() + i);
+      steps.Offer(std::move(candidate));
+    }
+    if (const auto* list = call.args[i].value.As<List>(); list != nullptr && list->size() > 1) {
+      Case candidate = call;
+      candidate.args[i].value.As<List>()->pop_back();
+      steps.Offer(std::move(candidate));
+    }
+  }
+  for (int d = 1; d <= rank; ++d)
+    steps.OfferChange([d](Tensor& tensor) { DropDimension(tensor, d); });
+  steps.OfferChange([](Tensor& tensor) { tensor.strides = DefaultStrides(tensor.sizes); });
+  steps.OfferChange(
+      [](Tensor& tensor) { tensor.offset = std::min<int64_t>(tensor.offset / 2, 1); });
+  steps.OfferChange(Pack);
+  for (const int64_t size : sizes) {
+    for (const int64_t smaller : {int64_t{2}, int64_t{3}, size / 2, size - 1}) {
+      if (smaller >= 2 && smaller < size)
+        steps.OfferChange([=](Tensor& tensor) { ReplaceSize(tensor, size, smaller); });
+    }
+  }
+  return steps.Take();
+}
+
+}  // namespace metagate

@@ -1,0 +1,22 @@
+#ifndef METAGATE_CHECK_SHRINK_H_
+#define METAGATE_CHECK_SHRINK_H_
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "metagate/core/case.h"
+
+namespace metagate {
+
+// Orders cases by how hard they are to read: first by ranks and arguments, then by marks and sizes.
+using Complexity = std::array<int64_t, 4>;
+Complexity ComplexityOf(const Case& call);
+
+// Distinct cases that are one step simpler, the simplest first. A step keeps each tensor's layout,
+// and changes equal sizes together as well as apart.
+std::vector<Case> SimplerCases(const Case& call);
+
+}  // namespace metagate
+
+#endif  // METAGATE_CHECK_SHRINK_H_

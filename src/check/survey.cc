@@ -1,0 +1,271 @@
+#include "metagate/check/survey.h"
+
+#include <algorithm>
+#include <map>
+
+#include "metagate/check/compare.h"
+#include "metagate/check/grid.h"
+#include "metagate/core/status.h"
+
+namespace metagate {
+namespace {
+
+constexpr size_t kBatchSize = 256;
+
+// Those of the kinds that only warn for a case of this origin, unless --fail-on names them.
+KindSet WarningKinds(Part::Origin origin, const Outcome& real) {
+  KindSet kinds = Bit(Kind::kNoKernel) | Bit(Kind::kDeviceDependent);
+  // A variation may be invalid. So may an example, since the values that made it valid are not
+  // kept.
+  if (origin == Part::kExample || origin == Part::kVariation) kinds |= Bit(Kind::kAccepts);
+  if (origin == Part::kVariation && (real.died() || real.refused())) kinds |= Bit(Kind::kCrash);
+  return kinds;
+}
+
+class Surveyor {
+ public:
+  Surveyor(OpContext& context, Survey& survey)
+      : context_(context),
+        options_(context.options()),
+        panel_(context.panel()),
+        survey_(survey),
+        real_answered_(panel_.pairs().size()),
+        real_accepted_(panel_.pairs().size()) {
+    for (const Metric& metric : options_.metrics) {
+      if (metric.scope == Metric::kInput) {
+        meters_.push_back({metric.meter, nullptr});
+        continue;
+      }
+      for (Side* side : DistinctSides(options_)) meters_.push_back({metric.meter, side});
+    }
+    survey.result.metrics.resize(meters_.size());
+  }
+
+  absl::Status Run() {
+    METAGATE_RETURN_IF_ERROR(
+        survey_.cases.Enumerate([this](size_t /*index*/, const Part& part, const Case& call,
+                                       absl::Span<const Symbol> traits) {
+          if (!failure_.ok()) return;
+          if (filled_ == cases_.size()) {
+            cases_.emplace_back();
+            sources_.emplace_back();
+          }
+          cases_[filled_] = call;
+          sources_[filled_].origin = part.origin;
+          sources_[filled_].traits.assign(traits.begin(), traits.end());
+          if (++filled_ == kBatchSize) Flush();
+        }));
+    if (failure_.ok() && filled_ > 0) Flush();
+    Finish();
+    return failure_;
+  }
+
+ private:
+  struct Source {
+    Part::Origin origin = Part::kFixed;
+    std::vector<Symbol> traits;
+  };
+
+  // What all pairs together made of one case.
+  struct Tally {
+    bool compared = false;
+    bool refused_by_all = true;
+    bool accepted = false;
+    bool valid = false;
+    bool skipped = false;
+    KindSet failing = 0;
+    KindSet warning = 0;
+  };
+
+  void Flush() {
+    const absl::Span<const Case> cases(cases_.data(), filled_);
+    failure_ =
+        panel_.Judge(context_.op(), context_.MakeBatch(cases, /*messages=*/false),
+                     [this](size_t pair, const Case& call) { return context_.Skips(pair, call); });
+    if (!failure_.ok()) return;
+    for (size_t i = 0; i < filled_; ++i) {
+      Tally tally;
+      for (size_t pair = 0; pair < panel_.pairs().size(); ++pair) RecordPair(pair, i, tally);
+      RecordCase(i, tally);
+    }
+    RecordLanes(cases);
+    filled_ = 0;
+  }
+
+  void RecordPair(size_t p, size_t i, Tally& tally) {
+    const Panel::Pair& pair = panel_.pairs()[p];
+    if (!pair.judged[i]) {
+      tally.skipped |= context_.Skips(p, cases_[i]);
+      return;
+    }
+    const auto index = static_cast<size_t>(survey_.result.counts.cases);
+    const Outcome& predicted = panel_.lanes()[pair.meta].outcomes[i];
+    const Outcome& real = panel_.lanes()[pair.real].outcomes[i];
+    PairSurvey& sets = survey_.pairs[p];
+    const KindSet kinds = pair.kinds[i];
+    if (real.refused()) real_answered_[p] = true;
+    if (real.ok()) real_accepted_[p] = tally.valid = true;
+    if (predicted.answered() && real.answered()) {
+      sets.compared.Insert(index);
+      if (predicted.ok() && real.ok()) sets.both_ok.Insert(index);
+      tally.compared = true;
+      tally.refused_by_all &= predicted.refused() && real.refused();
+    } else if (predicted.status == Outcome::kUnrecorded || real.status == Outcome::kUnrecorded) {
+      sets.unrecorded.Insert(index);
+    }
+    if (sets.compared.Contains(index) || kinds != 0) tally.accepted |= predicted.ok() || real.ok();
+    if (kinds == 0) return;
+    const KindSet warning = kinds & WarningKinds(sources_[i].origin, real);
+    tally.failing |= kinds & ~warning;
+    tally.warning |= warning;
+    for (int kind = 0; kind < kKindCount; ++kind) {
+      if ((kinds >> kind & 1) != 0) sets.differing[kind].Insert(index);
+      if (((warning & ~options_.fail_on) >> kind & 1) != 0) sets.warning[kind].Insert(index);
+    }
+  }
+
+  void RecordCase(size_t i, const Tally& tally) {
+    const bool both_refused = tally.compared && tally.refused_by_all;
+    survey_.result.counts += {.cases = 1,
+                              .compared = tally.compared,
+                              .both_refused = both_refused,
+                              .accepted = tally.accepted,
+                              .skipped = tally.skipped};
+    if (tally.compared) grid_.Add(cases_[i], both_refused, tally.failing, tally.warning);
+    if (sources_[i].origin != Part::kVariation) return;
+    std::optional<Reach>& reach = survey_.result.reach;
+    if (!reach) reach.emplace();
+    ++reach->variations;
+    reach->valid += tally.valid ? 1 : 0;
+    for (const Symbol trait : sources_[i].traits) trait_was_valid_[trait] |= tally.valid;
+  }
+
+  void RecordLanes(absl::Span<const Case> cases) {
+    for (size_t l = 0; l < panel_.lanes().size(); ++l) {
+      for (const Outcome& outcome : panel_.lanes()[l].outcomes) {
+        survey_.asked[l] += outcome.status != Outcome::kNotApplicable ? 1 : 0;
+        survey_.unrecorded[l] += outcome.status == Outcome::kUnrecorded ? 1 : 0;
+      }
+    }
+    for (size_t m = 0; m < meters_.size(); ++m) {
+      auto& [meter, side] = meters_[m];
+      if (side == nullptr) survey_.result.metrics[m] = meter({.cases = cases});
+      for (const Panel::Lane& lane : panel_.lanes()) {
+        if (lane.side == side)
+          survey_.result.metrics[m] = meter({cases, lane.outcomes, lane.seconds});
+      }
+    }
+  }
+
+  void Finish() {
+    survey_.result.grid = grid_.Cells();
+    for (const auto& [trait, valid] : trait_was_valid_) {
+      if (!valid) survey_.result.reach->never_valid.push_back(trait.str());
+    }
+    if (!options_.no_valid_sample) return;
+    for (size_t p = 0; p < survey_.pairs.size(); ++p) {
+      PairSurvey& sets = survey_.pairs[p];
+      // A recording that lacks cases may lack just the valid ones.
+      const bool all_refused = real_answered_[p] && !real_accepted_[p] && sets.unrecorded.empty();
+      sets.no_valid_sample =
+          !survey_.advice.empty() || (all_refused && sets.Differing(Kind::kMissing).empty());
+      if (!sets.no_valid_sample) continue;
+      constexpr int kMissing = static_cast<int>(Kind::kMissing);
+      sets.differing[kMissing].Insert(survey_.cases.size());
+      if (options_.no_valid_sample == FindingStatus::kWarn &&
+          (options_.fail_on & Bit(Kind::kMissing)) == 0) {
+        sets.warning[kMissing].Insert(survey_.cases.size());
+      }
+    }
+  }
+
+  OpContext& context_;
+  const RunOptions& options_;
+  Panel& panel_;
+  Survey& survey_;
+  absl::Status failure_;
+  // The batch being gathered is the first `filled_` of each.
+  std::vector<Case> cases_;
+  std::vector<Source> sources_;
+  size_t filled_ = 0;
+  std::vector<bool> real_answered_;
+  std::vector<bool> real_accepted_;
+  Grid grid_;
+  std::map<Symbol, bool> trait_was_valid_;
+  std::vector<std::pair<Meter, Side*>> meters_;
+};
+
+// Runs the cases on the first real side, but for those that an expectation keeps from it.
+absl::StatusOr<std::vector<Outcome>> ProbeRealSide(const OpContext& context,
+                                                   absl::Span<const Case> cases) {
+  const Panel& panel = context.panel();
+  std::vector<Case> allowed;
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (context.Skips(0, cases[i])) continue;
+    allowed.push_back(cases[i]);
+    positions.push_back(i);
+  }
+  Batch batch = context.MakeBatch(allowed, /*messages=*/true);
+  batch.target = panel.lanes()[panel.pairs()[0].real].target;
+  std::vector<Outcome> answers(allowed.size());
+  if (!allowed.empty())
+    METAGATE_RETURN_IF_ERROR(panel.RealOf(0).Run(batch, absl::MakeSpan(answers)));
+  std::vector<Outcome> outcomes(cases.size(), Outcome{.status = Outcome::kNotApplicable});
+  for (size_t k = 0; k < positions.size(); ++k) outcomes[positions[k]] = std::move(answers[k]);
+  return outcomes;
+}
+
+}  // namespace
+
+CaseSet PairSurvey::Passing(Kind kind) const {
+  if (kind == Kind::kMissing && no_valid_sample) return {};
+  const bool of_outputs = (Bit(kind) & kOutputKinds) != 0;
+  CaseSet passing =
+      (of_outputs ? both_ok : compared) - Differing(kind) - Differing(Kind::kDeviceDependent);
+  if (of_outputs) passing -= Differing(Kind::kCount);
+  if (kind == Kind::kStrides || kind == Kind::kOffset) passing -= Differing(Kind::kShape);
+  if (kind == Kind::kOffset) passing -= Differing(Kind::kAlias);
+  if (kind == Kind::kPromotion) passing -= Differing(Kind::kDtype);
+  return passing - Differing(Kind::kCrash);
+}
+
+bool PairSurvey::AnyDiffer() const {
+  return std::any_of(differing.begin(), differing.end(),
+                     [](const CaseSet& set) { return !set.empty(); });
+}
+
+std::vector<MetricColumn> MetricColumns(const RunOptions& options) {
+  std::vector<MetricColumn> columns;
+  for (const Metric& metric : options.metrics) {
+    if (metric.scope == Metric::kInput) {
+      columns.push_back({metric.name, metric.label, ""});
+      continue;
+    }
+    for (const Side* side : DistinctSides(options))
+      columns.push_back({metric.name, metric.label, side->info().name});
+  }
+  return columns;
+}
+
+absl::StatusOr<Survey> SurveyOp(OpContext& context) {
+  const Panel& panel = context.panel();
+  Survey survey{.pairs = std::vector<PairSurvey>(panel.pairs().size()),
+                .result = {.op = context.op().name.str()},
+                .asked = std::vector<int64_t>(panel.lanes().size()),
+                .unrecorded = std::vector<int64_t>(panel.lanes().size())};
+  absl::StatusOr<std::vector<Part>> parts = context.options().sampler(
+      context.op(), [&](absl::Span<const Case> cases) { return ProbeRealSide(context, cases); });
+  if (parts.ok()) {
+    survey.cases = OpCases(*std::move(parts));
+  } else if (absl::IsNotFound(parts.status())) {
+    survey.advice = parts.status().message().empty() ? "no valid call was found"
+                                                     : std::string(parts.status().message());
+  } else {
+    return parts.status();
+  }
+  METAGATE_RETURN_IF_ERROR(Surveyor(context, survey).Run());
+  return survey;
+}
+
+}  // namespace metagate

@@ -1,0 +1,92 @@
+#include "metagate/cli/catalog.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
+
+namespace metagate::cli {
+namespace {
+
+void VisitDtypes(const Value& value, absl::FunctionRef<void(Dtype)> visit) {
+  if (const auto* tensor = value.As<Tensor>()) visit(tensor->dtype);
+  if (const auto* dtype = value.As<Dtype>()) visit(*dtype);
+  if (const auto* list = value.As<List>()) {
+    for (const Value& element : *list) VisitDtypes(element, visit);
+  }
+}
+
+}  // namespace
+
+void ForEachDtype(const Case& call, absl::FunctionRef<void(Dtype)> visit) {
+  for (const Argument& argument : call.args) VisitDtypes(argument.value, visit);
+}
+
+std::string OpPattern(absl::string_view name) {
+  if (IsDispatcherName(name)) return std::string(PlainName(name));
+  const std::string lower = absl::AsciiStrToLower(name);
+  return std::string(PlainName(absl::StripPrefix(lower, "torch.")));
+}
+
+absl::StatusOr<std::vector<Op>> Catalog::Match(const std::string& pattern) {
+  if (const auto found = found_.find(pattern); found != found_.end()) return found->second;
+  std::vector<Op> ops;
+  if (IsDispatcherName(pattern)) {
+    METAGATE_ASSIGN_OR_RETURN(ops, subject_.FindOps(pattern));
+  } else {
+    std::copy_if(ufuncs_.begin(), ufuncs_.end(), std::back_inserter(ops),
+                 [&](const Op& op) { return GlobMatches(pattern, op.name.view()); });
+  }
+  if (ops.empty() && !IsGlob(pattern)) {
+    if (!open_) return UnknownOp(pattern);
+    ops.push_back({.name = Symbol(pattern)});
+  }
+  return found_[pattern] = std::move(ops);
+}
+
+absl::Status Catalog::UnknownOp(const std::string& name) {
+  std::vector<Op> near = ufuncs_;
+  std::string hint;
+  if (IsDispatcherName(name)) {
+    METAGATE_ASSIGN_OR_RETURN(
+        near, subject_.FindOps(absl::StrCat(name.substr(0, name.find("::")), "::*")));
+    if (near.empty())
+      hint = subject_.name() == "torch" ? "; register it with --import or --load"
+                                        : "; for a PyTorch op, name the subject torch";
+  }
+  std::vector<std::string> known;
+  known.reserve(near.size());
+  for (const Op& op : near) known.push_back(op.name.str());
+  return absl::InvalidArgumentError(UnknownName("op", name, known) + hint);
+}
+
+absl::Status Catalog::CheckCallee(Symbol spelled) {
+  const std::string plain(PlainName(spelled.view()));
+  METAGATE_ASSIGN_OR_RETURN(const std::vector<Op> ops, Match(plain));
+  const Op& op = ops.at(0);
+  if (op.schemas.empty() || spelled.view() == plain || FindSchema(op, {.op = spelled}) != nullptr)
+    return absl::OkStatus();
+  std::vector<std::string> known;
+  known.reserve(op.schemas.size());
+  for (const Schema& schema : op.schemas) known.push_back(schema.name.str());
+  return absl::InvalidArgumentError(UnknownName("overload", spelled.view(), known));
+}
+
+absl::Status Catalog::CheckDtype(Dtype dtype) const {
+  if (IsStandard(dtype) || open_) return absl::OkStatus();
+  std::vector<std::string> known = subject_.OtherDtypes();
+  if (std::find(known.begin(), known.end(), Name(dtype)) != known.end()) return absl::OkStatus();
+  for (const Dtype standard : kStandardDtypes) known.emplace_back(Name(standard));
+  return absl::InvalidArgumentError(UnknownName("dtype", Name(dtype), known));
+}
+
+absl::Status Catalog::CheckCase(const Case& call) {
+  absl::Status status = CheckCallee(call.op);
+  ForEachDtype(call, [&](Dtype dtype) { status.Update(CheckDtype(dtype)); });
+  return status;
+}
+
+}  // namespace metagate::cli

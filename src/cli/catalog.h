@@ -1,0 +1,49 @@
+#ifndef METAGATE_CLI_CATALOG_H_
+#define METAGATE_CLI_CATALOG_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "metagate/core/subject.h"
+
+namespace metagate::cli {
+
+// Looks ops up in a subject, and says what was meant when there is none.
+class Catalog {
+ public:
+  // With `open`, an op or dtype that the subject lacks is no error, since only recordings will
+  // answer.
+  Catalog(Subject& subject, bool open)
+      : subject_(subject), ufuncs_(subject.Ufuncs()), open_(open) {}
+
+  const std::vector<Op>& ufuncs() const { return ufuncs_; }
+
+  // The ops with this plain name or glob. A name must match; a glob need not.
+  absl::StatusOr<std::vector<Op>> Match(const std::string& pattern);
+
+  // Refuses an op or overload, as a case spells it, that the subject lacks.
+  absl::Status CheckCallee(Symbol spelled);
+  absl::Status CheckDtype(Dtype dtype) const;
+  absl::Status CheckCase(const Case& call);
+
+ private:
+  absl::Status UnknownOp(const std::string& name);
+
+  Subject& subject_;
+  std::vector<Op> ufuncs_;
+  bool open_;
+  std::map<std::string, std::vector<Op>> found_;
+};
+
+// What --op or `table` means by a name: "add" for "ADD_" or "torch.add", "aten::add" for
+// "aten::add.out".
+std::string OpPattern(absl::string_view name);
+
+// Visits the dtypes of a case's tensors, and those that are arguments themselves.
+void ForEachDtype(const Case& call, absl::FunctionRef<void(Dtype)> visit);
+
+}  // namespace metagate::cli
+
+#endif  // METAGATE_CLI_CATALOG_H_

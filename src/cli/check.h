@@ -1,0 +1,46 @@
+#ifndef METAGATE_CLI_CHECK_H_
+#define METAGATE_CLI_CHECK_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "metagate/cli/plan.h"
+
+namespace metagate::cli {
+
+// A check whose inputs are read and whose sides are open.
+class Check {
+ public:
+  // `options` must outlive it.
+  explicit Check(const Options& options) : options_(options), bench_(options) {}
+
+  // Checks the outputs and reads the inputs. With `only`, that is the one case to check.
+  absl::Status Prepare(const Case* only = nullptr);
+
+  // Runs the gate with its dump and profile. `edits`, if not null, receives what --update would
+  // apply.
+  absl::StatusOr<Result> Run(std::vector<ExpectationEdit>* edits = nullptr);
+
+  // Publishes the result of Run; or, after an error that is not the user's, a result that says that
+  // nothing was checked, so that no earlier report stays in place. Returns the exit code.
+  absl::StatusOr<int> Conclude(const absl::StatusOr<Result>& result);
+
+  Workbench& bench() { return bench_; }
+  const Lineup& lineup() const { return lineup_; }
+  RunOptions& run() { return plan_.run; }
+
+ private:
+  const Options& options_;
+  Workbench bench_;
+  Lineup lineup_;
+  Plan plan_;
+  Profiler profiler_;
+};
+
+// `metagate check`. Returns the exit code.
+absl::StatusOr<int> RunCheck(const Options& options);
+
+}  // namespace metagate::cli
+
+#endif  // METAGATE_CLI_CHECK_H_

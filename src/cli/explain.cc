@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "metagate/check/op_context.h"
+#include "metagate/cli/check.h"
+#include "metagate/cli/commands.h"
+#include "metagate/cli/console.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+
+namespace metagate::cli {
+namespace {
+
+struct Answer {
+  std::string side;
+  std::string outcome;
+};
+
+absl::StatusOr<std::vector<Answer>> LineupAnswers(const RunOptions& run, const Case& call) {
+  Panel panel(run.meta, run.real, run.exact_strides);
+  const OpContext context(run, 0, panel, /*job=*/0);
+  const auto skipped = [&](size_t pair, const Case& asked) { return context.Skips(pair, asked); };
+  METAGATE_RETURN_IF_ERROR(
+      panel.Judge(context.op(), context.MakeBatch({&call, 1}, /*messages=*/true), skipped));
+  std::vector<Answer> answers;
+  for (const Panel::Lane& lane : panel.lanes()) {
+    const SideInfo& info = lane.side->info();
+    const bool retargeted = info.device.empty() && lane.target != CpuDevice();
+    answers.push_back({retargeted ? absl::StrCat(info.name, "@", lane.target.view()) : info.name,
+                       ToString(lane.outcomes[0])});
+  }
+  return answers;
+}
+
+// The subject's sides that a check leaves out unless they are named.
+absl::Status AddOtherAnswers(Workbench& bench, const Case& call, std::vector<Answer>& answers) {
+  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, bench.MainSubject());
+  for (const SideName& name : subject->Sides()) {
+    if (name.by_default) continue;
+    const absl::StatusOr<Side*> side = bench.OpenSide(name.name);
+    if (!side.ok()) continue;
+    Outcome outcome;
+    METAGATE_RETURN_IF_ERROR(RunOne(**side, call, {}, outcome));
+    answers.push_back(
+        {(*side)->info().name, absl::StrCat(ToString(outcome), "    (not in the verdict)")});
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Result> Explain(const Options& options, const Case& call, Check& check) {
+  METAGATE_RETURN_IF_ERROR(check.Prepare(&call));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Answer> answers, LineupAnswers(check.run(), call));
+  if (options.meta.empty() && options.real.empty() && options.expect.empty())
+    METAGATE_RETURN_IF_ERROR(AddOtherAnswers(check.bench(), call, answers));
+  for (const SideResult& side : check.lineup().not_run)
+    answers.push_back({side.name, "not run: " + side.reason});
+  size_t width = 0;
+  for (const Answer& answer : answers) width = std::max(width, answer.side.size());
+  std::string text = ToString(call) + "\n";
+  for (const Answer& answer : answers)
+    absl::StrAppendFormat(&text, "  %-*s  %s\n", width, answer.side, answer.outcome);
+  METAGATE_RETURN_IF_ERROR(PrintBeside(options.outputs, text + "\n"));
+  return check.Run();
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunExplain(const Options& options) {
+  // A line pasted from a recording will do.
+  const absl::StatusOr<CaseLine> line = ParseCaseLine(options.operands[0]);
+  if (!line.ok())
+    return absl::InvalidArgumentError(absl::StrCat("the case, column ", line.status().message()));
+  Check check(options);
+  return check.Conclude(Explain(options, line->call, check));
+}
+
+}  // namespace metagate::cli

@@ -1,0 +1,73 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "metagate/cli/commands.h"
+#include "metagate/cli/console.h"
+#include "metagate/cli/plan.h"
+#include "metagate/core/status.h"
+
+namespace metagate::cli {
+namespace {
+
+absl::string_view PromotionWords(Promotion promotion) {
+  switch (promotion) {
+    case Promotion::kUndeclared:
+      return "no declared promotion";
+    case Promotion::kDefault:
+      return "common dtype";
+    case Promotion::kIntToFloat:
+      return "integers to float";
+    case Promotion::kAlwaysBool:
+      return "always bool";
+    case Promotion::kToComplex:
+      return "to complex";
+    case Promotion::kToDouble:
+      return "to double";
+  }
+  return "";
+}
+
+std::string OpWords(const Op& op) {
+  std::vector<absl::string_view> words;
+  if (op.ufunc) {
+    words.push_back(PromotionWords(op.ufunc->promotion));
+    if (op.ufunc->inplace) words.emplace_back("in place");
+    if (op.ufunc->out) words.emplace_back("out=");
+    if (op.ufunc->alpha) words.emplace_back("alpha=");
+    if (op.ufunc->rounding_modes) words.emplace_back("rounding_mode=");
+  }
+  for (const Schema& schema : op.schemas) words.push_back(schema.name.view());
+  return absl::StrJoin(words, ", ");
+}
+
+std::string SideWords(const SideName& name, const absl::StatusOr<Side*>& side) {
+  if (!side.ok()) return absl::StrCat("cannot run here: ", side.status().message());
+  const std::string& hardware = (*side)->info().hardware;
+  return absl::StrCat(name.by_default ? "runs by default" : "runs when named",
+                      hardware.empty() ? "" : "; ", hardware);
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunList(const Options& options) {
+  Workbench bench(options);
+  METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, bench, [] { return true; }));
+  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, bench.MainSubject());
+  std::string text = absl::StrCat("ops of ", subject->name(), " ", subject->version(), " (",
+                                  plan.run.ops.size(), ")\n");
+  for (const Op& op : plan.run.ops)
+    absl::StrAppendFormat(&text, "  %-40s %s\n", op.name.view(), OpWords(op));
+  text += "\nsides\n";
+  for (const SideName& name : subject->Sides()) {
+    absl::StrAppendFormat(&text, "  %-22s %s  %s\n", bench.FullName(name.name),
+                          name.predicts ? "meta" : "real",
+                          SideWords(name, bench.OpenSide(name.name)));
+  }
+  text += "\nsuites\n";
+  for (const SuiteInfo& suite : Suites())
+    absl::StrAppendFormat(&text, "  %-12s %s\n", suite.name, suite.summary);
+  METAGATE_RETURN_IF_ERROR(Print(text));
+  return 0;
+}
+
+}  // namespace metagate::cli

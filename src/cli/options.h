@@ -1,0 +1,53 @@
+#ifndef METAGATE_CLI_OPTIONS_H_
+#define METAGATE_CLI_OPTIONS_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "metagate/check/kind.h"
+#include "metagate/cli/outputs.h"
+#include "metagate/samples/suites.h"
+#include "metagate/sides/torch.h"
+
+namespace metagate::cli {
+
+// The command line, checked and with its lists split. docs/cli.md describes each option.
+struct Options {
+  std::string command;
+  std::string subject;                // "native" or "torch".
+  std::vector<std::string> operands;  // The side, case, op or files that the command is about.
+
+  std::vector<std::string> ops;
+  std::vector<std::string> suites;  // Empty if none was named.
+  SuiteOptions suite_options;
+  std::vector<std::string> cases;
+  std::vector<std::string> examples;
+  bool opinfo = false;
+  int budget = -1;  // Negative if none was given.
+
+  std::vector<std::string> meta;
+  std::vector<std::string> real;
+  TorchOptions torch;
+
+  bool exact_strides = false;
+  KindSet fail_on = 0;
+  std::vector<std::string> expect;
+  bool update = false;
+  std::string reason;
+
+  Outputs outputs;
+  std::string output;  // Of `run` and `capture`.
+  std::string dump;
+  std::string profile;
+  std::vector<std::string> metrics;  // NAME or NAME=LABEL.
+  std::vector<std::string> labels;   // SIDE=LABEL.
+
+  int jobs = 1;
+  int shard = 1;
+  int shards = 1;
+};
+
+}  // namespace metagate::cli
+
+#endif  // METAGATE_CLI_OPTIONS_H_

@@ -1,0 +1,294 @@
+#include "metagate/cli/plan.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/cli/catalog.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
+#include "metagate/samples/variations.h"
+
+namespace metagate::cli {
+namespace {
+
+constexpr int kOpInfoBudget = 100;
+
+bool OnlyRecordings(const Options& options) {
+  const auto recorded = [](const std::vector<std::string>& sides) {
+    return !sides.empty() && std::all_of(sides.begin(), sides.end(), [](const std::string& side) {
+      return absl::StartsWith(side, "recorded:");
+    });
+  };
+  const bool sides_recorded = options.command == "run"
+                                  ? recorded(options.operands)
+                                  : recorded(options.meta) && recorded(options.real);
+  return sides_recorded && (!options.cases.empty() || options.command == "explain");
+}
+
+// What a file names that only the subject can vouch for.
+struct NamesInFile {
+  absl::flat_hash_set<Symbol> callees;
+  absl::flat_hash_set<Dtype> dtypes;
+};
+
+absl::StatusOr<std::shared_ptr<CaseFile>> LoadAndCollect(const std::vector<std::string>& paths,
+                                                         NamesInFile& names) {
+  return CaseFile::Load(paths, [&](const Case& call) {
+    names.callees.insert(call.op);
+    ForEachDtype(call, [&](Dtype dtype) {
+      if (!IsStandard(dtype)) names.dtypes.insert(dtype);
+    });
+    return absl::OkStatus();
+  });
+}
+
+bool CanReadTwice(const std::string& path) {
+  struct stat info{};
+  return path != "-" && stat(path.c_str(), &info) == 0 &&
+         (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode));
+}
+
+absl::Status CheckNames(const std::vector<std::string>& paths, const CaseFile& file,
+                        const NamesInFile& names, Catalog& catalog) {
+  const bool known = std::all_of(names.dtypes.begin(), names.dtypes.end(),
+                                 [&](Dtype dtype) { return catalog.CheckDtype(dtype).ok(); }) &&
+                     std::all_of(names.callees.begin(), names.callees.end(),
+                                 [&](Symbol op) { return catalog.CheckCallee(op).ok(); });
+  if (known) return absl::OkStatus();
+  // Reading again finds the line. A pipe cannot be read again, and is named by the case's number.
+  if (std::all_of(paths.begin(), paths.end(), CanReadTwice)) {
+    METAGATE_RETURN_IF_ERROR(
+        CaseFile::Load(paths, [&](const Case& call) { return catalog.CheckCase(call); }).status());
+  }
+  absl::Status first;
+  int64_t number = 0;
+  METAGATE_RETURN_IF_ERROR(file.EmitAll([&](const Case& call, absl::Span<const Symbol> /*traits*/) {
+    if (!first.ok()) return;
+    first = catalog.CheckCase(call);
+    ++number;
+  }));
+  return {first.code(), absl::StrCat(paths[0], ": case ", number, ": ", first.message())};
+}
+
+Part CasesPart(std::function<absl::Status(CaseSink)> emit) {
+  return {.name = "cases", .emit = std::move(emit)};
+}
+
+void MarkExplicit(Plan& plan) {
+  plan.run.no_valid_sample = std::nullopt;
+  plan.run.shrink = false;
+  plan.run.covers_default = false;
+}
+
+// Whether the ufunc suites can call it: its default overload needs two tensors and nothing else.
+bool TakesTwoTensors(const Op& op) {
+  const Schema* schema = FindSchema(op, {.op = op.name});
+  if (schema == nullptr || schema->parameters.size() < 2) return false;
+  const auto second = schema->parameters.begin() + 2;
+  return std::all_of(schema->parameters.begin(), second,
+                     [](const Parameter& p) {
+                       return p.type == Parameter::kTensor && !p.list && !p.keyword_only;
+                     }) &&
+         std::all_of(second, schema->parameters.end(),
+                     [](const Parameter& p) { return p.default_value.has_value(); });
+}
+
+class Planner {
+ public:
+  Planner(const Options& options, Subject& subject, Catalog& catalog, Plan& plan)
+      : options_(options), subject_(subject), catalog_(catalog), plan_(plan) {
+    if (plan.file != nullptr) in_file_.insert(plan.file->ops().begin(), plan.file->ops().end());
+  }
+
+  absl::Status SelectOps() {
+    std::vector<Op> named;
+    for (const std::string& name : options_.opinfo ? std::vector<std::string>() : options_.ops) {
+      METAGATE_ASSIGN_OR_RETURN(std::vector<Op> ops, catalog_.Match(OpPattern(name)));
+      if (!options_.cases.empty()) ops = OpsOfFileMatching(OpPattern(name));
+      if (ops.empty())
+        plan_.incomplete.push_back(absl::StrCat("the selection is empty: --op ", Excerpt(name),
+                                                " matches no op",
+                                                options_.cases.empty() ? "" : " of the cases"));
+      named.insert(named.end(), ops.begin(), ops.end());
+    }
+    // --op chooses among a file's ops. Where it names none of the examples' ops, it adds to them.
+    const bool chooses =
+        std::any_of(named.begin(), named.end(),
+                    [&](const Op& op) { return in_file_.contains(op.name.view()); }) ||
+        (!options_.cases.empty() && !options_.ops.empty());
+    if (plan_.file != nullptr && !chooses) Add(OpsOfFileMatching("*"));
+    Add(named);
+    all_ufuncs_ = options_.ops.empty() && (plan_.file == nullptr || !options_.suites.empty());
+    if (all_ufuncs_) Add(catalog_.ufuncs());
+    return absl::OkStatus();
+  }
+
+  absl::Status ChooseSampler(bool mixed_devices) {
+    if (!options_.cases.empty()) {
+      MarkExplicit(plan_);
+      plan_.run.sampler = [file = plan_.file](const Op& op, Probe /*probe*/) {
+        return std::vector{CasesPart(
+            [file, name = op.name](CaseSink sink) { return file->Emit(name.view(), sink); })};
+      };
+      return absl::OkStatus();
+    }
+    const std::vector<std::string> suites =
+        options_.suites.empty() ? std::vector<std::string>{"default"} : options_.suites;
+    SuiteOptions suite_options = options_.suite_options;
+    suite_options.mixed_devices = mixed_devices;
+    METAGATE_ASSIGN_OR_RETURN(Sampler from_suites, SuiteSampler(suites, suite_options));
+
+    absl::flat_hash_set<Symbol> with_suites;
+    for (Op& op : plan_.run.ops) {
+      const bool has_examples = in_file_.contains(op.name.view());
+      if (!options_.suites.empty() && !has_examples && TakesTwoTensors(op)) op.ufunc.emplace();
+      if (op.ufunc && (!has_examples || !options_.suites.empty())) with_suites.insert(op.name);
+    }
+    if (!with_suites.empty()) plan_.suites = suites;
+    if (plan_.file != nullptr) plan_.suites.emplace_back(options_.opinfo ? "opinfo" : "examples");
+    plan_.run.covers_default = CoversDefault(suites);
+    // OpInfo's samples may be valid only for values that a case does not keep.
+    if (options_.opinfo) plan_.run.no_valid_sample = FindingStatus::kWarn;
+    plan_.run.would_select = WouldSelect();
+    plan_.run.sampler = [file = plan_.file, in_file = in_file_, with_suites, from_suites,
+                         variations = Variations(), tags = HarvestTags()](
+                            const Op& op, Probe probe) -> absl::StatusOr<std::vector<Part>> {
+      std::vector<Part> parts;
+      if (with_suites.contains(op.name)) {
+        METAGATE_ASSIGN_OR_RETURN(parts, from_suites(op, probe));
+        if (!in_file.contains(op.name.view())) return parts;
+      }
+      std::vector<Case> examples;
+      if (in_file.contains(op.name.view())) {
+        METAGATE_RETURN_IF_ERROR(
+            file->Emit(op.name.view(), [&](const Case& call, absl::Span<const Symbol> /*traits*/) {
+              examples.push_back(call);
+            }));
+      }
+      METAGATE_ASSIGN_OR_RETURN(std::vector<Part> varied,
+                                VaryExamples(op, examples, variations, probe));
+      const auto tag = tags.find(op.name.str());
+      for (Part& part : varied) {
+        if (tag != tags.end())
+          absl::StrAppend(&part.name, "-", absl::Hex(tag->second, absl::kZeroPad8));
+        parts.push_back(std::move(part));
+      }
+      return parts;
+    };
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<Op> OpsOfFileMatching(const std::string& pattern) {
+    std::vector<Op> ops;
+    for (const std::string& name : plan_.file->ops()) {
+      if (GlobMatches(pattern, name))
+        ops.push_back(catalog_.Match(name)->at(0));  // CheckNames has found them all.
+    }
+    return ops;
+  }
+
+  void Add(const std::vector<Op>& ops) {
+    for (const Op& op : ops) {
+      if (added_.insert(op.name).second) plan_.run.ops.push_back(op);
+    }
+  }
+
+  VariationOptions Variations() const {
+    VariationOptions variations;
+    if (options_.opinfo) variations.budget = kOpInfoBudget;
+    if (options_.budget >= 0) variations.budget = options_.budget;
+    for (const std::string& name : subject_.OtherDtypes())
+      variations.other_dtypes.push_back(OtherDtype(name));
+    return variations;
+  }
+
+  // An op's OpInfo examples depend on which of the entries that reach it are selected. Its parts
+  // are named after those, so that a slice of the sweep does not judge the pins of the whole.
+  std::map<std::string, uint32_t> HarvestTags() const {
+    std::map<std::string, uint32_t> tags;
+    if (plan_.harvest == nullptr) return tags;
+    for (const SourceResult& source : plan_.harvest->sources) {
+      for (const std::string& op : source.ops)
+        tags[op] += static_cast<uint32_t>(Fingerprint({.op = Symbol(source.name)}));
+    }
+    return tags;
+  }
+
+  std::function<bool(absl::string_view)> WouldSelect() const {
+    if (options_.opinfo) return nullptr;
+    return [all_ufuncs = all_ufuncs_, globs = options_.ops, ops = in_file_,
+            &subject = subject_](absl::string_view pattern) {
+      if (std::any_of(globs.begin(), globs.end(),
+                      [&](const std::string& glob) { return GlobMatches(glob, pattern); }))
+        return true;
+      if (!IsDispatcherName(pattern)) return all_ufuncs;
+      // An op that has left a library whose examples are all being checked.
+      const absl::string_view library = pattern.substr(0, pattern.find("::") + 2);
+      const bool checked =
+          globs.empty() && std::any_of(ops.begin(), ops.end(), [&](const std::string& op) {
+            return absl::StartsWith(op, library);
+          });
+      return checked && subject.FindOps(pattern).value_or(std::vector<Op>(1)).empty();
+    };
+  }
+
+  const Options& options_;
+  Subject& subject_;
+  Catalog& catalog_;
+  Plan& plan_;
+  absl::flat_hash_set<std::string> in_file_;
+  absl::flat_hash_set<Symbol> added_;
+  bool all_ufuncs_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<Plan> MakePlan(const Options& options, Workbench& bench,
+                              absl::FunctionRef<absl::StatusOr<bool>()> mixed_devices) {
+  Plan plan;
+  std::vector<std::string> paths = options.cases.empty() ? options.examples : options.cases;
+  if (options.opinfo) {
+    METAGATE_ASSIGN_OR_RETURN(plan.harvest,
+                              HarvestOpInfo(options.torch, options.ops, options.jobs));
+    paths = {plan.harvest->examples_file};
+  }
+  NamesInFile names;
+  if (!paths.empty()) {
+    METAGATE_ASSIGN_OR_RETURN(plan.file, LoadAndCollect(paths, names));
+    bench.AddValueDirs(plan.file->ValueDirs());
+    if (plan.file->ops().empty() && !options.opinfo)
+      plan.incomplete.push_back(
+          absl::StrCat("the selection is empty: ", paths[0], " has no cases"));
+  }
+  METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench.MainSubject());
+  Catalog catalog(*subject, OnlyRecordings(options));
+  if (plan.file != nullptr) METAGATE_RETURN_IF_ERROR(CheckNames(paths, *plan.file, names, catalog));
+  Planner planner(options, *subject, catalog, plan);
+  METAGATE_RETURN_IF_ERROR(planner.SelectOps());
+  METAGATE_ASSIGN_OR_RETURN(const bool mixed, mixed_devices());
+  METAGATE_RETURN_IF_ERROR(planner.ChooseSampler(mixed));
+  return plan;
+}
+
+absl::StatusOr<Plan> PlanOneCase(const Options& options, Workbench& bench, const Case& call) {
+  METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench.MainSubject());
+  Catalog catalog(*subject, OnlyRecordings(options));
+  METAGATE_RETURN_IF_ERROR(catalog.CheckCase(call));
+  Plan plan;
+  MarkExplicit(plan);
+  METAGATE_ASSIGN_OR_RETURN(plan.run.ops, catalog.Match(std::string(PlainName(call.op.view()))));
+  plan.run.sampler = [call](const Op& /*op*/, Probe /*probe*/) {
+    return std::vector{CasesPart([call](CaseSink sink) {
+      sink(call, {});
+      return absl::OkStatus();
+    })};
+  };
+  return plan;
+}
+
+}  // namespace metagate::cli

@@ -1,0 +1,118 @@
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/check/op_cases.h"
+#include "metagate/cli/commands.h"
+#include "metagate/cli/plan.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+#include "metagate/io/case_lines.h"
+#include "metagate/io/file.h"
+
+namespace metagate::cli {
+namespace {
+
+// Runs the cases that it is given in batches, and appends their lines to a file.
+class Recorder {
+ public:
+  Recorder(Side& side, AtomicFile& file) : side_(side), file_(file) {
+    if (!side.info().device.empty()) batch_.target = side.info().device;
+    text_ = RecordingHeader(side.info(), batch_.target);
+  }
+
+  void Add(const Case& call) {
+    constexpr size_t kBatchSize = 256;
+    if (!failure_.ok()) return;
+    cases_.push_back(call);
+    if (cases_.size() == kBatchSize) Flush().IgnoreError();
+  }
+
+  // Returns the first error of any batch.
+  absl::Status Flush() {
+    if (cases_.empty() || !failure_.ok()) return failure_;
+    outcomes_.resize(cases_.size());
+    batch_.cases = cases_;
+    failure_ = side_.Run(batch_, absl::MakeSpan(outcomes_));
+    if (!failure_.ok()) return failure_;
+    for (size_t i = 0; i < cases_.size(); ++i) {
+      AppendCase(cases_[i], text_);
+      absl::StrAppend(&text_, " -> ", ToString(outcomes_[i]), "\n");
+    }
+    failure_ = file_.Append(text_);
+    text_.clear();
+    cases_.clear();
+    recorded_ = true;
+    return failure_;
+  }
+
+  void StartVisit() { ++batch_.visit; }
+  const Batch& batch() const { return batch_; }
+  bool recorded() const { return recorded_; }
+
+ private:
+  Side& side_;
+  AtomicFile& file_;
+  Batch batch_;
+  std::vector<Case> cases_;
+  std::vector<Outcome> outcomes_;
+  std::string text_;
+  absl::Status failure_;
+  bool recorded_ = false;
+};
+
+absl::Status RecordSampled(const Op& op, const Sampler& sampler,
+                           absl::FunctionRef<absl::StatusOr<Side*>()> open_judge,
+                           Recorder& recorder) {
+  recorder.StartVisit();
+  const auto probe = [&](absl::Span<const Case> cases) -> absl::StatusOr<std::vector<Outcome>> {
+    METAGATE_ASSIGN_OR_RETURN(Side * judge, open_judge());
+    std::vector<Outcome> outcomes(cases.size());
+    METAGATE_RETURN_IF_ERROR(
+        judge->Run({.cases = cases, .visit = recorder.batch().visit}, absl::MakeSpan(outcomes)));
+    return outcomes;
+  };
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts, sampler(op, probe));
+  METAGATE_RETURN_IF_ERROR(OpCases(std::move(parts))
+                               .Enumerate([&](size_t, const Part&, const Case& call,
+                                              absl::Span<const Symbol>) { recorder.Add(call); }));
+  return recorder.Flush();
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunRecord(const Options& options) {
+  const std::string path = options.output.empty() ? "-" : options.output;
+  METAGATE_RETURN_IF_ERROR(CheckWritable(path));
+  Workbench bench(options);
+  METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, bench, [] { return true; }));
+  const absl::StatusOr<Side*> side = bench.OpenSide(options.operands[0]);
+  if (absl::IsUnavailable(side.status())) {
+    return absl::UnavailableError(absl::StrCat(bench.FullName(options.operands[0]),
+                                               " cannot run: ", side.status().message()));
+  }
+  METAGATE_RETURN_IF_ERROR(side.status());
+  if (!plan.incomplete.empty()) return absl::UnavailableError(plan.incomplete[0]);
+
+  METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<AtomicFile> file, AtomicFile::Open(path));
+  Recorder recorder(**side, *file);
+  absl::flat_hash_set<absl::string_view> selected;
+  for (size_t i = options.shard - 1; i < plan.run.ops.size(); i += options.shards) {
+    selected.insert(plan.run.ops[i].name.view());
+    if (!options.cases.empty()) continue;
+    // Which variations there are depends on a real side's answers.
+    const auto open_judge = [&] { return (*side)->info().predicts ? bench.OpenSide("cpu") : side; };
+    METAGATE_RETURN_IF_ERROR(
+        RecordSampled(plan.run.ops[i], plan.run.sampler, open_judge, recorder));
+  }
+  if (!options.cases.empty()) {
+    METAGATE_RETURN_IF_ERROR(
+        plan.file->EmitAll([&](const Case& call, absl::Span<const Symbol> /*traits*/) {
+          if (selected.contains(PlainName(call.op.view()))) recorder.Add(call);
+        }));
+  }
+  METAGATE_RETURN_IF_ERROR(recorder.Flush());
+  if (!recorder.recorded()) return absl::UnavailableError("the selection is empty");
+  METAGATE_RETURN_IF_ERROR(file->Commit());
+  return 0;
+}
+
+}  // namespace metagate::cli

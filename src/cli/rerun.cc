@@ -1,0 +1,77 @@
+#include "metagate/cli/rerun.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/text.h"
+
+namespace metagate::cli {
+namespace {
+
+bool IsDefaultSide(const Subject& subject, const std::string& name, bool predicts) {
+  const std::vector<SideName> sides = subject.Sides();
+  return std::any_of(sides.begin(), sides.end(), [&](const SideName& side) {
+    // Naming a GPU makes the line fail where there is none, instead of passing on the CPU.
+    return side.by_default && side.predicts == predicts && (predicts || side.name == "cpu") &&
+           name == absl::StrCat(subject.name(), ":", side.name);
+  });
+}
+
+// Those of the folders that hold the example's stored values.
+std::vector<std::string> NeededValueDirs(const std::string& example,
+                                         const std::vector<std::string>& dirs) {
+  std::vector<std::string> needed;
+  const absl::StatusOr<Case> call = ParseCase(example);
+  if (!call.ok()) return needed;
+  ForEachTensor(*call, [&](const Tensor& tensor) {
+    const auto dir = std::find_if(dirs.begin(), dirs.end(), [&](const std::string& folder) {
+      return !tensor.values.empty() &&
+             access(absl::StrCat(folder, "/", tensor.values.view(), ".json").c_str(), F_OK) == 0;
+    });
+    if (dir != dirs.end() && std::find(needed.begin(), needed.end(), *dir) == needed.end())
+      needed.push_back(*dir);
+  });
+  return needed;
+}
+
+}  // namespace
+
+std::string RerunLine(const Finding& finding, const Options& options, const TorchOptions& torch,
+                      const Subject& subject, const Harvest* harvest) {
+  if (finding.example.empty()) return "";
+  std::string line =
+      absl::StrCat("metagate explain ", options.subject, " ", ShellQuote(finding.example));
+  const auto add = [&](absl::string_view flag, absl::string_view value) {
+    absl::StrAppend(&line, " ", flag, " ", ShellQuote(value));
+  };
+
+  const std::vector<std::string> value_dirs = NeededValueDirs(finding.example, torch.value_dirs);
+  if (harvest != nullptr && !value_dirs.empty()) {
+    // The harvest's values go when the run ends, so the line harvests them again.
+    std::string entries;
+    for (const SourceResult& source : harvest->sources) {
+      if (std::find(source.ops.begin(), source.ops.end(), finding.op) != source.ops.end())
+        absl::StrAppend(&entries, entries.empty() ? "" : ",", source.name);
+    }
+    line = "metagate check torch --opinfo";
+    add("--op", entries);
+  } else {
+    for (const std::string& dir : value_dirs) add("--values", dir);
+  }
+  if (!IsDefaultSide(subject, finding.meta, /*predicts=*/true)) add("--meta", finding.meta);
+  if (!IsDefaultSide(subject, finding.real, /*predicts=*/false)) add("--real", finding.real);
+  if (options.exact_strides) add("--strides", "exact");
+  const bool warns = finding.kind == Kind::kNoKernel || finding.kind == Kind::kDeviceDependent;
+  if (warns && (options.fail_on & Bit(finding.kind)) != 0) add("--fail-on", Name(finding.kind));
+  if (finding.kind == Kind::kCrash && torch.timeout_seconds != TorchOptions().timeout_seconds)
+    add("--timeout", absl::StrCat(torch.timeout_seconds));
+  if (!torch.python.empty()) add("--python", torch.python);
+  for (const std::string& import : torch.imports) add("--import", import);
+  for (const std::string& library : torch.loads) add("--load", library);
+  return line;
+}
+
+}  // namespace metagate::cli

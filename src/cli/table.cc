@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "metagate/cli/check.h"
+#include "metagate/cli/commands.h"
+#include "metagate/cli/console.h"
+#include "metagate/core/status.h"
+
+namespace metagate::cli {
+namespace {
+
+absl::string_view CellText(const Outcome& outcome) {
+  if (outcome.refused()) return "-";
+  const Tensor* result = outcome.outputs.empty() ? nullptr : outcome.outputs[0].value.As<Tensor>();
+  return result != nullptr ? Name(result->dtype) : "?";
+}
+
+absl::string_view CellMark(const OpResult& op, Dtype lhs, Dtype rhs) {
+  const auto cell = std::find_if(op.grid.begin(), op.grid.end(),
+                                 [&](const GridCell& c) { return c.lhs == lhs && c.rhs == rhs; });
+  if (cell == op.grid.end()) return "";
+  return cell->failing > 0 ? "!" : cell->warning > 0 ? "~" : "";
+}
+
+absl::StatusOr<std::string> PromotionTable(const OpResult& op, Side& real) {
+  std::vector<Case> cases;
+  for (const Dtype lhs : kStandardDtypes) {
+    for (const Dtype rhs : kStandardDtypes)
+      cases.push_back({Symbol(op.op), {{{}, MakeTensor(lhs, {5})}, {{}, MakeTensor(rhs, {5})}}});
+  }
+  std::vector<Outcome> outcomes(cases.size());
+  METAGATE_RETURN_IF_ERROR(real.Run({.cases = cases, .messages = false}, absl::MakeSpan(outcomes)));
+
+  std::string text = absl::StrCat(op.op, " of ranked tensors on ", real.info().name,
+                                  "; lhs down, rhs across\n\n      ");
+  for (const Dtype rhs : kStandardDtypes) absl::StrAppendFormat(&text, "%-6s", Name(rhs));
+  const Outcome* outcome = outcomes.data();
+  for (const Dtype lhs : kStandardDtypes) {
+    absl::StripTrailingAsciiWhitespace(&text);
+    absl::StrAppendFormat(&text, "\n%-6s", Name(lhs));
+    for (const Dtype rhs : kStandardDtypes)
+      absl::StrAppendFormat(&text, "%-5s ",
+                            absl::StrCat(CellText(*outcome++), CellMark(op, lhs, rhs)));
+  }
+  absl::StripTrailingAsciiWhitespace(&text);
+  text += "\n\n- refused";
+  // Ranked or 0-dim; a tensor against a Python scalar counts on the diagonal.
+  const auto any = [&](int64_t GridCell::* count) {
+    return std::any_of(op.grid.begin(), op.grid.end(),
+                       [&](const GridCell& cell) { return cell.*count > 0; });
+  };
+  if (any(&GridCell::failing))
+    text += "   ! the sides disagree on these dtypes, ranked, 0-dim or against a scalar";
+  if (any(&GridCell::warning)) text += "   ~ a warning";
+  return text + "\n\n";
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunTable(const Options& options) {
+  Options table_options = options;
+  table_options.ops = options.operands;
+  table_options.suites = {"mixed-dtype"};
+  Check check(table_options);
+  METAGATE_RETURN_IF_ERROR(check.Prepare());
+  if (check.run().ops.size() != 1 || !check.run().ops[0].ufunc)
+    return absl::InvalidArgumentError("table takes one op with two tensor operands");
+  const absl::StatusOr<Result> result = check.Run();
+  if (result.ok() && !result->ops.empty()) {
+    METAGATE_ASSIGN_OR_RETURN(const std::string text,
+                              PromotionTable(result->ops[0], *check.lineup().real[0]));
+    METAGATE_RETURN_IF_ERROR(Print(text));
+  }
+  return check.Conclude(result);
+}
+
+}  // namespace metagate::cli

@@ -1,0 +1,44 @@
+#include "metagate/samples/arrangement.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace metagate {
+
+Tensor Arrange(Dtype dtype, absl::Span<const int64_t> sizes, const Arrangement& arrangement) {
+  Tensor tensor{.dtype = dtype,
+                .sizes = Dims(sizes.begin(), sizes.end()),
+                .strides = Dims(sizes.size()),
+                .offset = arrangement.offset};
+  int64_t stride = 1;
+  for (size_t i = sizes.size(); i-- > 0;) {
+    const size_t d = arrangement.order.empty() ? i : arrangement.order[i];
+    if ((arrangement.expanded >> d & 1) != 0) continue;
+    if ((arrangement.gapped >> d & 1) != 0) stride *= 2;
+    tensor.strides[d] = stride;
+    stride *= std::max<int64_t>(sizes[d], 1);
+  }
+  return tensor;
+}
+
+Arrangement ArrangementOf(const Tensor& tensor) {
+  Arrangement arrangement{.order = Dims(tensor.rank()), .offset = tensor.offset};
+  std::iota(arrangement.order.begin(), arrangement.order.end(), 0);
+  std::stable_sort(arrangement.order.begin(), arrangement.order.end(), [&](int64_t a, int64_t b) {
+    return std::pair(tensor.strides[a], tensor.sizes[a] > 1) >
+           std::pair(tensor.strides[b], tensor.sizes[b] > 1);
+  });
+  int64_t packed = 1;
+  for (size_t i = tensor.sizes.size(); i-- > 0;) {
+    const int64_t d = arrangement.order[i];
+    if (tensor.strides[d] == 0) {
+      arrangement.expanded |= uint64_t{1} << d;
+      continue;
+    }
+    if (tensor.strides[d] > packed) arrangement.gapped |= uint64_t{1} << d;
+    packed = tensor.strides[d] * std::max<int64_t>(tensor.sizes[d], 1);
+  }
+  return arrangement;
+}
+
+}  // namespace metagate
