@@ -22,6 +22,7 @@ constexpr size_t kCrashWitnesses = 16;
 struct Picks {
   std::optional<Case> smallest;
   Complexity complexity{};
+  std::optional<Case> shrunk;
   std::vector<Case> all;  // Only for an observer.
 };
 
@@ -57,10 +58,21 @@ class ClaimExaminer {
         real_(context.panel().RealOf(claim.pair)),
         panel_({&meta_}, {&real_}, context.options().exact_strides) {}
 
-  absl::StatusOr<Finding> Examine(const Picks& picks, const Survey& survey) {
+  absl::Status Shrink(Picks& picks) {
+    if (!picks.smallest || !IsUnexpected() || !context_.options().shrink ||
+        claim_.kind == Kind::kMissing)
+      return absl::OkStatus();
+    METAGATE_ASSIGN_OR_RETURN(const Witness sampled, Witnessed(*picks.smallest));
+    if (!Shows(0) || Hung(0)) return absl::OkStatus();
+    METAGATE_ASSIGN_OR_RETURN(Case shrunk, Simplest(sampled));
+    if (shrunk != sampled.call) picks.shrunk = std::move(shrunk);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Finding> Examine(const Picks& picks, const Survey& survey, bool& worker_is_fresh) {
     std::optional<Witness> example;
     if (picks.smallest && claim_.status != FindingStatus::kSkip) {
-      METAGATE_ASSIGN_OR_RETURN(example, MakeExample(*picks.smallest));
+      METAGATE_ASSIGN_OR_RETURN(example, Confirm(picks, worker_is_fresh));
     }
     Finding finding = Describe(survey);
     if (picks.smallest) finding.example = ToString(example ? example->call : *picks.smallest);
@@ -92,24 +104,27 @@ class ClaimExaminer {
     return Predicted(i).status == Outcome::kTimedOut || Real(i).status == Outcome::kTimedOut;
   }
 
-  absl::StatusOr<Witness> MakeExample(const Case& smallest) {
-    if (claim_.status != FindingStatus::kFail && claim_.status != FindingStatus::kWarn) {
-      METAGATE_RETURN_IF_ERROR(Try({&smallest, 1}, /*messages=*/true));
-      return Witness{smallest, Predicted(0), Real(0)};
+  absl::StatusOr<Witness> Witnessed(const Case& call) {
+    METAGATE_RETURN_IF_ERROR(Try({&call, 1}, /*messages=*/true));
+    return Witness{call, Predicted(0), Real(0)};
+  }
+
+  // A failure gets a worker to itself. A worker costs as much as 200 cases, so warnings share one.
+  absl::StatusOr<Witness> Confirm(const Picks& picks, bool& worker_is_fresh) {
+    if (!IsUnexpected()) return Witnessed(*picks.smallest);
+    if (claim_.status == FindingStatus::kFail || !worker_is_fresh) context_.StartVisit();
+    worker_is_fresh = true;
+    METAGATE_ASSIGN_OR_RETURN(Witness witness, Witnessed(picks.shrunk.value_or(*picks.smallest)));
+    if (!Shows(0) && picks.shrunk) {
+      context_.StartVisit();
+      METAGATE_ASSIGN_OR_RETURN(witness, Witnessed(*picks.smallest));
     }
-    context_.StartVisit();
-    METAGATE_RETURN_IF_ERROR(Try({&smallest, 1}, /*messages=*/true));
-    Witness sampled{smallest, Predicted(0), Real(0)};
-    if (!Shows(0)) {
-      MarkUnconfirmed();
-      return sampled;
-    }
-    if (!context_.options().shrink || Hung(0) || claim_.kind == Kind::kMissing) return sampled;
-    METAGATE_ASSIGN_OR_RETURN(const Case shrunk, Shrink(sampled));
-    if (shrunk == smallest) return sampled;
-    context_.StartVisit();
-    METAGATE_RETURN_IF_ERROR(Try({&shrunk, 1}, /*messages=*/true));
-    return Shows(0) ? Witness{shrunk, Predicted(0), Real(0)} : sampled;
+    if (!Shows(0)) MarkUnconfirmed();
+    return witness;
+  }
+
+  bool IsUnexpected() const {
+    return claim_.status == FindingStatus::kFail || claim_.status == FindingStatus::kWarn;
   }
 
   void MarkUnconfirmed() {
@@ -131,7 +146,7 @@ class ClaimExaminer {
            });
   }
 
-  absl::StatusOr<Case> Shrink(const Witness& sampled) {
+  absl::StatusOr<Case> Simplest(const Witness& sampled) {
     Case best = sampled.call;
     int trials = claim_.kind == Kind::kCrash ? kCrashShrinkTrials : kShrinkTrials;
     std::vector<Case> steps;
@@ -210,10 +225,14 @@ absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const Surv
                                                   std::vector<Claim>& claims) {
   std::vector<Finding> findings;
   if (claims.empty()) return findings;
-  METAGATE_ASSIGN_OR_RETURN(const std::vector<Picks> picks, PickCases(context, survey, claims));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Picks> picks, PickCases(context, survey, claims));
+  for (size_t c = 0; c < claims.size(); ++c)
+    METAGATE_RETURN_IF_ERROR(ClaimExaminer(context, claims[c]).Shrink(picks[c]));
+  bool worker_is_fresh = false;
   for (size_t c = 0; c < claims.size(); ++c) {
-    METAGATE_ASSIGN_OR_RETURN(findings.emplace_back(),
-                              ClaimExaminer(context, claims[c]).Examine(picks[c], survey));
+    METAGATE_ASSIGN_OR_RETURN(
+        findings.emplace_back(),
+        ClaimExaminer(context, claims[c]).Examine(picks[c], survey, worker_is_fresh));
   }
   return findings;
 }

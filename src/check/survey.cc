@@ -10,7 +10,12 @@
 namespace metagate {
 namespace {
 
-constexpr size_t kBatchSize = 256;
+// A worker reuses inputs within a batch, so it gains from large ones. In this process, a small one
+// stays in the cache.
+size_t BatchSizeFor(const Panel& panel) {
+  const auto isolated = [](const Panel::Lane& lane) { return lane.side->info().isolated; };
+  return std::any_of(panel.lanes().begin(), panel.lanes().end(), isolated) ? 1024 : 256;
+}
 
 // Those of the kinds that only warn for a case of this origin, unless --fail-on names them.
 KindSet WarningKinds(Part::Origin origin, const Outcome& real) {
@@ -53,7 +58,7 @@ class Surveyor {
           cases_[filled_] = call;
           sources_[filled_].origin = part.origin;
           sources_[filled_].traits.assign(traits.begin(), traits.end());
-          if (++filled_ == kBatchSize) Flush();
+          if (++filled_ == batch_size_) Flush();
         }));
     if (failure_.ok() && filled_ > 0) Flush();
     Finish();
@@ -188,6 +193,7 @@ class Surveyor {
   std::vector<Case> cases_;
   std::vector<Source> sources_;
   size_t filled_ = 0;
+  size_t batch_size_ = BatchSizeFor(panel_);
   std::vector<bool> real_answered_;
   std::vector<bool> real_accepted_;
   Grid grid_;
