@@ -38,6 +38,7 @@ add_subdirectory(src/sides)
 add_subdirectory(src/report)
 add_subdirectory(src/testing)
 add_subdirectory(src/cli)
+include(cmake/install.cmake)
 
 if(METAGATE_TESTS)
   enable_testing()

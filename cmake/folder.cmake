@@ -6,6 +6,9 @@ function(metagate_set_defaults target)
     "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized>"
     "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${METAGATE_WERROR}>>:-Werror>")
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${METAGATE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  if(NOT PROJECT_IS_TOP_LEVEL AND NOT METAGATE_TESTS)  # An enclosing project builds only what it links.
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 endfunction()
 
 # metagate_folder(NAME [SOURCES file...] [PUBLIC target...] [PRIVATE target...])
@@ -23,7 +26,7 @@ function(metagate_folder name)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/metagate/${name} SYMBOLIC)
 
   set(target metagate_${name})
-  add_library(${target} STATIC ${arg_SOURCES} ${PROJECT_SOURCE_DIR}/cmake/empty.cc)
+  add_library(${target} STATIC ${arg_SOURCES})
   add_library(metagate::${name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
   target_compile_features(${target} PUBLIC cxx_std_20)

@@ -1,0 +1,103 @@
+#ifndef METAGATE_TESTING_LIBRARY_H_
+#define METAGATE_TESTING_LIBRARY_H_
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "metagate/check/kind.h"
+#include "metagate/core/op.h"
+#include "metagate/testing/decoration.h"
+#include "metagate/testing/function.h"
+
+// A user's own ops, as GoogleTest tests. docs/cpp-library.md is the guide.
+namespace metagate {
+
+// A place where kernels run.
+struct RealSide {
+  std::string name;
+  std::string device;  // Empty if it is the name.
+  // Called before each test. An error is the reason why the side cannot run here.
+  std::function<absl::Status()> probe;
+  bool required = false;  // Then its tests fail where it cannot run, instead of being skipped.
+};
+
+// What was registered for one op. Each method returns the op, so that calls chain.
+struct LibraryOp {
+  struct Decorated {
+    Decoration decoration;
+    bool skip;
+    CallSite site;
+  };
+
+  // Call these again for each overload or form. The first function that takes a case answers it.
+  template <typename Callable>
+  LibraryOp& Meta(Callable callable, Form form = {}) {
+    meta.push_back(binding::MakeFunction(std::function(std::move(callable)), std::move(form)));
+    return *this;
+  }
+  template <typename Callable>
+  LibraryOp& Kernel(const std::string& side, Callable callable, Form form = {}) {
+    kernels[side].push_back(
+        binding::MakeFunction(std::function(std::move(callable)), std::move(form)));
+    return *this;
+  }
+
+  // A valid call in the notation, for the suite `examples` to run and vary.
+  LibraryOp& Example(std::string call) {
+    examples.push_back(std::move(call));
+    return *this;
+  }
+
+  LibraryOp& ExpectFailure(Decoration decoration, CallSite here = CallSite::Here()) {
+    decorations.push_back({std::move(decoration), /*skip=*/false, here});
+    return *this;
+  }
+  LibraryOp& Skip(Decoration decoration, CallSite here = CallSite::Here()) {
+    decorations.push_back({std::move(decoration), /*skip=*/true, here});
+    return *this;
+  }
+
+  std::string name;
+  std::optional<Ufunc> ufunc;
+  CallSite site;
+  std::vector<binding::Function> meta;
+  std::map<std::string, std::vector<binding::Function>> kernels;  // By side.
+  std::vector<std::string> examples;
+  std::vector<Decorated> decorations;
+};
+
+struct Library {
+  // A binary elementwise op, which gets the ufunc suites. Its forms are read from its functions.
+  LibraryOp& AddUfunc(std::string op, Ufunc ufunc = {}, CallSite here = CallSite::Here()) {
+    return ops.emplace_back(LibraryOp{.name = std::move(op), .ufunc = ufunc, .site = here});
+  }
+
+  // Any other op. It needs an example.
+  LibraryOp& AddOp(std::string op, CallSite here = CallSite::Here()) {
+    return ops.emplace_back(LibraryOp{.name = std::move(op), .site = here});
+  }
+
+  std::string name;     // The subject: its sides are `NAME:meta`, `NAME:cpu` and so on.
+  std::string version;  // For the version ranges of expectations.
+  std::vector<RealSide> sides = {{.name = "cpu"}};  // Every op must have a kernel on each.
+  std::string expectations;                         // The path of an expectations file, if any.
+  bool exact_strides = false;
+  std::vector<Kind> fail_on;  // Kinds whose warnings fail too.
+  uint64_t seed = 0;
+  std::deque<LibraryOp> ops;
+};
+
+// Registers one test for each op, suite and side, named `LIBRARY/OP.SUITE/SIDE`, and returns their
+// number. Call it before RUN_ALL_TESTS, from main or from the initialiser of a global.
+int RegisterTests(Library library);
+
+}  // namespace metagate
+
+#endif  // METAGATE_TESTING_LIBRARY_H_

@@ -1,0 +1,160 @@
+#include "metagate/testing/setup.h"
+
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/check/expectation_file.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
+#include "metagate/samples/suites.h"
+
+namespace metagate::binding {
+namespace {
+
+absl::Status ErrorAt(absl::string_view location, absl::string_view cause) {
+  return absl::InvalidArgumentError(absl::StrCat(location, ": ", cause));
+}
+
+template <typename Predicate>
+bool AnyFunction(const LibraryOp& op, Predicate holds) {
+  return absl::c_any_of(op.meta, holds) || absl::c_any_of(op.kernels, [&](const auto& side) {
+           return absl::c_any_of(side.second, holds);
+         });
+}
+
+bool TakesKeyword(const LibraryOp& op, absl::string_view keyword) {
+  return AnyFunction(op, [&](const Function& function) {
+    return absl::c_linear_search(function.form.keywords, keyword);
+  });
+}
+
+bool TakesNumber(const Function& function) {
+  return absl::c_any_of(function.accepts, [](auto accepts) { return accepts(int64_t{1}); });
+}
+
+absl::Status RequireKnown(absl::string_view what, const std::string& name,
+                          const std::vector<std::string>& known, absl::string_view location) {
+  if (absl::c_linear_search(known, name)) return absl::OkStatus();
+  return ErrorAt(location, UnknownName(what, name, known));
+}
+
+absl::Status AddDecorations(const Library& library, const LibraryOp& op,
+                            const std::vector<std::string>& sides,
+                            std::vector<ScopedEntry>& entries) {
+  for (const auto& [decoration, skip, site] : op.decorations) {
+    absl::StatusOr<Expectation> entry = ToExpectation(decoration, skip, site);
+    if (!entry.ok()) return ErrorAt(site.ToString(), entry.status().message());
+    entry->ops = {op.name};
+    if (!decoration.side.empty()) {
+      METAGATE_RETURN_IF_ERROR(RequireKnown("side", decoration.side, sides, entry->location));
+      entry->real = {FullSideName(library, decoration.side)};
+    }
+    if (!decoration.suite.empty()) {
+      METAGATE_RETURN_IF_ERROR(
+          RequireKnown("suite", decoration.suite, SuitesOf(op), entry->location));
+    }
+    entries.push_back({*std::move(entry), decoration.suite});
+  }
+  return absl::OkStatus();
+}
+
+// A file may also hold other subjects' entries; those are left alone.
+absl::Status RequireJudged(const Library& library, const Expectation& entry) {
+  const std::string prefix = FullSideName(library, "");
+  const auto ours = [&](const std::string& side) { return absl::StartsWith(side, prefix); };
+  const auto all_ours = [&](const auto& sides) { return absl::c_all_of(sides, ours); };
+  if (!all_ours(entry.meta) || !all_ours(entry.real) ||
+      (entry.meta.empty() && entry.real.empty()) || !NamesVersion(entry, library.version)) {
+    return absl::OkStatus();
+  }
+  if (absl::c_none_of(library.ops, [&](const LibraryOp& op) { return NamesOp(entry, op.name); })) {
+    return ErrorAt(entry.location, "the entry is stale: there is no such op");
+  }
+  if (!entry.meta.empty() && !absl::c_linear_search(entry.meta, FullSideName(library, "meta"))) {
+    return ErrorAt(entry.location, absl::StrCat("the only meta side is ", prefix, "meta"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Op EngineOp(const LibraryOp& op) {
+  Op engine = {.name = Symbol(op.name), .ufunc = op.ufunc};
+  if (!op.ufunc) return engine;
+  engine.ufunc->inplace |= AnyFunction(op, [](const Function& f) { return f.form.inplace; });
+  engine.ufunc->out |= TakesKeyword(op, "out");
+  engine.ufunc->alpha |= TakesKeyword(op, "alpha");
+  engine.ufunc->rounding_modes |= TakesKeyword(op, "rounding_mode");
+  return engine;
+}
+
+std::vector<std::string> SuitesOf(const LibraryOp& op) {
+  std::vector<std::string> suites;
+  if (const std::optional<Ufunc> ufunc = EngineOp(op).ufunc) {
+    for (const SuiteInfo& suite : Suites()) suites.push_back(suite.name);
+    std::erase_if(suites, [&](const std::string& suite) {
+      return suite == "default" || suite == "all" || (suite == "inplace" && !ufunc->inplace) ||
+             (suite == "out" && !ufunc->out) ||
+             (suite == "scalars" && !AnyFunction(op, TakesNumber));
+    });
+  }
+  if (!op.ufunc || !op.examples.empty()) suites.emplace_back(kExamplesSuite);
+  return suites;
+}
+
+std::string FullSideName(const Library& library, absl::string_view side) {
+  return absl::StrCat(library.name, ":", side);
+}
+
+absl::StatusOr<std::vector<Case>> ParseExamples(const LibraryOp& op) {
+  std::vector<Case> cases;
+  for (const std::string& text : op.examples) {
+    absl::StatusOr<Case> call = ParseCase(text);
+    if (!call.ok()) {
+      return ErrorAt(op.site.ToString(), absl::StrCat("in the example ", Excerpt(text), ", column ",
+                                                      call.status().message()));
+    }
+    if (PlainName(call->op.view()) != op.name) {
+      return ErrorAt(op.site.ToString(),
+                     absl::StrCat("the example ", Excerpt(text), " is not a call of ", op.name));
+    }
+    cases.push_back(*std::move(call));
+  }
+  if (cases.empty()) {
+    return ErrorAt(op.site.ToString(),
+                   absl::StrCat(op.name, " has no valid call to start from; add ", ".Example(\"",
+                                op.name, "(...)\")"));
+  }
+  return cases;
+}
+
+absl::StatusOr<std::vector<ScopedEntry>> CollectEntries(const Library& library) {
+  std::vector<std::string> sides;
+  for (const RealSide& side : library.sides) sides.push_back(side.name);
+  std::vector<ScopedEntry> entries;
+  std::set<std::string> names;
+  for (const LibraryOp& op : library.ops) {
+    if (!names.insert(op.name).second) {
+      return ErrorAt(op.site.ToString(), absl::StrCat(op.name, " is registered twice"));
+    }
+    for (const auto& [side, functions] : op.kernels) {
+      METAGATE_RETURN_IF_ERROR(RequireKnown("side", side, sides, op.site.ToString()));
+    }
+    METAGATE_RETURN_IF_ERROR(AddDecorations(library, op, sides, entries));
+  }
+  if (library.expectations.empty()) return entries;
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file, LoadExpectations(library.expectations));
+  for (Expectation& entry : file) {
+    METAGATE_RETURN_IF_ERROR(RequireJudged(library, entry));
+    entries.push_back({std::move(entry)});
+  }
+  return entries;
+}
+
+}  // namespace metagate::binding
