@@ -146,7 +146,11 @@ absl::Status Executor::Flush(bool messages) {
   for (const std::byte poison : {kFirstPoison, kSecondPoison}) {
     const auto pending = [](const std::unique_ptr<Task>& task) { return task->pending; };
     if (std::none_of(tasks_.begin(), tasks_.begin() + staged_, pending)) break;
-    lost_ = RunPending(poison, messages);
+    try {
+      lost_ = RunPending(poison, messages);
+    } catch (const std::bad_alloc&) {
+      lost_ = absl::ResourceExhaustedError("out of memory for a batch of kernels");
+    }
     METAGATE_RETURN_IF_ERROR(lost_);
   }
   staged_ = used_ = 0;

@@ -33,7 +33,7 @@ bool CanAllocate(const Tensor& tensor) {
   return tensor.strides.size() == tensor.sizes.size() && IsModest(tensor.sizes) &&
          tensor.offset >= 0 &&
          std::none_of(tensor.strides.begin(), tensor.strides.end(), negative) &&
-         StorageElements(tensor) <= kMaxCaseBytes;
+         StorageElements(tensor) <= kMaxCaseBytes / ElementSize(tensor.dtype);
 }
 
 // Decides between the device and the host. One 0-dim host input may join tensors on the device.
