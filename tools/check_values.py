@@ -3,7 +3,8 @@
     python tools/check_values.py build/tools/kernel_values [DEVICE ...]
 
 The CPU's kernels are held against PyTorch on the CPU, and those of each DEVICE (`cuda`,
-`cuda-emulated`) against the CPU's. Every op that has a kernel is covered, in every dtype.
+`cuda-emulated`) against the CPU's. Every op that has a kernel is covered, in every dtype; one that
+PyTorch lacks is compared only between devices.
 """
 
 from __future__ import annotations
@@ -159,11 +160,17 @@ def calls_of(op: str, forms: Sequence[str]) -> Iterator[Call]:
             yield Call(op, scalar, a, keywords)
 
 
+def find_in_pytorch(op: str) -> Any:
+    """The function or in-place method of that name, or None."""
+    found = torch.Tensor if op.endswith("_") else torch
+    for part in op.split("."):
+        found = getattr(found, part, None)
+    return found
+
+
 def run_pytorch(call: Call) -> Any:
     """The result, or None if the call is refused."""
-    function = torch.Tensor if call.op.endswith("_") else torch
-    for part in call.op.split("."):
-        function = getattr(function, part)
+    function = find_in_pytorch(call.op)
     keywords = {
         key: value.clone() if key == "out" else value for key, value in call.keywords.items()
     }
@@ -274,9 +281,11 @@ def check(program: str, devices: Sequence[str]) -> tuple[dict[str, int], list[st
     calls = [call for op, forms in ops.items() for call in calls_of(op, forms)]
     on_cpu = run_native(program, "cpu", calls)
 
-    counts = dict.fromkeys(ops, 0)
+    counts = {op: 0 for op in ops if find_in_pytorch(op)}
     problems = []
     for call, got in zip(calls, on_cpu):
+        if call.name not in counts:
+            continue
         want = run_pytorch(call)
         counts[call.name] += 0 if want is None else want.numel()
         if problem := compare(call, got, want, against_pytorch=True):
