@@ -39,6 +39,7 @@ add_subdirectory(src/report)
 add_subdirectory(src/testing)
 add_subdirectory(src/cli)
 include(cmake/install.cmake)
+include(cmake/wheel.cmake)
 
 if(METAGATE_TESTS)
   enable_testing()

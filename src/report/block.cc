@@ -25,6 +25,7 @@ constexpr size_t kMessageLimit = 240;
 constexpr size_t kProseLimit = 1000;
 constexpr size_t kOpsInHeading = 3;
 constexpr size_t kBriefLines = 4;
+constexpr char kUnconditional[] = "in every case tried";
 
 using Findings = std::vector<const Finding*>;
 
@@ -128,7 +129,7 @@ std::string ConditionText(const Findings& findings) {
     if (inside > passing) std::tie(failing, passing) = std::pair(cases, inside);
   }
   const std::string when = Shortened(findings[0]->when, kProseLimit);
-  if (passing == 0) return when.empty() ? "always" : when;
+  if (passing == 0) return when.empty() ? kUnconditional : when;
   return absl::StrCat(WithCommas(failing), " of the ", Counted(failing + passing, "case"),
                       when.empty() ? "; no condition sets them apart" : " where ", when);
 }
@@ -175,9 +176,9 @@ void AddConditions(const Block& block, Detail detail, std::vector<Line>& lines) 
   const auto conditions = Conditions(block.findings);
   if (conditions.size() == 1) {
     std::string text = ConditionText(block.findings);
-    // Neither a missing op nor an entry of the expectations fails "always".
+    // Neither a missing op nor an entry of the expectations depends on the case.
     const bool differs = lead.kind != Kind::kMissing && lead.cases > 0 && lead.location.empty();
-    if (text != "always" || differs) lines.push_back({"when", std::move(text)});
+    if (text != kUnconditional || differs) lines.push_back({"when", std::move(text)});
     return;
   }
   if (lead.status == FindingStatus::kWarn && detail == Detail::kBrief) return;
@@ -223,14 +224,14 @@ void AddEntry(const Finding& lead, std::vector<Line>& lines) {
     if (!part->empty()) parts.push_back(Shortened(*part, kProseLimit));
   }
   if (!parts.empty()) lines.push_back({"entry", absl::StrJoin(parts, "  ")});
-  if (!lead.note.empty()) return;
-  const char* advice =
-      lead.status == FindingStatus::kXpass   ? "these cases pass now: narrow or remove the entry"
-      : lead.status == FindingStatus::kStale ? "the entry matches no case: correct or remove it"
-                                             : nullptr;
-  if (advice == nullptr) return;
+}
+
+void AddFix(const Finding& lead, std::vector<Line>& lines) {
+  if (lead.status != FindingStatus::kXpass && lead.status != FindingStatus::kStale) return;
   const bool in_file = absl::StrContains(lead.location, ".toml:");  // And not a decoration.
-  lines.push_back({"fix", absl::StrCat(advice, in_file ? ", or run with --update" : "")});
+  lines.push_back(
+      {"fix", absl::StrCat(lead.status == FindingStatus::kXpass ? "narrow" : "correct",
+                           " or remove the entry", in_file ? ", or run with --update" : "")});
 }
 
 }  // namespace
@@ -276,6 +277,7 @@ std::vector<Line> LinesOf(const Block& block, Detail detail) {
   AddExample(*block.lead, lines);
   AddEntry(*block.lead, lines);
   AddNotes(block, detail, lines);
+  AddFix(*block.lead, lines);
   if (!block.lead->rerun.empty()) lines.push_back({"rerun", Printable(block.lead->rerun)});
   return lines;
 }

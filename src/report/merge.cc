@@ -34,12 +34,15 @@ void AddNew(const std::vector<std::string>& from, std::vector<std::string>& to) 
   }
 }
 
+// Such a shard knows neither its ops nor its sides.
+bool StoppedEarly(const Shard& shard) {
+  return !shard.result.incomplete.empty() && shard.result.counts.cases == 0;
+}
+
 // What shows that two shards are not of one run; empty if nothing does.
 std::string Mismatch(const Result& a, const Result& b) {
   const Selection& x = a.selection;
   const Selection& y = b.selection;
-  if (x.shards != y.shards)
-    return absl::StrCat("one is ", ShardName(a), ", the other ", ShardName(b));
   if (x.subject != y.subject) return "their subjects differ";
   if (x.seed != y.seed) return absl::StrCat("their seeds are ", x.seed, " and ", y.seed);
   if (x.suites != y.suites) return "their suites differ";
@@ -56,16 +59,28 @@ absl::Status NotOneRun(const Shard& a, const Shard& b, absl::string_view why) {
 }
 
 // `shards` are sorted by their number.
+absl::Status CheckNumbers(const std::vector<Shard>& shards) {
+  for (size_t i = 1; i < shards.size(); ++i) {
+    const Shard& a = shards[i - 1];
+    const Shard& b = shards[i];
+    if (a.result.selection.shards != b.result.selection.shards) {
+      return NotOneRun(
+          a, b, absl::StrCat("one is ", ShardName(a.result), ", the other ", ShardName(b.result)));
+    }
+    if (a.result.selection.shard == b.result.selection.shard) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(a.file, " and ", b.file, " are both ", ShardName(a.result)));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckOneRun(const std::vector<Shard>& shards) {
   std::map<std::string, const Shard*> shard_of_op;
   std::map<std::string, std::pair<const Shard*, std::string>> version_of_side;
   for (const Shard& shard : shards) {
     const std::string why = Mismatch(shards[0].result, shard.result);
     if (!why.empty()) return NotOneRun(shards[0], shard, why);
-    if (&shard != shards.data() && ShardName((&shard - 1)->result) == ShardName(shard.result)) {
-      return absl::InvalidArgumentError(absl::StrCat((&shard - 1)->file, " and ", shard.file,
-                                                     " are both ", ShardName(shard.result)));
-    }
     for (const OpResult& op : shard.result.ops) {
       const auto [at, added] = shard_of_op.try_emplace(op.op, &shard);
       if (!added) return NotOneRun(*at->second, shard, "both checked " + op.op.substr(0, 100));
@@ -173,14 +188,22 @@ absl::StatusOr<Result> MergeShards(std::vector<Shard> shards) {
   absl::c_stable_sort(shards, [](const Shard& a, const Shard& b) {
     return a.result.selection.shard < b.result.selection.shard;
   });
+  METAGATE_RETURN_IF_ERROR(CheckNumbers(shards));
+  Result whole;
+  NoteMissingShards(shards, whole);
+  for (const Shard& shard : shards) AddNew(shard.result.incomplete, whole.incomplete);
+  if (absl::c_all_of(shards, StoppedEarly)) {
+    shards.resize(1);
+  } else {
+    std::erase_if(shards, StoppedEarly);
+  }
   METAGATE_RETURN_IF_ERROR(CheckOneRun(shards));
 
-  Result whole = {.selection = shards[0].result.selection, .metrics = shards[0].result.metrics};
+  whole.selection = shards[0].result.selection;
   whole.selection.shard = whole.selection.shards = 1;
-  NoteMissingShards(shards, whole);
+  whole.metrics = shards[0].result.metrics;
   for (const Shard& shard : shards) {
     AddNew(shard.result.selection.ops, whole.selection.ops);
-    AddNew(shard.result.incomplete, whole.incomplete);
     whole.counts += shard.result.counts;
     whole.seconds += shard.result.seconds;
   }

@@ -247,7 +247,8 @@ def test_the_plugin_under_xdist(suite, monkeypatch):
     result.assert_outcomes(passed=3, failed=1, xfailed=1, skipped=1)
     result.stdout.fnmatch_lines(
         [
-            "E*FAIL api::wrong  dtype  torch:meta ≠ torch:cpu*",
+            "E*metagate.CheckFailed: api::wrong: dtype",
+            "*FAIL api::wrong  dtype  torch:meta ≠ torch:cpu*",
             "metagate: checks 5, cases compared 5,*expected failures 1*",
             "XFAIL*test_file?api::other? - truncates",
         ]
@@ -256,9 +257,7 @@ def test_the_plugin_under_xdist(suite, monkeypatch):
 
 
 def test_the_plugin_takes_a_device_and_an_expectations_file(suite):
-    metagate.check(
-        right, X, vary=False
-    )  # A run in this process forgets the modules that it imports.
+    metagate.check(right, X, vary=False)  # pytester forgets the modules that a run imports.
     run = ["-p", "metagate.pytest_plugin", "-k", "test_file"]
     suite.runpytest_inprocess(*run, "--metagate-real=xpu").assert_outcomes(failed=3)
     entry = 'ops = "api::wrong"\nkind = "dtype"\nmeta = "*"\nreal = "torch:cpu"\nreason = "r"'

@@ -118,7 +118,8 @@ TEST(MergeShards, IsUncheckedIfAnyPartIs) {
   EXPECT_THAT(WhyUnchecked(MergeShards(shards).value()), ElementsAre("shard 3/4 is missing"));
 
   shards = ShardsOfFiveOps(4);
-  shards[0].result.incomplete = {"the worker cannot start"};
+  shards[3].result = {.selection = {.shard = 1, .shards = 4},
+                      .incomplete = {"the worker cannot start"}};
   EXPECT_THAT(WhyUnchecked(MergeShards(shards).value()), ElementsAre("the worker cannot start"));
 
   shards = ShardsOfFiveOps(2);

@@ -65,7 +65,7 @@ TEST(TerminalReport, ALooseConditionSaysHowLoose) {
   finding.passing_inside = 314;
   EXPECT_THAT(TextOf({finding}), HasSubstr("when   96 of the 410 cases where rhs is 0-dim\n"));
   finding.when = "";
-  EXPECT_THAT(TextOf({finding}), Not(HasSubstr("always")));
+  EXPECT_THAT(TextOf({finding}), Not(HasSubstr("every case")));
 }
 
 TEST(TerminalReport, ExpectationsAreCountedAndRottenOnesSayWhatToDo) {

@@ -200,7 +200,11 @@ class _Run:
                 raise unittest.SkipTest(report.findings[0]["reason"])
         # The engine could not write a file, if its status is not that of its verdict.
         cut_short = done.returncode == _UNCHECKED and not report.json["why_unchecked"]
-        raise CheckFailed(f"\n{report.text}{errors if cut_short else ''}".rstrip(), report)
+        red = {f["kind"] if f["status"] == "fail" else f["status"] for f in report.findings}
+        headline = ", ".join(sorted(red - {"warn", "xfail", "skip"}))
+        if done.returncode == _UNCHECKED:
+            headline = errors if cut_short else "could not check"
+        raise CheckFailed(f"{self._op}: {headline}\n\n{report.text}".rstrip(), report)
 
     def _as_the_user_knows_it(self, text: str) -> str:
         for pattern, original in self._originals.items():
@@ -222,14 +226,14 @@ class _Run:
             by_command.setdefault(finding["rerun"], []).append(finding)
         by_command.pop("", None)
         for command, group in by_command.items():
-            call = _rerun_call(group, kept)
+            call = _rerun_call(group, self._flags, kept)
             text = text.replace(f" {command}\n", f" {call}\n")
             for finding in group:
                 finding["rerun"] = call
         return Report(self._as_the_user_knows_it(text), report)
 
 
-def _rerun_call(findings: Sequence[Mapping[str, Any]], values: str) -> str:
+def _rerun_call(findings: Sequence[Mapping[str, Any]], flags: Sequence[str], values: str) -> str:
     """The call that shows these findings, which share their example."""
     op, example = findings[0]["op"], findings[0]["example"]
     words = [repr(op), *([repr(example), "vary=False"] if example else [])]
@@ -237,6 +241,9 @@ def _rerun_call(findings: Sequence[Mapping[str, Any]], values: str) -> str:
         sides = {finding[role] for finding in findings} - {""}
         if not sides <= usual:
             words.append(f"{role}={','.join(sorted(sides))!r}")
+    for flag, _, value in (flag.partition("=") for flag in flags):
+        if flag in ("--strides", "--fail-on"):
+            words.append(f"{flag[2:].replace('-', '_')}={value!r}")
     if values and "~" in example:
         words.append(f"values={values!r}")
     return f"metagate.check({', '.join(words)})"

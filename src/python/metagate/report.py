@@ -33,11 +33,13 @@ class Report:
 
 
 class CheckFailed(AssertionError):
-    """The gate is red, or could not check. The message is the terminal report.
+    """The gate is red, or could not check. The message is a headline and the terminal report.
 
     Attributes:
         report: The whole result; None if the engine stopped before it had one.
     """
+
+    __module__ = "metagate"
 
     def __init__(self, message: str, report: Report | None = None) -> None:
         super().__init__(message)
