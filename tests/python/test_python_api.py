@@ -203,7 +203,7 @@ def test_a_skipped_case_never_reaches_the_kernel():
 
     op = define("watched", watched, torch.clone)
     skip = metagate.skip("it dies", dtype="f16")
-    report = metagate.check(op, X, meta="fake", expect=skip)
+    report = metagate.check(op, X, meta="meta", budget=200, expect=skip)
     assert report.counts["skipped"] > 0 and torch.float64 in seen and torch.float16 not in seen
     for entry in (skip, metagate.skip("it dies")):
         with pytest.raises(unittest.SkipTest, match="it dies"):
