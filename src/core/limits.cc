@@ -22,14 +22,14 @@ absl::Status CheckLimits(const Case& call) {
   int rank = 0;
   int64_t elements = 0;
   int64_t bytes = 0;
-  int widest = 0;
+  bool complex = false;
   Dims broadcast;  // Innermost first.
   ForEachTensor(call, [&](const Tensor& tensor) {
     rank = std::max(rank, tensor.rank());
     elements = std::max(elements, NominalElements(tensor.sizes));
     bytes = SaturatingAdd(bytes,
                           SaturatingMultiply(StorageElements(tensor), ElementSize(tensor.dtype)));
-    widest = std::max(widest, ElementSize(tensor.dtype));
+    complex |= CategoryOf(tensor.dtype) == Category::kComplex;
     broadcast.resize(rank, 1);
     for (int d = 0; d < tensor.rank(); ++d) {
       broadcast[d] = std::max(broadcast[d], tensor.sizes[tensor.rank() - 1 - d]);
@@ -37,6 +37,11 @@ absl::Status CheckLimits(const Case& call) {
     }
   });
   if (!IsDispatcherName(call.op.view())) {
+    for (const Argument& argument : call.args) {
+      complex |= argument.value.As<std::complex<double>>() != nullptr;
+    }
+    // Whatever the operands are, some ufunc promotes them this far.
+    const int widest = ElementSize(complex ? Dtype::kC128 : Dtype::kF64);
     elements = std::max(elements, NominalElements(broadcast));
     bytes = SaturatingAdd(bytes, SaturatingMultiply(NominalElements(broadcast), widest));
   }

@@ -51,8 +51,13 @@ class RecordingHeaders {
     if (info.device.empty()) {
       // Another program may give the hardware's name here.
       if (info.hardware.empty()) info.hardware = Get("device");
-      const size_t at = side.find('@');
-      if (at != std::string::npos || !info.predicts) info.device = DeviceIn(side.substr(at + 1));
+      // Every real side of PyTorch is named after its device; another subject's need not be.
+      if (const size_t at = side.find('@'); at != std::string::npos) {
+        info.device = DeviceIn(side.substr(at + 1));
+      } else if (absl::StartsWith(side, "cuda") ||
+                 (absl::StartsWith(origin, "torch:") && !info.predicts)) {
+        info.device = DeviceIn(side);
+      }
     }
     if (info.device.empty()) info.device = CpuDevice();
     return info;
