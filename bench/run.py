@@ -116,12 +116,9 @@ class Bench:
         return Measure(result["cases"], result["wall"], result["cpu"], process.peak_mb)
 
     def check(self, *arguments: Any) -> Measure:
-        """Times the whole command. The count comes from a summary that costs nothing to write."""
         process, output = execute([self.options.metagate, "check", *arguments])
-        counts = re.findall(
-            r"([\d,]+) cases?", output[output.rindex("\n", 0, output.rindex("compared")) :]
-        )
-        return process._replace(cases=int(counts[0].replace(",", "")))
+        compared = re.findall(r"^cases +([\d,]+) of", output, re.M)[-1]
+        return process._replace(cases=int(compared.replace(",", "")))
 
     def native(self) -> None:
         selection = ["--op", "add"] if self.options.quick else []

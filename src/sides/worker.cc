@@ -104,11 +104,12 @@ absl::StatusOr<Reply> Worker::AwaitReply() {
   return absl::AbortedError(absl::StrCat("the process ended without an answer (", ending, ")"));
 }
 
-std::string Worker::End() {
+std::string Worker::End(bool wait) {
   if (!ended_.exchange(true)) {
     if (process_ != nullptr) return DescribeExit(process_->Kill());
     if (parent_ != nullptr) {
-      const absl::StatusOr<Reply> reply = parent_->Ask(EncodeRequest("end", {{"pid", pid_}}));
+      const absl::StatusOr<Reply> reply =
+          parent_->Ask(EncodeRequest("end", {{"pid", pid_}, {"wait", int64_t{wait}}}));
       if (reply.ok()) return DescribeExit(static_cast<int>(reply->status));
     }
   }
@@ -174,7 +175,7 @@ absl::Status WorkerPool::Use(const Batch& batch, absl::FunctionRef<absl::Status(
   }();
   if (job.worker == nullptr || job.worker->ended() || job.visit != batch.visit) {
     const int64_t start_ns = Profiler::NowNs();
-    job.worker.reset();
+    if (job.worker != nullptr) job.worker->End(/*wait=*/false);
     METAGATE_ASSIGN_OR_RETURN(job.worker, NewWorker());
     job.visit = batch.visit;
     if (batch.profiler != nullptr) {

@@ -34,8 +34,9 @@ class Worker : public std::enable_shared_from_this<Worker> {
   // Sends a request that has one reply. kAborted, saying how, if the worker dies or hangs instead.
   absl::StatusOr<Reply> Ask(absl::string_view request, absl::Span<const int> descriptors = {});
 
-  // Kills the process if it is ours and lives, and says how it ended: "SIGSEGV".
-  std::string End();
+  // Kills the process if it is ours and lives, and says how it ended: "SIGSEGV". Without `wait`, a
+  // fork is left to die in its own time.
+  std::string End(bool wait = true);
   bool ended() const { return ended_; }
 
  private:

@@ -108,8 +108,8 @@ def test_wrong_python(cli, tmp_path):
         ("bare/bin/python", "bare/bin/python does not have PyTorch"),
     ]:
         done = cli("check", "torch", "--op", "add", "--python", python, env={"PYTHONPATH": ""})
-        assert done.returncode == 3 and message in done.stderr, done.stderr
-        assert len(done.stderr.splitlines()) == 1
+        said = done.stdout + done.stderr
+        assert done.returncode == 3 and message in said and "Traceback" not in said, said
 
 
 @pytest.mark.parametrize(

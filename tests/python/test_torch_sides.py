@@ -71,7 +71,7 @@ ANSWERS = [
 
 
 def write_cases(folder, cases):
-    for place in (folder, folder / "cases.values"):
+    for place in (folder, folder / "cases.txt.values"):
         place.mkdir(exist_ok=True)
         (place / f"{HASH}.json").write_text(STORED)
     (folder / "cases.txt").write_text("".join(f"{case}\n" for case in cases))
@@ -161,7 +161,7 @@ def test_reproducer_has_the_values_that_were_valid_and_passes_once_fixed(check, 
 
 def test_wrong_meta_kernel_in_cpp_is_caught_through_load(check, tmp_path):
     root = pathlib.Path(torch.__file__).parent
-    # Only PyTorch's own folders: a conda environment's hold other versions of other libraries.
+    # A conda environment keeps PyTorch's headers among other libraries', so ours come first.
     subprocess.run(
         [
             os.environ.get("CXX", "c++"),
@@ -172,7 +172,12 @@ def test_wrong_meta_kernel_in_cpp_is_caught_through_load(check, tmp_path):
             DATA / "wrong_meta.cc",
         ]
         + [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
-        + [f"-I{root / 'include'}", "-o", tmp_path / "wrong_meta.so"]
+        + [
+            f"-I{root / 'include'}",
+            f"-idirafter{sys.prefix}/include",
+            "-o",
+            tmp_path / "wrong_meta.so",
+        ]
         + [f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu"],
         check=True,
     )

@@ -43,7 +43,8 @@ def _where(error: BaseException) -> str:
     """The innermost place of the error that is in the user's code."""
     libraries = (os.path.dirname(torch.__file__), os.path.dirname(importlib.__file__), "<")
     frames = traceback.extract_tb(error.__traceback__)
-    users = [f for f in frames if not f.filename.startswith(libraries) and f.filename != __file__]
+    here = frames[0].filename
+    users = [f for f in frames if not f.filename.startswith((here, *libraries))]
     return f" at {users[-1].filename}:{users[-1].lineno}" if users else ""
 
 

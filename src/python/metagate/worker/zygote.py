@@ -35,6 +35,7 @@ class _Zygote(Server):
         super().__init__(channel)
         self._data_limits = resource.getrlimit(resource.RLIMIT_DATA)
         self._data_at_rest = 0
+        self._dying: list[int] = []
         self.handlers.update(load=self._load, fork=self._fork, end=self._end)
 
     def _load(self, request: Message) -> Message:
@@ -47,6 +48,7 @@ class _Zygote(Server):
 
     def _fork(self, request: Message) -> Message:
         read_fd, write_fd = self.channel.fds
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # An import may have taken the children.
         gc.freeze()  # Or a collection in the child would copy every page.
         pid = os.fork()
         if pid == 0:
@@ -65,6 +67,12 @@ class _Zygote(Server):
 
     def _end(self, request: Message) -> Message:
         os.kill(request["pid"], signal.SIGKILL)
+        if not request["wait"]:  # Its memory takes a while to free, and others want forks.
+            dying = [*self._dying, request["pid"]]
+            self._dying = [pid for pid in dying if os.waitpid(pid, os.WNOHANG)[0] == 0]
+            return {}
+        while self._dying:
+            os.waitpid(self._dying.pop(), 0)
         return {"status": os.waitpid(request["pid"], 0)[1]}
 
     def prepare(self, on_host: bool, largest_bytes: int) -> None:
