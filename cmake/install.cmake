@@ -13,9 +13,17 @@ foreach(folder core io samples check report testing)
     COMPONENT Development FILES_MATCHING PATTERN *.h PATTERN page EXCLUDE)
 endforeach()
 
+# toml++ is header-only when fetched, but a library in Debian.
+get_target_property(toml_type tomlplusplus::tomlplusplus TYPE)
+if(NOT toml_type STREQUAL "INTERFACE_LIBRARY")
+  set_property(TARGET metagate_check APPEND PROPERTY INTERFACE_LINK_LIBRARIES
+    "$<INSTALL_INTERFACE:$<LINK_ONLY:tomlplusplus::tomlplusplus>>")
+  set(find_toml "find_dependency(tomlplusplus CONFIG)")
+endif()
+
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/metagate)
 install(EXPORT metagate NAMESPACE metagate:: FILE metagateTargets.cmake
   DESTINATION ${package_dir} COMPONENT Development)
-write_basic_package_version_file(metagateConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/metagateConfig.cmake ${PROJECT_BINARY_DIR}/metagateConfigVersion.cmake
-  DESTINATION ${package_dir} COMPONENT Development)
+configure_file(cmake/metagateConfig.cmake.in package/metagateConfig.cmake @ONLY)
+write_basic_package_version_file(package/metagateConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir} COMPONENT Development)

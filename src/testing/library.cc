@@ -20,9 +20,11 @@ class GateTest : public ::testing::Test {
   void TestBody() override {
     const OpTestResult outcome = run_();
     if (outcome.status == OpTestResult::kSkipped) GTEST_SKIP() << outcome.text;
-    if (outcome.status == OpTestResult::kFailed)
-      GTEST_FAIL_AT(site_.file, site_.line) << outcome.text;
-    std::cout << outcome.text;
+    if (outcome.status == OpTestResult::kFailed) {
+      ADD_FAILURE_AT(site_.file, site_.line) << outcome.text;
+    } else {
+      std::cout << outcome.text;
+    }
   }
 
  private:

@@ -1,4 +1,4 @@
-"""Each native side, held against real PyTorch. The two share no rules, so each needs its own pin."""
+"""Each native side, held against real PyTorch: the two share no rules, so each needs a pin."""
 
 import random
 

@@ -1,0 +1,280 @@
+#include "metagate/testing/library.h"
+
+#include <csignal>
+#include <memory>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "metagate/core/notation.h"
+#include "metagate/io/file.h"
+#include "metagate/io/scratch_dir.h"
+#include "metagate/testing/function_side.h"
+#include "metagate/testing/op_test.h"
+
+namespace metagate {
+namespace {
+
+// A user's tensor whose copies are views of the same memory.
+struct Handle {
+  Tensor layout;
+  std::shared_ptr<char> memory = std::make_shared<char>();
+};
+
+}  // namespace
+
+template <>
+struct TensorAdapter<Handle> {
+  static Handle Make(const Tensor& description) {
+    if (description.dtype == Dtype::kC32) throw std::invalid_argument("no c32");
+    return {description};
+  }
+  static Tensor Describe(const Handle& handle) {
+    if (handle.layout.offset < 0) throw std::logic_error("broken");
+    return handle.layout;
+  }
+  static const void* Storage(const Handle& handle) { return handle.memory.get(); }
+};
+
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+template <typename Callable>
+std::string Answer(Callable callable, absl::string_view text, Form form = {}) {
+  LibraryOp op;
+  op.Meta(callable, std::move(form));
+  const auto side = binding::MakeFunctionSide({.name = "my:cuda", .device = CudaDevice()}, op.meta);
+  Outcome outcome;
+  EXPECT_TRUE(RunOne(*side, ParseCase(text).value(), {}, outcome).ok());
+  return ToString(outcome);
+}
+
+TEST(UserFunction, TakesAndReturnsEveryKindOfValue) {
+  const auto function = [](const std::vector<Tensor>& list, std::optional<int> size, double real,
+                           const std::string& text, Dtype dtype, bool flag) {
+    return std::tuple(MakeTensor(dtype, {size.value_or(7)}), std::vector{list[1]}, text.size(),
+                      real, flag, std::optional<Tensor>());
+  };
+  EXPECT_EQ(Answer(function, R"(my::f([f32[1], i8[2]@cpu], None, 2, "abc", bf16, True))"),
+            "bf16[7], i8[2]@cpu, 3, 2.0, True, None");
+  EXPECT_EQ(Answer(function, R"(my::f([], 4000000000, 2, "abc", bf16, True))"),
+            "rejected: no registered function takes these arguments");
+}
+
+TEST(UserFunction, AliasesAreReadFromReferencesOrStorage) {
+  EXPECT_EQ(Answer([](Tensor& x) -> Tensor& { return x; }, "f_(f32[2])", {.inplace = true}),
+            "f32[2] aliases=0");
+  EXPECT_EQ(Answer([](const Tensor& x) { return x; }, "f(f32[2])"), "f32[2]");
+  EXPECT_EQ(Answer([](const Tensor& x, Tensor& out) { out = x; }, "f(f32[2], out=f32[0])",
+                   {.keywords = {"out"}}),
+            "f32[2] aliases=out");
+  EXPECT_EQ(Answer([](const std::vector<Handle>& list) { return list[1]; }, "f([i8[1], i8[2]])"),
+            "i8[2] aliases=0.1");
+  EXPECT_EQ(Answer([](Handle x) { return Handle{std::move(x.layout)}; }, "f(i8[1])"), "i8[1]");
+}
+
+TEST(UserFunction, ErrorsBecomeOutcomes) {
+  const auto throwing = [](auto error) {
+    return Answer([=](const Tensor&) -> Tensor { throw error; }, "f(f32[2])");
+  };
+  EXPECT_EQ(throwing(std::out_of_range("bad")), "rejected: bad");
+  EXPECT_EQ(throwing(NoKernelError("f32")), "no-kernel: f32");
+  EXPECT_EQ(throwing(42), "rejected: an exception of unknown type");
+  const auto returning = [](const absl::StatusOr<Tensor>& result) {
+    return Answer([&](const Tensor&) { return result; }, "f(f32[2])");
+  };
+  EXPECT_EQ(returning(absl::InvalidArgumentError("bad")), "rejected: bad");
+  EXPECT_EQ(returning(absl::UnimplementedError("f32")), "no-kernel: f32");
+  EXPECT_EQ(returning(Tensor{.sizes = {2}}), "crashed: an output of rank 1 has 0 strides");
+  const auto broken = [](const Handle&) { return Handle{{.offset = -1}}; };
+  EXPECT_EQ(Answer(broken, "f(c32[])"), "not-applicable: Make threw: no c32");
+  EXPECT_EQ(Answer(broken, "f(f32[])"), "crashed: Describe threw: broken");
+}
+
+TEST(UserFunctionDeathTest, ACrashNamesItsCase) {
+  EXPECT_DEATH(Answer([](const Tensor&) { std::raise(SIGFPE); }, "f(i8[3])"),
+               R"(my:cuda crashed on f\(i8\[3\]\))");
+}
+
+// The op `first(a, b)` is a row-major copy of a.
+Tensor First(const Tensor& a, const Tensor& /*b*/) { return MakeTensor(a.dtype, a.sizes); }
+
+Tensor FirstWidenedFromF16(const Tensor& a, const Tensor& /*b*/) {
+  return MakeTensor(a.dtype == Dtype::kF16 ? Dtype::kF32 : a.dtype, a.sizes);
+}
+
+Tensor FirstKeepingStrides(const Tensor& a, const Tensor& /*b*/) {
+  return {a.dtype, a.sizes, a.strides};
+}
+
+Library LibraryWith(Tensor (*meta)(const Tensor&, const Tensor&)) {
+  Library library = {.name = "my"};
+  library.AddUfunc("first").Meta(meta).Kernel("cpu", First);
+  return library;
+}
+
+OpTestResult RunNamed(const Library& library, absl::string_view name) {
+  for (const OpTest& test : ListTests(library)) {
+    if (test.name == name) return RunTest(library, test);
+  }
+  ADD_FAILURE() << "no test " << name;
+  return {};
+}
+
+// The test's status, then the distinct statuses and kinds of its findings.
+std::string Summary(const Library& library, absl::string_view name = "mixed_dtype/cpu") {
+  const OpTestResult outcome = RunNamed(library, name);
+  std::set<std::string> findings;
+  for (const Finding& finding : outcome.result.findings) {
+    const bool skip = finding.status == FindingStatus::kSkip;
+    findings.insert(
+        absl::StrCat(" ", Name(finding.status), skip ? "" : ":", skip ? "" : Name(finding.kind)));
+  }
+  constexpr const char* kStatuses[] = {"passed", "failed", "skipped"};
+  return kStatuses[outcome.status] + absl::StrJoin(findings, "");
+}
+
+TEST(UserLibrary, HasOneTestForEachOpSuiteAndSide) {
+  Library library = LibraryWith(First);
+  library.sides.push_back({.name = "my-gpu"});
+  library.ops[0].Meta([](Tensor&, const Tensor&) {}, {.inplace = true});
+  library.AddOp("my::other");
+  std::vector<std::string> names;
+  for (const OpTest& test : ListTests(library)) names.push_back(test.group + "." + test.name);
+  EXPECT_THAT(names,
+              ElementsAre("my/first.mixed_dtype/cpu", "my/first.mixed_dtype/my_gpu",
+                          "my/first.inplace/cpu", "my/first.inplace/my_gpu", "my/first.layout/cpu",
+                          "my/first.layout/my_gpu", "my/first.random/cpu", "my/first.random/my_gpu",
+                          "my/other.examples/cpu", "my/other.examples/my_gpu"));
+  EXPECT_EQ(Summary(library), "passed");
+  EXPECT_EQ(Summary(library, "inplace/cpu"), "failed fail:accepts fail:missing");
+  EXPECT_EQ(Summary(library, "mixed_dtype/my_gpu"), "failed fail:missing");
+  EXPECT_THAT(RunNamed(library, "examples/cpu").text, HasSubstr("add .Example("));
+}
+
+TEST(UserLibrary, ASideThatCannotRunIsSkippedUnlessRequired) {
+  Library library = LibraryWith(First);
+  library.sides[0].probe = [] { return absl::UnavailableError("no device"); };
+  EXPECT_EQ(Summary(library), "skipped");
+  EXPECT_EQ(RunNamed(library, "layout/cpu").text, "my:cpu did not run: no device");
+  library.sides[0].required = true;
+  EXPECT_EQ(Summary(library), "failed");
+}
+
+TEST(UserLibrary, ATestThatComparedNothingFails) {
+  Library library = {.name = "my"};
+  const auto refuse = [](const Tensor&, const Tensor&) -> Tensor { throw std::range_error("no"); };
+  library.AddUfunc("first").Meta(refuse).Kernel("cpu", refuse);
+  EXPECT_EQ(Summary(library), "failed fail:missing");
+}
+
+TEST(UserLibrary, ExamplesAreVaried) {
+  Library library = {.name = "my"};
+  library.AddOp("my::first")
+      .Meta(FirstKeepingStrides)
+      .Kernel("cpu", First)
+      .Example("my::first(f32[2,3], f32[2,3])");
+  EXPECT_EQ(Summary(library, "examples/cpu"), "failed fail:strides");
+}
+
+TEST(Decorations, CoverOnlyWhatTheyName) {
+  const std::pair<Decoration, const char*> rows[] = {
+      {{}, "passed xfail:dtype"},
+      {{.kind = Kind::kDtype, .when = "lhs is f16"}, "passed xfail:dtype"},
+      {{.dtypes = {Dtype::kF16, Dtype::kI8}}, "passed xfail:dtype"},
+      {{.suite = "mixed-dtype", .side = "cpu"}, "passed xfail:dtype"},
+      {{.suite = "random"}, "failed fail:dtype"},
+      {{.side = "cuda"}, "failed fail:dtype"},
+      {{.kind = Kind::kShape}, "failed fail:dtype xpass:shape"},
+      {{.dtypes = {Dtype::kI8}}, "failed fail:dtype xfail:dtype"},
+      {{.dtypes = {Dtype::kI8}, .when = "lhs is f16; or rhs is c64, lhs is f16"},
+       "failed fail:dtype xfail:dtype"},
+      {{.when = "lhs is f16 or f32"}, "failed xfail:dtype xpass:dtype"},
+      {{.when = "lhs is f16 or f32", .some = true}, "passed xfail:dtype"},
+  };
+  for (auto [decoration, expected] : rows) {
+    Library library = LibraryWith(FirstWidenedFromF16);
+    library.sides.push_back({.name = "cuda"});
+    decoration.reason = "known";
+    library.ops[0].ExpectFailure(decoration);
+    EXPECT_EQ(Summary(library), expected) << RunNamed(library, "mixed_dtype/cpu").text;
+  }
+}
+
+TEST(Decorations, OnAnOpHoldWhileAnySuiteFails) {
+  for (const auto& [meta, expected] :
+       {std::pair(&FirstKeepingStrides, "passed"), std::pair(&First, "failed xpass:strides")}) {
+    Library library = LibraryWith(meta);
+    library.ops[0].ExpectFailure({.kind = Kind::kStrides, .reason = "known"});
+    EXPECT_EQ(Summary(library), expected);
+  }
+}
+
+TEST(Decorations, OnATestHoldWhileThatTestFails) {
+  Library library = LibraryWith(FirstKeepingStrides);
+  library.ops[0].ExpectFailure({.suite = "mixed-dtype", .kind = Kind::kStrides, .reason = "known"});
+  EXPECT_EQ(Summary(library), "failed xpass:strides");
+}
+
+TEST(Decorations, SkipsAreVisibleAndMustMatch) {
+  Library library = LibraryWith(FirstWidenedFromF16);
+  library.ops[0]
+      .Skip({.dtypes = {Dtype::kF16}, .reason = "hangs"})
+      .Skip({.suite = "layout", .reason = "slow"});
+  EXPECT_EQ(Summary(library), "passed skip");
+  EXPECT_EQ(Summary(library, "layout/cpu"), "skipped skip");
+  EXPECT_THAT(RunNamed(library, "layout/cpu").text, ContainsRegex("library_test.cc:.*slow"));
+  library.ops[0].Skip({.when = "lhs is f32, lhs is f64", .reason = "never"});
+  EXPECT_EQ(Summary(library), "failed skip stale:crash");
+}
+
+TEST(Decorations, MistakesFailWithTheirLine) {
+  const std::pair<Decoration, const char*> rows[] = {
+      {{.reason = " "}, "needs a reason"},
+      {{.suite = "layuot", .reason = "r"}, R"(did you mean "layout")"},
+      {{.side = "gpu", .reason = "r"}, R"(unknown side "gpu")"},
+      {{.when = "lhs is", .reason = "r"}, "in when, column"},
+  };
+  for (const auto& [decoration, message] : rows) {
+    Library library = LibraryWith(First);
+    library.ops[0].ExpectFailure(decoration);
+    const OpTestResult outcome = RunNamed(library, "layout/cpu");
+    EXPECT_EQ(outcome.status, OpTestResult::kFailed);
+    EXPECT_THAT(outcome.text, AllOf(ContainsRegex("library_test.cc:[0-9]+: "), HasSubstr(message)));
+  }
+}
+
+TEST(Decorations, ComposeWithAFile) {
+  const auto scratch = ScratchDir::Make().value();
+  Library library = LibraryWith(FirstWidenedFromF16);
+  library.expectations = scratch->path() + "/known.toml";
+  const auto write = [&](absl::string_view op) {
+    const std::string text = absl::StrCat("version = 1\n[[expect]]\nops = '", op, R"('
+kind = "dtype"
+meta = "my:meta"
+real = "my:cpu"
+when = "lhs is a 0-dim f16"
+reason = "known")");
+    ASSERT_TRUE(WriteAtomically(library.expectations, text).ok());
+  };
+  write("first");
+  EXPECT_EQ(Summary(library), "failed fail:dtype xfail:dtype");
+  library.ops[0].ExpectFailure({.when = "lhs is f16, lhs is not 0-dim", .reason = "also known"});
+  EXPECT_EQ(Summary(library), "passed xfail:dtype");
+  write("gone");
+  EXPECT_THAT(RunNamed(library, "layout/cpu").text, HasSubstr("known.toml:2: the entry is stale"));
+}
+
+}  // namespace
+}  // namespace metagate
