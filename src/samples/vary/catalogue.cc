@@ -13,6 +13,9 @@ namespace {
 // The elements that a variation's tensors, given or computed, are kept under.
 constexpr int64_t kModestElements = int64_t{1} << 17;
 
+// A meta side pays for each output, however small, so their number is kept modest too.
+constexpr size_t kModestOutputs = 24;
+
 double OutputElements(const Outcome& outcome) {
   double elements = 1;
   for (const Output& output : outcome.outputs) {
@@ -43,6 +46,7 @@ void VariationSet::Add(Case call, const std::vector<Symbol>& traits) {
 Catalogue::Catalogue(const Draft& seed, Prober& prober)
     : prober_(prober),
       largest_tensor_(std::max(kModestElements, 2 * LargestTensor(seed))),
+      most_outputs_(std::max(kModestOutputs, 3 * prober.Ask(seed).outputs.size())),
       most_growth_(std::max(4.0, kModestElements / OutputElements(prober.Ask(seed)))) {}
 
 std::vector<int> Catalogue::Add(Changes changes) {
@@ -55,11 +59,13 @@ std::vector<int> Catalogue::Add(Changes changes) {
   return ids;
 }
 
-Ways Catalogue::UsableWays(const Trial& trial, bool repair, int effort, std::vector<int>& indices) const {
+Ways Catalogue::UsableWays(const Trial& trial, bool repair, int effort,
+                           std::vector<int>& indices) const {
   const Entry& entry = entries_[trial.change];
   Ways all = entry.change.ways(trial.from.draft);
   const int plain_ways = static_cast<int>(all.size());
-  if (!all.empty() && (repair || entry.way >= plain_ways) && entry.change.family == Change::kArgument) {
+  if (!all.empty() && (repair || entry.way >= plain_ways) &&
+      entry.change.family == Change::kArgument) {
     for (Draft& way : Repairs(all.front())) all.push_back(std::move(way));
   }
   Ways usable;
@@ -100,7 +106,13 @@ void Catalogue::Settle(std::vector<Trial*> trials, bool repair, int effort) {
     if (!repair) trial.plain = Extend(trial.from, trial.change, ways[i][0]);
     const Outcome& outcome = prober_.Ask(ways[i][std::max(found[i], 0)]);
     if (found[i] < 0) {
-      if (entry.state != Entry::kValid) entry.state = outcome.died() ? Entry::kDeadly : Entry::kRefused;
+      if (entry.state != Entry::kValid)
+        entry.state = outcome.died() ? Entry::kCostly : Entry::kRefused;
+      continue;
+    }
+    if (outcome.outputs.size() > most_outputs_) {
+      if (entry.state != Entry::kValid) entry.state = Entry::kCostly;
+      if (outcome.outputs.size() > 4 * most_outputs_) trial.plain.reset();
       continue;
     }
     trial.valid = Extend(trial.from, trial.change, std::move(ways[i][found[i]]));
@@ -108,7 +120,8 @@ void Catalogue::Settle(std::vector<Trial*> trials, bool repair, int effort) {
     if (entry.state == Entry::kValid) continue;
     entry.state = Entry::kValid;
     entry.way = indices[i][found[i]];
-    entry.growth = std::max(1.0, OutputElements(outcome) / OutputElements(prober_.Ask(trial.from.draft)));
+    entry.growth =
+        std::max(1.0, OutputElements(outcome) / OutputElements(prober_.Ask(trial.from.draft)));
   }
 }
 

@@ -51,7 +51,8 @@ struct Trial {
 class Catalogue {
  public:
   struct Entry {
-    enum State : uint8_t { kUntried, kValid, kRefused, kDeadly };
+    // A costly change killed the kernel or gave very many outputs, and is not combined.
+    enum State : uint8_t { kUntried, kValid, kRefused, kCostly };
 
     Change change;
     State state = kUntried;
@@ -85,6 +86,7 @@ class Catalogue {
 
   Prober& prober_;
   int64_t largest_tensor_;
+  size_t most_outputs_;
   double most_growth_;
   std::vector<Entry> entries_;
   absl::flat_hash_set<std::string> keys_;

@@ -19,9 +19,15 @@ std::vector<RankedDtype> RankDtypes(const std::vector<Dtype>& other_dtypes) {
       {Dtype::kF16, 0}, {Dtype::kI32, 0},  {Dtype::kBF16, 0}, {Dtype::kF32, 0}, {Dtype::kF64, 1},
       {Dtype::kI64, 1}, {Dtype::kBool, 1}, {Dtype::kC64, 1},  {Dtype::kU8, 1},  {Dtype::kI8, 2},
       {Dtype::kI16, 2}, {Dtype::kC128, 2}, {Dtype::kC32, 2}};
+  // The rest are placeholders, such as `int3` and `bits8`, that no kernel is written for.
   for (const Dtype dtype : other_dtypes) {
-    const bool common = absl::EndsWith(Name(dtype), "e4m3fn") || absl::EndsWith(Name(dtype), "e5m2");
-    ranked.push_back({dtype, common ? 2 : 3});
+    const absl::string_view name = Name(dtype);
+    if (name == "float8_e4m3fn" || name == "float8_e5m2") {
+      ranked.push_back({dtype, 2});
+    } else if (absl::StartsWith(name, "float8") || name == "uint16" || name == "uint32" ||
+               name == "uint64") {
+      ranked.push_back({dtype, 3});
+    }
   }
   return ranked;
 }
@@ -67,6 +73,7 @@ void AddCommonDtypes(const Draft& draft, const std::vector<RankedDtype>& dtypes,
            .tier = main ? tier : std::min(tier + 1, 3),
            .trait = absl::StrCat(who, " ", Name(dtype)),
            .detail = "together",
+           .guess = tier == 3,
            .ways = [leader, to = dtype](const Draft& d) { return RetypeTogether(d, leader, to); }});
     }
   }
@@ -97,6 +104,7 @@ void AddDtypeArguments(const Draft& draft, int index, const std::vector<RankedDt
                        .tier = dtype == Dtype::kF16 ? 0 : std::min(tier + 1, 3),
                        .trait = absl::StrCat(NameOf(draft, {index}), "=", Name(dtype)),
                        .slot = {index},
+                       .guess = tier == 3,
                        .ways = [index, to = dtype](Draft d) {
                          d.values[index] = to;
                          Ways ways = WithDtype(d, to);

@@ -42,7 +42,8 @@ class Explorer {
  private:
   // The size that the variations may reach in a stage with this share.
   int Share(int percent) const {
-    return variations_.size() + static_cast<int>(int64_t{end_ - variations_.size()} * percent / 100);
+    return variations_.size() +
+           static_cast<int>(int64_t{end_ - variations_.size()} * percent / 100);
   }
 
   const Change& ChangeOf(int id) const { return catalogue_[id].change; }
@@ -58,7 +59,8 @@ class Explorer {
   }
 
   void Emit(const Variant& variant) {
-    if (variations_.size() < end_) variations_.Add(ToCase(variant.draft), catalogue_.Traits(variant));
+    if (variations_.size() < end_)
+      variations_.Add(ToCase(variant.draft), catalogue_.Traits(variant));
   }
 
   // By tier. Within one the families take turns, and within a family the things that it changes, so
@@ -72,9 +74,12 @@ class Explorer {
       for (const int made : trial.from.changes) tier += ChangeOf(made).tier;
       const int nth = of_slot[{tier, change.family, change.slot.parameter, change.slot.element}]++;
       // Later seeds mix the tiers, lest all spend a small budget on the same few changes.
-      keys[trial.change] = {plan_.turn > 0 ? (tier + (trial.change + plan_.turn) % 3) / 2 : tier, nth};
+      keys[trial.change] = {plan_.turn > 0 ? (tier + (trial.change + plan_.turn) % 3) / 2 : tier,
+                            nth};
     }
-    const auto by_key = [&](const Trial& a, const Trial& b) { return keys[a.change] < keys[b.change]; };
+    const auto by_key = [&](const Trial& a, const Trial& b) {
+      return keys[a.change] < keys[b.change];
+    };
     absl::c_stable_sort(trials, by_key);
     std::map<std::pair<int, int>, int> of_family;
     for (const Trial& trial : trials) {
@@ -122,7 +127,7 @@ class Explorer {
     int fallback = -1;
     for (int id = 0; id < catalogue_.size(); ++id) {
       const Catalogue::Entry& entry = catalogue_[id];
-      if (entry.change.role != role || entry.state == Catalogue::Entry::kDeadly) continue;
+      if (entry.change.role != role || entry.state == Catalogue::Entry::kCostly) continue;
       if (entry.state == Catalogue::Entry::kRefused && fallback >= 0) continue;
       if (!catalogue_.Apply(variant, id)) continue;
       if (entry.state != Catalogue::Entry::kRefused) return id;
@@ -136,8 +141,10 @@ class Explorer {
     std::vector<Trial> trials;
     for (const Trial& single : singles) {
       const Catalogue::Entry& entry = catalogue_[single.change];
-      if (entry.change.family != Change::kArgument || entry.state == Catalogue::Entry::kDeadly) continue;
-      const std::optional<Variant>& from = single.valid || entry.change.guess ? single.valid : single.plain;
+      if (entry.change.family != Change::kArgument || entry.state == Catalogue::Entry::kCostly)
+        continue;
+      const std::optional<Variant>& from =
+          single.valid || entry.change.guess ? single.valid : single.plain;
       if (!from) continue;
       for (const Change::Role role : {Change::kPermuted, Change::kCommonDtype}) {
         if (const int id = FirstUsable(*from, role); id >= 0) trials.push_back({*from, id});
@@ -162,7 +169,8 @@ class Explorer {
       for (const int id : catalogue_.Add(std::move(changes))) trials.push_back({opener, id});
       // Some were known, and had nothing to work on.
       for (int id = 0; id < catalogue_.size(); ++id) {
-        if (ChangeOf(id).family == Change::kLayout && catalogue_[id].state == Catalogue::Entry::kUntried &&
+        if (ChangeOf(id).family == Change::kLayout &&
+            catalogue_[id].state == Catalogue::Entry::kUntried &&
             absl::c_none_of(trials, [&](const Trial& trial) { return trial.change == id; }) &&
             !catalogue_.Apply(seed_, id) && catalogue_.Apply(opener, id)) {
           trials.push_back({opener, id});
@@ -175,7 +183,8 @@ class Explorer {
   std::vector<int> WithRole(Change::Role role) const {
     std::vector<int> ids;
     for (int id = 0; id < catalogue_.size(); ++id) {
-      if (ChangeOf(id).role == role && catalogue_[id].state != Catalogue::Entry::kDeadly) ids.push_back(id);
+      if (ChangeOf(id).role == role && catalogue_[id].state != Catalogue::Entry::kCostly)
+        ids.push_back(id);
     }
     return ids;
   }
@@ -216,7 +225,8 @@ class Explorer {
       }
     }
     for (const int mode : WithRole(Change::kMode)) {
-      for (const int common : commons) chains.push_back({cost(common) + cost(mode) - 1, {-1, common, mode}});
+      for (const int common : commons)
+        chains.push_back({cost(common) + cost(mode) - 1, {-1, common, mode}});
     }
     absl::c_stable_sort(chains, [](const Chain& a, const Chain& b) { return a.cost < b.cost; });
     return chains;
@@ -225,10 +235,12 @@ class Explorer {
   void CrossDtypes(int limit) {
     std::vector<Chain> chains = DtypeChains();
     chains.resize(std::min<int64_t>(chains.size(), int64_t{3} * (limit - variations_.size())));
-    for (auto next = chains.begin(); next != chains.end() && variations_.size() < limit && !prober_.exhausted();) {
+    for (auto next = chains.begin();
+         next != chains.end() && variations_.size() < limit && !prober_.exhausted();) {
       std::vector<Variant> variants;
       Ways drafts;
-      for (; next != chains.end() && drafts.size() < std::min(limit - variations_.size(), 128); ++next) {
+      for (; next != chains.end() && drafts.size() < std::min(limit - variations_.size(), 128);
+           ++next) {
         Variant variant = seed_;
         for (const int id : next->ids) {
           if (id >= 0) variant = catalogue_.Apply(variant, id).value_or(variant);
@@ -244,10 +256,17 @@ class Explorer {
   }
 
   void Mix() {
+    // An op with little to vary has its pairs covered sooner.
+    constexpr int kMixesOfAChange = 6;
+    int limit = variations_.size();
+    for (int id = 0; id < catalogue_.size(); ++id) {
+      if (catalogue_[id].state != Catalogue::Entry::kRefused) limit += kMixesOfAChange;
+    }
+    limit = std::min(limit, end_);
     Mixer mixer(catalogue_);
-    while (variations_.size() < end_ && !prober_.exhausted()) {
+    while (variations_.size() < limit && !prober_.exhausted()) {
       const int before = variations_.size();
-      const int count = std::clamp(end_ - before, 16, 192);
+      const int count = std::clamp(limit - before, 16, 192);
       for (const Variant& variant : mixer.Mix(seed_, count)) Emit(variant);
       if (variations_.size() - before < count / 4) break;  // Little that is new is left.
     }

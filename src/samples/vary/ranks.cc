@@ -91,7 +91,7 @@ void AddCommonRanks(const Draft& draft, Changes& changes) {
   for (const int64_t size : {1, 0}) {
     changes.push_back({.family = Change::kRank,
                        .tier = 2,
-                       .trait = absl::StrCat("a new leading size ", size),
+                       .trait = absl::StrCat("new leading size ", size),
                        .ways = [=](const Draft& d) { return Rerank(d, old + 1, true, size); }});
   }
   for (const int64_t size : {1, 5}) {
@@ -114,11 +114,11 @@ struct Reshaping {
 
 constexpr auto kReshapings = std::to_array<Reshaping>({
     {"0-dim", 0, 1, [](Dims& sizes) { sizes.clear(); }},
-    {"a rank lower", 1, 2, [](Dims& sizes) { sizes.erase(sizes.begin()); }},
-    {"a rank higher", 1, 0, [](Dims& sizes) { sizes.insert(sizes.begin(), 3); }},
-    {"a rank higher", 2, 0, [](Dims& sizes) { sizes.insert(sizes.begin(), 1); }},
-    {"a rank higher", 3, 1, [](Dims& sizes) { sizes.push_back(1); }},
-    {"a rank lower", 3, 2, [](Dims& sizes) { sizes.pop_back(); }},
+    {"one rank lower", 1, 2, [](Dims& sizes) { sizes.erase(sizes.begin()); }},
+    {"one rank higher", 1, 0, [](Dims& sizes) { sizes.insert(sizes.begin(), 3); }},
+    {"one rank higher", 2, 0, [](Dims& sizes) { sizes.insert(sizes.begin(), 1); }},
+    {"one rank higher", 3, 1, [](Dims& sizes) { sizes.push_back(1); }},
+    {"one rank lower", 3, 2, [](Dims& sizes) { sizes.pop_back(); }},
     {"of one element", 2, 1, [](Dims& sizes) { absl::c_fill(sizes, 1); }},
     {"of one element", 3, 2, [](Dims& sizes) { sizes = {1}; }},
     {"empty and 1-D", 2, 0, [](Dims& sizes) { sizes = {0}; }},
@@ -149,13 +149,14 @@ void AddOwnRanks(const Draft& draft, Slot slot, Changes& changes) {
   const std::string name = NameOf(draft, slot);
   for (const Reshaping& reshaping : kReshapings) {
     const bool zero_dim = &reshaping == &kReshapings.front();
-    changes.push_back({.family = Change::kRank,
-                       .role = zero_dim ? Change::kZeroDim : Change::kPlain,
-                       .tier = reshaping.tier,
-                       .trait = absl::StrCat(name, " ", reshaping.trait),
-                       .detail = absl::StrCat(reshaping.tier),
-                       .slot = slot,
-                       .ways = [slot, how = &reshaping](const Draft& d) { return Reshape(d, slot, *how); }});
+    changes.push_back(
+        {.family = Change::kRank,
+         .role = zero_dim ? Change::kZeroDim : Change::kPlain,
+         .tier = reshaping.tier,
+         .trait = absl::StrCat(name, " ", reshaping.trait),
+         .detail = absl::StrCat(reshaping.tier),
+         .slot = slot,
+         .ways = [slot, how = &reshaping](const Draft& d) { return Reshape(d, slot, *how); }});
   }
   if (draft.parameter(slot.parameter).mutated) return;
   changes.push_back({.family = Change::kRank,
