@@ -180,3 +180,14 @@ def test_serving_in_process_leaves_the_host_as_it_was(tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     spans = {e["name"] for e in events if e.get("cat") == "worker" and e["pid"] == os.getpid()}
     assert {"add on torch:cpu", "add on torch:meta", "add on torch:fake"} <= spans
+
+
+def test_device_that_a_fork_cannot_use_gets_new_interpreters(cli, tmp_path):
+    """As with CUDA once an import has started it. `cpu:0` is opened as an accelerator is."""
+    (tmp_path / "ops.py").write_text(
+        "import os, torch\n"
+        "os.register_at_fork(after_in_child=lambda: vars(torch).update(ones=None, add=None))"
+    )
+    (tmp_path / "cases.txt").write_text("add(f32[2], 1)\n")
+    done = cli("run", "torch:cpu:0", "--cases", "cases.txt", "--import", "ops.py")
+    assert done.stdout.splitlines()[-1:] == ["add(f32[2], 1) -> f32[2]"], done.stderr
