@@ -11,7 +11,7 @@ import torch
 from .. import describe
 from . import examples, intercept, traits, trial, values
 
-CALLS_PER_ENTRY = 400
+CALLS_PER_ENTRY = 1000
 
 Guard = Callable[[str], bool]
 """Is told each step before it is taken. False: that step once killed the process, so leave it."""
