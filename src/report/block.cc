@@ -24,6 +24,7 @@ constexpr size_t kExampleWidth = 130;  // Past it, the two outcomes get lines of
 constexpr size_t kMessageLimit = 240;
 constexpr size_t kProseLimit = 1000;
 constexpr size_t kOpsInHeading = 3;
+constexpr size_t kOpsInWarning = 6;
 constexpr size_t kBriefLines = 4;
 constexpr char kUnconditional[] = "in every case tried";
 
@@ -91,9 +92,13 @@ int Urgency(FindingStatus status) {
   return status == FindingStatus::kWarn ? 2 : status == FindingStatus::kSkip ? 3 : 4;
 }
 
+bool IsBriefWarning(const Finding& finding, Detail detail) {
+  return finding.status == FindingStatus::kWarn && detail == Detail::kBrief;
+}
+
 std::string FoldKey(const Finding& f, Detail detail) {
   std::string key = absl::StrCat(Name(f.status), "\n", Name(f.kind), "\n");
-  if (f.status == FindingStatus::kWarn && detail == Detail::kBrief) return key;
+  if (IsBriefWarning(f, detail)) return key;
   absl::StrAppend(&key, f.location, "\n", f.reason, "\n", f.cause, "\n");
   if (f.cause.empty() && f.location.empty()) absl::StrAppend(&key, f.op, "\n", f.when);
   return key;
@@ -156,7 +161,11 @@ void AddList(const char* label, std::vector<std::string> texts, absl::string_vie
   for (std::string& text : texts) lines.push_back({std::exchange(label, ""), std::move(text)});
 }
 
-void AddOps(const Block& block, std::vector<Line>& lines) {
+void AddOps(const Block& block, Detail detail, std::vector<Line>& lines) {
+  if (IsBriefWarning(*block.lead, detail) && block.ops.size() > kOpsInWarning) {
+    lines.push_back({"ops", SomeOf(block.ops, kOpsInWarning)});
+    return;
+  }
   std::map<std::string, std::string> sides_of_op;
   for (const auto& [op, group] : GroupBy(block.findings, &Finding::op)) {
     sides_of_op[op] = SidePairs(group);
@@ -181,7 +190,7 @@ void AddConditions(const Block& block, Detail detail, std::vector<Line>& lines) 
     if (text != kUnconditional || differs) lines.push_back({"when", std::move(text)});
     return;
   }
-  if (lead.status == FindingStatus::kWarn && detail == Detail::kBrief) return;
+  if (IsBriefWarning(lead, detail)) return;
   std::vector<std::string> texts;
   texts.reserve(conditions.size());
   for (const auto& [when, group] : conditions) {
@@ -204,7 +213,7 @@ void AddExample(const Finding& lead, std::vector<Line>& lines) {
 }
 
 void AddNotes(const Block& block, Detail detail, std::vector<Line>& lines) {
-  const bool lead_only = block.lead->status == FindingStatus::kWarn && detail == Detail::kBrief;
+  const bool lead_only = IsBriefWarning(*block.lead, detail);
   std::vector<std::string> texts;
   for (const auto& [note, group] : GroupBy(block.findings, &Finding::note)) {
     if (note.empty() || (lead_only && note != block.lead->note)) continue;
@@ -272,7 +281,7 @@ std::string Title(const Block& block) {
 
 std::vector<Line> LinesOf(const Block& block, Detail detail) {
   std::vector<Line> lines;
-  AddOps(block, lines);
+  AddOps(block, detail, lines);
   AddConditions(block, detail, lines);
   AddExample(*block.lead, lines);
   AddEntry(*block.lead, lines);
