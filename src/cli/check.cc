@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -10,6 +11,7 @@
 #include "metagate/check/dumper.h"
 #include "metagate/check/expectation_file.h"
 #include "metagate/cli/console.h"
+#include "metagate/cli/overwrite.h"
 #include "metagate/cli/rerun.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -96,9 +98,32 @@ absl::Status UpdateFile(const Options& options, const std::vector<ExpectationEdi
   return PrintBeside(options.outputs, text);
 }
 
+// Keeps an observer's first error from the runner, so that a full disk does not cost the findings.
+class TolerantObserver : public FindingObserver {
+ public:
+  explicit TolerantObserver(std::unique_ptr<FindingObserver> inner) : inner_(std::move(inner)) {}
+
+  absl::Status Observe(const Finding& finding, const SideInfo& meta, const SideInfo& real,
+                       absl::Span<const Witness> witnesses) override {
+    const absl::Status status = inner_->Observe(finding, meta, real, witnesses);
+    const std::lock_guard lock(mutex_);
+    first_error_.Update(status);
+    return absl::OkStatus();
+  }
+
+  // For when the run is over.
+  const absl::Status& first_error() const { return first_error_; }
+
+ private:
+  const std::unique_ptr<FindingObserver> inner_;
+  std::mutex mutex_;
+  absl::Status first_error_;
+};
+
 }  // namespace
 
 absl::Status Check::Prepare(const Case* only) {
+  METAGATE_RETURN_IF_ERROR(CheckNoInputIsOverwritten(options_));
   METAGATE_RETURN_IF_ERROR(CheckOutputs(options_.outputs));
   if (!options_.profile.empty()) METAGATE_RETURN_IF_ERROR(CheckWritable(options_.profile));
   METAGATE_ASSIGN_OR_RETURN(std::vector<Metric> metrics, ChooseMetrics(options_.metrics));
@@ -139,19 +164,20 @@ absl::Status Check::Prepare(const Case* only) {
 absl::StatusOr<Result> Check::Run(std::vector<ExpectationEdit>* edits) {
   RunOptions run = plan_.run;
   run.edits = edits;
-  std::unique_ptr<FindingObserver> dumper;
+  std::optional<TolerantObserver> dumper;
   if (!options_.dump.empty()) {
     std::vector<std::string> ops;
     for (size_t i = run.shard - 1; i < run.ops.size(); i += run.shards)
       ops.push_back(run.ops[i].name.str());
     METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench_.MainSubject());
-    METAGATE_ASSIGN_OR_RETURN(dumper,
+    METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<FindingObserver> writer,
                               MakeDumper(options_.dump, subject, bench_.torch().value_dirs, ops));
-    run.observer = dumper.get();
+    run.observer = &dumper.emplace(std::move(writer));
   }
   ProgressDisplay display;
   run.progress = [&](const Progress& progress) { display.Show(progress); };
   METAGATE_ASSIGN_OR_RETURN(Result result, RunGate(run));
+  if (dumper) NoteWrite(dumper->first_error());
 
   result.selection.subject = options_.subject;
   result.selection.suites = plan_.suites;
@@ -195,14 +221,13 @@ absl::StatusOr<int> Check::Conclude(const absl::StatusOr<Result>& result) {
     }
     return Publish(unchecked, options_.outputs);
   }
-  absl::Status profiled;
   if (!options_.profile.empty()) {
     const std::vector<Profiler::Span> spans = profiler_.spans();
-    profiled = WriteAtomically(options_.profile, TraceJson(spans));
-    profiled.Update(PrintBeside(options_.outputs, SlowestOps(spans) + "\n"));
+    NoteWrite(WriteAtomically(options_.profile, TraceJson(spans)));
+    NoteWrite(PrintBeside(options_.outputs, SlowestOps(spans) + "\n"));
   }
   METAGATE_ASSIGN_OR_RETURN(const int code, Publish(*result, options_.outputs));
-  METAGATE_RETURN_IF_ERROR(profiled);
+  METAGATE_RETURN_IF_ERROR(writes_);
   return code;
 }
 
@@ -213,8 +238,11 @@ absl::StatusOr<int> RunCheck(const Options& options) {
   std::vector<ExpectationEdit> edits;
   absl::StatusOr<Result> result = check.Run(options.update ? &edits : nullptr);
   // A run that accepted nothing has no grounds to call an entry stale.
-  if (options.update && result.ok() && result->counts.accepted > 0)
-    METAGATE_RETURN_IF_ERROR(UpdateFile(options, edits, *result));
+  if (options.update && result.ok() && result->counts.accepted > 0) {
+    const absl::Status updated = UpdateFile(options, edits, *result);
+    if (absl::IsInvalidArgument(updated)) return updated;
+    check.NoteWrite(updated);
+  }
   return check.Conclude(result);
 }
 

@@ -26,6 +26,9 @@ class Check {
   // nothing was checked, so that no earlier report stays in place. Returns the exit code.
   absl::StatusOr<int> Conclude(const absl::StatusOr<Result>& result);
 
+  // Keeps the failure to write an output for Conclude, which first publishes all the others.
+  void NoteWrite(const absl::Status& status) { writes_.Update(status); }
+
   Workbench& bench() { return bench_; }
   const Lineup& lineup() const { return lineup_; }
   RunOptions& run() { return plan_.run; }
@@ -36,6 +39,7 @@ class Check {
   Lineup lineup_;
   Plan plan_;
   Profiler profiler_;
+  absl::Status writes_;
 };
 
 // `metagate check`. Returns the exit code.

@@ -2,6 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "metagate/check/op_cases.h"
 #include "metagate/cli/commands.h"
+#include "metagate/cli/overwrite.h"
 #include "metagate/cli/plan.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
@@ -81,6 +82,7 @@ absl::Status RecordSampled(const Op& op, const Sampler& sampler,
 
 absl::StatusOr<int> RunRecord(const Options& options) {
   const std::string path = options.output.empty() ? "-" : options.output;
+  METAGATE_RETURN_IF_ERROR(CheckNoInputIsOverwritten(options));
   METAGATE_RETURN_IF_ERROR(CheckWritable(path));
   Workbench bench(options);
   METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, bench, [] { return true; }));

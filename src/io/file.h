@@ -27,6 +27,10 @@ absl::StatusOr<std::string> ReadText(const std::string& path, int64_t max_bytes)
 // Finds out before a run, without changing anything, whether `path` can be written.
 absl::Status CheckWritable(const std::string& path);
 
+// Whether writing to `output` would replace `other`, however the two are spelled. Neither need
+// exist.
+bool WouldReplace(const std::string& output, const std::string& other);
+
 // Replaces the file, or leaves it as it was. A name that ends in .gz is compressed; "-" is standard
 // output. The file keeps its permissions, links are followed, and a device or a pipe is written
 // straight to.

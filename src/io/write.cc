@@ -5,7 +5,9 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <optional>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -227,6 +229,16 @@ absl::Status CheckWritable(const std::string& path) {
   METAGATE_ASSIGN_OR_RETURN(Destination to, FindDestination(path));
   // A pipe is not opened: that would wait for its reader, and closing it would end the reader.
   return to.IsStream() ? absl::OkStatus() : ReplacedFile(path, std::move(to)).Create();
+}
+
+bool WouldReplace(const std::string& output, const std::string& other) {
+  const absl::StatusOr<Destination> to = FindDestination(output);
+  if (!to.ok() || to->IsStream() || other == "-") return false;
+  const std::filesystem::path a = to->path;
+  const std::filesystem::path b = FollowLinks(other);
+  std::error_code ignored;
+  return a.filename() == b.filename() &&
+         std::filesystem::equivalent(FolderOf(a), FolderOf(b), ignored);
 }
 
 absl::Status WriteAtomically(const std::string& path, absl::string_view content) {

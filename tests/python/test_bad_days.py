@@ -153,7 +153,7 @@ def test_a_write_that_fails_halfway_leaves_the_old_file(cli, tmp_path, output):
         *f"check --cases real.txt --real recorded:real.txt {output}".split(),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40, 40)),
     )
-    assert done.returncode == 3 and "cannot write: File too large" in done.stdout + done.stderr
+    assert done.returncode == 3 and "cannot write: File too large" in done.stderr
     assert "mul(f32[5], 1)" in done.stdout
     files = [path.name for path in tmp_path.rglob("*") if path.is_file()]
     assert sorted(files) == ["old", "real.txt"]
@@ -174,8 +174,17 @@ def test_an_unwritable_output_is_found_before_the_run(cli, tmp_path, flag):
 
 def test_an_output_never_replaces_an_input(cli, tmp_path):
     (tmp_path / "f").write_text("mul(f32[5], 1) -> f32[5]\n")
-    for args in ("--cases f --json f", "--op mul --real recorded:f --html ./f"):
-        assert cli("check", *args.split()).returncode == 2
+    (tmp_path / "link").symlink_to("f")
+    for args in (
+        "check --cases f --json f",
+        "check --op mul --real recorded:f --html ./f",
+        "check --examples link --profile f",
+        "check torch --import f --junit link",
+        "check --op mul --expect new --update --reason r --markdown new",
+        "run recorded:f --op mul -o f",
+    ):
+        done = cli(*args.split())
+        assert done.returncode == 2 and "would overwrite" in done.stderr, args
         assert (tmp_path / "f").read_text() == "mul(f32[5], 1) -> f32[5]\n"
 
 
