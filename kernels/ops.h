@@ -79,7 +79,8 @@ void ForEachOp(Row&& row) {
   row(Kernel<Power, kIntegers | kFloats | kWideComplex>(),
       {.name = "pow", .forms = kInplace | kOut | kEitherScalar, .rule = PowerRule});
   row(Kernel<Power, kFloats | kWideComplex>(),
-      {.name = "float_power", .promotion = kToDouble, .forms = kInplace | kOut | kEitherScalar, .rule = FloatPowerRule});
+      {.name = "float_power", .promotion = kToDouble, .forms = kInplace | kOut | kEitherScalar,
+       .rule = FloatPowerRule});
   row(Kernel<Ldexp, kFloats | kComplex>(),
       {.name = "ldexp", .promotion = kIntToFloat, .forms = kInplace | kOut, .rule = LdexpRule});
   row(Kernel<Gcd, kIntegers>(), {.name = "gcd", .forms = kInplace | kOut});

@@ -135,7 +135,7 @@ Objection LdexpRule(Recipe& recipe) {
   if (KindOf(mantissa.type) == Kind::kReal && IsExact(exponent.type) &&
       (recipe.target == nullptr || recipe.target_type == mantissa.type)) {
     // A kernel of its own, which converts nothing.
-    if (exponent.type == Type::kBool) return kNoKernel;
+    if (exponent.type == Type::kBool) recipe.kernels = 0;
     recipe.context.type = recipe.result = mantissa.type;
     recipe.converts_operands = false;
     recipe.strides = Recipe::Strides::kLikeLhs;
