@@ -19,7 +19,7 @@
 #include "metagate/testing/function_side.h"
 #include "metagate/testing/op_test.h"
 
-namespace metagate {
+namespace metagate::user_ops {
 namespace {
 
 // A user's tensor whose copies are views of the same memory.
@@ -29,9 +29,12 @@ struct Handle {
 };
 
 }  // namespace
+}  // namespace metagate::user_ops
 
 template <>
-struct TensorAdapter<Handle> {
+struct metagate::TensorAdapter<metagate::user_ops::Handle> {
+  using Handle = user_ops::Handle;
+
   static Handle Make(const Tensor& description) {
     if (description.dtype == Dtype::kC32) throw std::invalid_argument("no c32");
     return {description};
@@ -43,6 +46,7 @@ struct TensorAdapter<Handle> {
   static const void* Storage(const Handle& handle) { return handle.memory.get(); }
 };
 
+namespace metagate::user_ops {
 namespace {
 
 using ::testing::AllOf;
@@ -277,4 +281,4 @@ reason = "known")");
 }
 
 }  // namespace
-}  // namespace metagate
+}  // namespace metagate::user_ops
