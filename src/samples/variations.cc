@@ -33,23 +33,27 @@ struct Seed {
 Part MakePart(std::string name, Part::Origin origin, std::vector<Variation> variations) {
   return {.name = std::move(name),
           .origin = origin,
-          .emit = [all = std::make_shared<const std::vector<Variation>>(std::move(variations))](CaseSink sink) {
+          .emit = [all = std::make_shared<const std::vector<Variation>>(std::move(variations))](
+                      CaseSink sink) {
             for (const Variation& variation : *all) sink(variation.call, variation.traits);
             return absl::OkStatus();
           }};
 }
 
 bool Calls(const std::vector<Draft>& drafts, const Schema& schema) {
-  return absl::c_any_of(drafts, [&](const Draft& draft) { return draft.signature->op == schema.name; });
+  return absl::c_any_of(drafts,
+                        [&](const Draft& draft) { return draft.signature->op == schema.name; });
 }
 
 // A valid call of each overload for which one can be found.
 std::vector<Draft> SearchOverloads(const Op& op, Prober& prober) {
   std::vector<Draft> found;
   for (const Schema& schema : op.schemas) {
+    if (!IsSafeToGuess(schema)) continue;
     std::optional<Draft> draft;
     if (!found.empty()) draft = BorrowCall(schema, found.front(), prober);
-    if (!draft) draft = SearchCall(schema, kSearchEffort / std::min<int>(op.schemas.size(), 8), prober);
+    if (!draft)
+      draft = SearchCall(schema, kSearchEffort / std::min<int>(op.schemas.size(), 8), prober);
     if (draft) found.push_back(*std::move(draft));
   }
   return found;
@@ -57,19 +61,21 @@ std::vector<Draft> SearchOverloads(const Op& op, Prober& prober) {
 
 absl::Status NoValidCall(const Op& op, Prober& prober) {
   if (op.schemas.empty()) {
-    return absl::NotFoundError("it has no schema to find a valid call from; give one with --examples");
+    return absl::NotFoundError(
+        "it has no schema to find a valid call from; give one with --examples");
   }
   const Draft guess = GuessCall(op.schemas.front());
-  const Outcome& outcome = prober.Ask(guess);
+  const Outcome outcome = IsSafeToGuess(op.schemas.front()) ? prober.Ask(guess) : Outcome();
   if (outcome.status == Outcome::kMissing) {
     return absl::NotFoundError(absl::StrCat("it has no kernel to run: ", outcome.message));
   }
-  return absl::NotFoundError(absl::StrCat(
-      "no valid call found; correct this line and pass it in a file with --examples: ", ToString(ToCase(guess))));
+  return absl::NotFoundError(
+      absl::StrCat("no valid call found; correct this line and pass it in a file with --examples: ",
+                   ToString(ToCase(guess))));
 }
 
-// The examples that the kernel accepts. If there is none, as when they come from another device, the
-// first in a dtype that it does accept.
+// The examples that the kernel accepts. If there is none, as when they come from another device,
+// the first in a dtype that it does accept.
 std::vector<Draft> ValidExamples(const Op& op, absl::Span<const Case> examples, Prober& prober) {
   std::vector<Draft> drafts;
   for (const Case& example : examples) drafts.push_back(Bind(op, example));
@@ -90,16 +96,19 @@ std::vector<Draft> ValidExamples(const Op& op, absl::Span<const Case> examples, 
 std::vector<Seed> MakeSeeds(const Op& op, const std::vector<Draft>& examples, int budget,
                             Prober& prober, VariationSet& variations) {
   const int most = std::max(1, budget / kLeastShare);
-  const int overloads = absl::c_count_if(op.schemas, [&](const Schema& s) { return Calls(examples, s); });
+  const int overloads =
+      absl::c_count_if(op.schemas, [&](const Schema& s) { return Calls(examples, s); });
   std::vector<Seed> seeds;
-  for (Draft& draft : ChooseSeeds(examples, std::min(most, std::max(overloads, 2 + budget / 300)))) {
+  for (Draft& draft :
+       ChooseSeeds(examples, std::min(most, std::max(overloads, 2 + budget / 300)))) {
     seeds.push_back({Shrink(std::move(draft), prober), 4});
   }
   if (seeds.empty()) return seeds;
   seeds.front().weight = 8;
   const size_t given = seeds.size();
   for (const Schema& schema : op.schemas) {
-    if (Calls(examples, schema) || variations.size() >= budget / 4) continue;
+    if (Calls(examples, schema) || !IsSafeToGuess(schema) || variations.size() >= budget / 4)
+      continue;
     std::optional<Draft> draft;
     for (size_t i = 0; i < given && !draft; ++i) draft = BorrowCall(schema, seeds[i].draft, prober);
     const Draft entered = draft.value_or(GuessCall(schema));
@@ -131,7 +140,8 @@ void VarySeeds(const Op& op, const std::vector<Draft>& examples, const Variation
   const std::vector<Seed> seeds = MakeSeeds(op, examples, options.budget, prober, variations);
   int weight_left = 0;
   for (const Seed& seed : seeds) weight_left += seed.weight;
-  for (auto seed = seeds.begin(); seed != seeds.end() && variations.size() < options.budget; ++seed) {
+  for (auto seed = seeds.begin(); seed != seeds.end() && variations.size() < options.budget;
+       ++seed) {
     variations.Add(ToCase(seed->draft), {});  // It is new if it was made smaller.
     const int64_t share = int64_t{options.budget - variations.size()} * seed->weight / weight_left;
     weight_left -= seed->weight;
@@ -168,8 +178,9 @@ absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Ca
   for (const vary::Variation& example : given) variations.Exclude(example.call);
   if (options.budget > 0) vary::VarySeeds(op, valid, options, prober, variations);
   METAGATE_RETURN_IF_ERROR(prober.status());
-  return std::vector<Part>{vary::MakePart("examples", Part::kExample, std::move(given)),
-                           vary::MakePart("variations", Part::kVariation, std::move(variations).Take())};
+  return std::vector<Part>{
+      vary::MakePart("examples", Part::kExample, std::move(given)),
+      vary::MakePart("variations", Part::kVariation, std::move(variations).Take())};
 }
 
 }  // namespace metagate

@@ -31,7 +31,9 @@ std::string Matmul(const Case& call) {
   return Arg(call, 0).sizes[1] == Arg(call, 1).sizes[0] ? "" : "inner sizes differ";
 }
 
-Parameter TensorNamed(const char* name) { return {.name = Symbol(name), .type = Parameter::kTensor}; }
+Parameter TensorNamed(const char* name) {
+  return {.name = Symbol(name), .type = Parameter::kTensor};
+}
 
 Op OpWith(std::vector<Parameter> parameters) {
   return {.name = Symbol("t::op"), .schemas = {{Symbol("t::op"), std::move(parameters)}}};
@@ -56,7 +58,8 @@ Varied Vary(const Op& op, const std::vector<std::string>& lines, const Kernel& k
     std::vector<Outcome> outcomes(cases.size());
     for (size_t i = 0; i < cases.size(); ++i) {
       const std::string why = kernel(cases[i]);
-      if (!why.empty()) outcomes[i].SetStatus(why == "dies" ? Outcome::kCrashed : Outcome::kRejected, why);
+      if (!why.empty())
+        outcomes[i].SetStatus(why == "dies" ? Outcome::kCrashed : Outcome::kRejected, why);
     }
     return outcomes;
   });
@@ -105,7 +108,9 @@ TEST(Variations, ChangeEachTensorAloneAndAllTogether) {
 
 TEST(Variations, KeepToTheBudgetAndRepeatExactly) {
   for (const int budget : {0, 1, 7, 100}) {
-    const auto vary = [&] { return Vary(Binary(), {"t::op(f32[4,6], f32[6,5])"}, Matmul, {budget}); };
+    const auto vary = [&] {
+      return Vary(Binary(), {"t::op(f32[4,6], f32[6,5])"}, Matmul, {budget});
+    };
     const Varied varied = vary();
     EXPECT_THAT(varied.examples, ElementsAre("t::op(f32[4,6], f32[6,5])"));
     EXPECT_LE(varied.all.size(), budget);
@@ -135,20 +140,27 @@ TEST(Variations, MoveCoupledSizesTogetherAndKeepStoredValues) {
   };
   EXPECT_THAT(Vary(Binary(), {"t::op(f32[4], f32[12])"}, coupled(3, 0), {200}).valid,
               Contains("t::op(f32[5], f32[15])"));
-  EXPECT_THAT(Vary(Binary(), {"t::op(f32[4], i64[5]~0123456789abcdef)"}, coupled(1, 1), {200}).valid,
-              Contains("t::op(f32[1], i64[2]~0123456789abcdef)"));
+  EXPECT_THAT(
+      Vary(Binary(), {"t::op(f32[4], i64[5]~0123456789abcdef)"}, coupled(1, 1), {200}).valid,
+      Contains("t::op(f32[1], i64[2]~0123456789abcdef)"));
 }
 
 TEST(Variations, TryEachArgumentWithPermutedLayoutsAndAnotherDtype) {
-  const Op op = OpWith(
-      {TensorNamed("x"),
-       {.name = Symbol("dim"), .type = Parameter::kInt},
-       {.name = Symbol("bias"), .type = Parameter::kTensor, .optional = true, .default_value = None{}},
-       {.name = Symbol("keep"), .type = Parameter::kBool, .keyword_only = true, .default_value = false}});
-  EXPECT_THAT(Vary(op, {"t::op(f32[4,6], 1)"}, Anything, {100}).valid,
-              IsSupersetOf({"t::op(f32[4,6], -1)", "t::op(f32[4,6]{1,4}, -1)", "t::op(f16[4,6], -1)",
-                            "t::op(f32[4,6], 1, keep=True)", "t::op(f32[4,6]{1,4}, 1, keep=True)",
-                            "t::op(f16[4,6], 1, keep=True)", "t::op(f32[4,6], 1, bias=f32[4,6])"}));
+  const Op op = OpWith({TensorNamed("x"),
+                        {.name = Symbol("dim"), .type = Parameter::kInt},
+                        {.name = Symbol("bias"),
+                         .type = Parameter::kTensor,
+                         .optional = true,
+                         .default_value = None{}},
+                        {.name = Symbol("keep"),
+                         .type = Parameter::kBool,
+                         .keyword_only = true,
+                         .default_value = false}});
+  EXPECT_THAT(
+      Vary(op, {"t::op(f32[4,6], 1)"}, Anything, {100}).valid,
+      IsSupersetOf({"t::op(f32[4,6], -1)", "t::op(f32[4,6]{1,4}, -1)", "t::op(f16[4,6], -1)",
+                    "t::op(f32[4,6], 1, keep=True)", "t::op(f32[4,6]{1,4}, 1, keep=True)",
+                    "t::op(f16[4,6], 1, keep=True)", "t::op(f32[4,6], 1, bias=f32[4,6])"}));
 }
 
 TEST(Variations, EditLists) {
@@ -165,6 +177,16 @@ TEST(Variations, LearnStringsFromTheKernelsRefusal) {
     return std::string(how == "up" || how == "sideways" ? "" : "expected up or sideways");
   });
   EXPECT_THAT(varied.all, ElementsAre(R"(t::op("sideways"))"));
+}
+
+TEST(Variations, MakeUpNoFileName) {
+  const Op op = OpWith({{.name = Symbol("path"), .type = Parameter::kString}, TensorNamed("x")});
+  const auto kernel = [](const Case& call) {
+    EXPECT_EQ(ToString(call.args[0].value), R"("out.bin")");
+    return std::string();
+  };
+  EXPECT_THAT(Vary(op, {R"(t::op("out.bin", u8[4]))"}, kernel, {50}).valid, Not(IsEmpty()));
+  EXPECT_EQ(Vary(op, {}, kernel).status.code(), absl::StatusCode::kNotFound);
 }
 
 TEST(Variations, InferTheParametersOfAUfunc) {
@@ -184,7 +206,8 @@ TEST(Variations, ShrinkLargeExamples) {
 
 TEST(Variations, ReachAnOverloadThatHasNoExample) {
   Op op = OpWith({TensorNamed("x")});
-  op.schemas.push_back({Symbol("t::op.scaled"), {TensorNamed("x"), {.name = Symbol("by"), .type = Parameter::kFloat}}});
+  op.schemas.push_back({Symbol("t::op.scaled"),
+                        {TensorNamed("x"), {.name = Symbol("by"), .type = Parameter::kFloat}}});
   EXPECT_THAT(Vary(op, {"t::op(f16[3,5])"}, Anything, {200}).valid,
               Contains("t::op.scaled(f16[3,5], 0.5)"));
 }
@@ -208,12 +231,15 @@ TEST(Variations, PassOnTheProbesError) {
 }
 
 TEST(CallSearch, FollowsTheKernelsRefusals) {
-  const Varied varied = Vary(Binary(), {}, [](const Case& call) -> std::string {
-    if (Arg(call, 0).rank() != 4) return "a must be an image";
-    if (Arg(call, 1).rank() != 2) return "b must be a matrix";
-    if (Arg(call, 1).sizes[1] != 11) return "b must have 11 columns";
-    return Arg(call, 1).dtype == Dtype::kI32 ? "" : "b has the wrong type";
-  }, {50});
+  const Varied varied =
+      Vary(Binary(), {},
+           [](const Case& call) -> std::string {
+             if (Arg(call, 0).rank() != 4) return "a must be an image";
+             if (Arg(call, 1).rank() != 2) return "b must be a matrix";
+             if (Arg(call, 1).sizes[1] != 11) return "b must have 11 columns";
+             return Arg(call, 1).dtype == Dtype::kI32 ? "" : "b has the wrong type";
+           },
+           {50});
   EXPECT_THAT(varied.examples, ElementsAre(HasSubstr(",11])")));
   EXPECT_THAT(varied.valid, Not(IsEmpty()));
 }

@@ -24,7 +24,8 @@ Value GuessElement(const Parameter& parameter) {
       if (NameHas(parameter, {"index", "indices", "idx", "ids", "offsets", "label", "positions"})) {
         return MakeTensor(Dtype::kI64, {kCommonSize});
       }
-      if (NameHas(parameter, {"bias", "mean", "var"})) return MakeTensor(Dtype::kF32, {kCommonSize});
+      if (NameHas(parameter, {"bias", "mean", "var"}))
+        return MakeTensor(Dtype::kF32, {kCommonSize});
       return MakeTensor(NameHas(parameter, {"mask", "cond"}) ? Dtype::kBool : Dtype::kF32,
                         {kCommonSize, kCommonSize});
     case Parameter::kInt:
@@ -73,7 +74,8 @@ Lead MakeLead(const Draft& draft, absl::string_view message) {
   for (absl::string_view word : lead.words) {
     while (!word.empty() && !absl::ascii_isdigit(word.back())) word.remove_suffix(1);  // "4D"
     int64_t number = 0;
-    if (absl::SimpleAtoi(word, &number) && number > 0 && number <= 256) lead.numbers.push_back(number);
+    if (absl::SimpleAtoi(word, &number) && number > 0 && number <= 256)
+      lead.numbers.push_back(number);
   }
   return lead;
 }
@@ -148,7 +150,8 @@ class Mutator {
       case Parameter::kDtype:
         return AnyDtype();
       case Parameter::kString:
-        return Pick(!lead.words.empty() && dice_.Percent(60) ? lead.words : UsualStrings(parameter, ""));
+        return Pick(!lead.words.empty() && dice_.Percent(60) ? lead.words
+                                                             : UsualStrings(parameter, ""));
       default:
         return GuessElement(parameter);
     }
@@ -163,17 +166,20 @@ class Mutator {
       return;
     }
     List* list = draft.values[index].As<List>();
-    if (list != nullptr && !list->empty() && parameter.type != Parameter::kTensor && dice_.Percent(30)) {
+    if (list != nullptr && !list->empty() && parameter.type != Parameter::kTensor &&
+        dice_.Percent(30)) {
       (*list)[dice_.Below(list->size())] = element;
     } else {
-      draft.values[index] = List(parameter.length > 0 ? parameter.length : 1 + dice_.Below(4), element);
+      draft.values[index] =
+          List(parameter.length > 0 ? parameter.length : 1 + dice_.Below(4), element);
     }
   }
 
   Dice dice_;
 };
 
-// Equal sizes hide a prediction that takes the wrong one, so they are parted where the kernel allows.
+// Equal sizes hide a prediction that takes the wrong one, so they are parted where the kernel
+// allows.
 Draft PartSizes(Draft draft, Prober& prober) {
   for (const Axis& axis : FindAxes(draft, 24, prober)) {
     const int64_t old = SizeAt(draft, axis[0].place);
@@ -201,6 +207,14 @@ Draft GuessCall(const Schema& schema) {
   values.reserve(schema.parameters.size());
   for (const Parameter& parameter : schema.parameters) values.push_back(GuessValue(parameter));
   return MakeDraft(schema, std::move(values));
+}
+
+bool IsSafeToGuess(const Schema& schema) {
+  const Draft guess = GuessCall(schema);
+  for (int i = 0; i < guess.size(); ++i) {
+    if (NamesAResource(guess, i)) return false;
+  }
+  return true;
 }
 
 // A refusal in new words is taken as progress: the call has passed one check and met the next.
@@ -250,7 +264,8 @@ std::optional<Draft> BorrowCall(const Schema& schema, const Draft& sibling, Prob
     const Parameter& parameter = draft.parameter(i);
     const std::vector<Parameter>& others = sibling.signature->parameters;
     const auto same = absl::c_find_if(others, [&](const Parameter& other) {
-      return other.name == parameter.name && other.type == parameter.type && other.list == parameter.list;
+      return other.name == parameter.name && other.type == parameter.type &&
+             other.list == parameter.list;
     });
     if (same != others.end()) {
       const Value& value = sibling.values[same - others.begin()];

@@ -10,6 +10,9 @@ namespace metagate::vary {
 // The plainest call that the schema suggests, valid or not.
 Draft GuessCall(const Schema& schema);
 
+// Whether the kernel may be run on GuessCall's guess: it makes up no name of a file or the like.
+bool IsSafeToGuess(const Schema& schema);
+
 // A call of this overload that the kernel accepts, if one is among some `effort` guesses.
 std::optional<Draft> SearchCall(const Schema& schema, int effort, Prober& prober);
 

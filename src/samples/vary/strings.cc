@@ -20,7 +20,8 @@ constexpr StringSet kStringSets[] = {
     {"round", "floor trunc ceil round nearest"},
     {"pad", "constant reflect replicate circular zeros border reflection"},
     {"pad", "same valid full causal"},
-    {"interp", "nearest linear bilinear bicubic trilinear area nearest-exact lower higher midpoint"},
+    {"interp",
+     "nearest linear bilinear bicubic trilinear area nearest-exact lower higher midpoint"},
     {"approx", "none tanh"},
     {"act", "relu gelu silu swish sigmoid tanh swiglu identity none"},
     {"norm", "forward backward ortho"},
@@ -55,6 +56,24 @@ std::vector<std::string> SuitedStrings(const Parameter& parameter, absl::string_
 
 }  // namespace
 
+bool NamesAResource(const Draft& draft, int index) {
+  const Parameter& parameter = draft.parameter(index);
+  if (parameter.type != Parameter::kString) return false;
+  const std::string* text = draft.values[index].As<std::string>();
+  if (text != nullptr && text->find_first_of("/:") != std::string::npos) return true;
+  if (NameHas(parameter, {"file", "path", "folder", "directory", "_dir", "url", "uri", "host",
+                          "addr", "command", "cmd"})) {
+    return true;
+  }
+  // An op from C++ may have no names for its parameters, so its own name counts too.
+  const std::vector<absl::string_view> words =
+      absl::StrSplit(draft.signature->op.view(), absl::ByAnyChar(":_."));
+  return absl::c_any_of(words, [](absl::string_view word) {
+    return word == "file" || word == "save" || word == "write" || word == "dump" ||
+           word == "download";
+  });
+}
+
 std::vector<std::string> UsualStrings(const Parameter& parameter, absl::string_view like) {
   std::vector<std::string> strings = SuitedStrings(parameter, like);
   for (const StringSet& set : kStringSets) AddOnce(strings, ValuesOf(set));
@@ -80,6 +99,7 @@ std::vector<std::string> WordsOfRefusal(absl::string_view message) {
 
 std::vector<Value> FindStrings(const Draft& draft, int index, Prober& prober) {
   constexpr int kMostStrings = 16;
+  if (NamesAResource(draft, index)) return {};
   const auto with = [&](const std::string& text) {
     Draft changed = draft;
     changed.values[index] = text;

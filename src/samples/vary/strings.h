@@ -9,7 +9,12 @@
 
 namespace metagate::vary {
 
-// Well-known values of string parameters, first those that suit this one's name or its value `like`.
+// Whether the string parameter seems to name a file, an address or a command. No value is made up
+// for one, since the kernel would act on it.
+bool NamesAResource(const Draft& draft, int index);
+
+// Well-known values of string parameters, first those that suit this one's name or its value
+// `like`.
 std::vector<std::string> UsualStrings(const Parameter& parameter, absl::string_view like);
 
 // The words of a kernel's refusal, which often lists what it takes; quoted ones come first.
