@@ -28,7 +28,10 @@ class CauseFinder {
   void Add(const Case& call);
 
   // Splits `failing` into a few causes, the largest first. A case in neither set says nothing.
-  std::vector<Cause> Find(const CaseSet& failing, const CaseSet& passing) const;
+  // `refused` are those of `passing` that both sides refused. They are invalid for reasons of their
+  // own, so they can narrow a cause but never split it.
+  std::vector<Cause> Find(const CaseSet& failing, const CaseSet& passing,
+                          const CaseSet& refused = {}) const;
 
  private:
   struct Impl;

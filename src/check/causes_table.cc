@@ -25,8 +25,9 @@ std::vector<const Facts*> InOrder(const absl::flat_hash_map<Facts, uint32_t>& nu
 }  // namespace
 
 FactTable::FactTable(const Op& op) : op_(op) {
-  for (const Source::Kind kind : {Source::kCall, Source::kOverload, Source::kOperands,
-                                  Source::kCommonDtype, Source::kBroadcastShape}) {
+  for (const Source::Kind kind :
+       {Source::kCall, Source::kOverload, Source::kTarget, Source::kOperands, Source::kCommonDtype,
+        Source::kBroadcastShape}) {
     if (kind != Source::kOverload || op.schemas.size() > 1) AddColumn({kind});
   }
   for (const Schema& schema : op.schemas) {
@@ -144,10 +145,7 @@ std::vector<Literal> FactTable::Listings(absl::Span<const uint32_t> cases) const
       taken[number] = true;
     }
     if (taken[0]) continue;
-    for (Literal& literal : ProposeListings(column.source, values, chosen)) {
-      literal.holds = Evaluate(literal.clause);
-      literals.push_back(std::move(literal));
-    }
+    std::ranges::move(ProposeListings(column.source, values, chosen), std::back_inserter(literals));
   }
   return literals;
 }

@@ -37,7 +37,10 @@ class FactTable {
   std::vector<Literal> Literals() const;
 
   // For each argument, a clause that lists the types or values that it has in these cases.
+  // `holds` is left empty.
   std::vector<Literal> Listings(absl::Span<const uint32_t> cases) const;
+
+  Bits Evaluate(const Clause& clause) const;
 
   // Clauses read best in the order of this number.
   int ReadingOrder(const Source& source) const;
@@ -49,7 +52,6 @@ class FactTable {
     std::vector<uint32_t> cases;                   // 0 where a case lacks the source.
   };
 
-  Bits Evaluate(const Clause& clause) const;
   void AddColumn(const Source& source);
 
   const Op& op_;

@@ -59,7 +59,7 @@ constexpr TraitCost kTraitCosts[] = {
     {Trait::kDifferInShape, 13, 15},
     {Trait::kDifferInOrder, 12, 16},
     {Trait::kDifferInStrides, 16, 17},
-    {Trait::kBroadcast, 15, 10},
+    {Trait::kBroadcast, 12, 10},
     {Trait::kPromoteByPriority, 15, 18},
 };
 
@@ -114,10 +114,7 @@ class Proposer {
 
   void ProposeAll(const Source& source, Values values) {
     const Topic whole{.source = source};
-    const int extra = source.kind == Source::kArgument || source.kind == Source::kCall ||
-                              source.kind == Source::kOperands
-                          ? 0
-                          : (source.kind == Source::kEachOperand ? 1 : 2);
+    const int extra = ExtraCost(source.kind);
     ProposeForValues(whole, values, extra);
     if (AnyHas(values, Trait::kTensor)) ProposeForShapes(source, values, extra);
     if (AnyHas(values, Trait::kList)) ProposeForLists(source, values);
@@ -126,6 +123,14 @@ class Proposer {
   std::vector<Literal> Take() { return std::move(literals_); }
 
  private:
+  // Of two ways to say one thing, the one that names the argument is the clearer. A ufunc's target
+  // is the exception: it gives one wording to ops with and without an in-place form.
+  int ExtraCost(Source::Kind kind) const {
+    if (kind == Source::kTarget) return ufunc_ ? -1 : 1;
+    if (kind == Source::kEachOperand) return 1;
+    return kind == Source::kArgument || kind == Source::kCall || kind == Source::kOperands ? 0 : 2;
+  }
+
   // The clause and its opposite, which for "an operand is" is "no operand is".
   void Add(const Topic& topic, absl::Span<const Test> tests, int cost, int opposite_cost, int extra,
            bool broad = false) {
@@ -158,15 +163,16 @@ class Proposer {
     }
     std::vector<Test> equalities = EqualitiesOf(values);
     equalities.resize(std::min(equalities.size(), kMaxValuesTried));
+    const bool numeric = AnyHas(values, Trait::kNumber);
     absl::btree_set<int64_t> integers;
     for (const Test& test : equalities) {
-      const int cost = test.number ? 14 : (test.text[0] == '[' ? 20 : 9);
+      const int cost = numeric ? 14 : (test.text[0] == '[' ? 20 : 9);
       Add(topic, {test}, cost, cost + 3, extra, cost < 10);
       if (test.number && std::abs(*test.number) < 1e15) {
         integers.insert(static_cast<int64_t>(*test.number));
       }
     }
-    if (!AnyHas(values, Trait::kNumber)) return;
+    if (!numeric) return;
     Add(topic, {TraitTest(Trait::kNegative)}, 10, 12, extra, true);
     Add(topic, {TraitTest(Trait::kPositive)}, 12, 13, extra, true);
     ProposeBounds(topic, integers, extra + 15);
@@ -286,12 +292,12 @@ std::vector<Test> TypesOf(Values values, Values chosen) {
   const std::vector<Dtype> dtypes = DtypesOf(chosen);
   std::vector<Test> tests;
   for (const Dtype dtype : dtypes) {
-    const Category category = CategoryOf(dtype);
-    const auto count = std::ranges::count(dtypes, category, CategoryOf);
-    const bool whole =
-        IsStandard(dtype) && count > 1 && count == std::ranges::count(all, category, CategoryOf);
+    const Category category = CategoryByName(dtype);
+    const auto count = std::ranges::count(dtypes, category, CategoryByName);
+    const bool whole = category != Category::kOther && count > 1 &&
+                       count == std::ranges::count(all, category, CategoryByName);
     const Test test = whole ? TraitTest(kCategories[static_cast<int>(category)]) : DtypeTest(dtype);
-    if (tests.empty() || tests.back() != test) tests.push_back(test);
+    if (std::ranges::count(tests, test) == 0) tests.push_back(test);
   }
   const auto has = [&](Trait trait) { return AnyHas(chosen, trait); };
   if (std::ranges::all_of(kPythonTypes, has)) {

@@ -262,6 +262,8 @@ std::optional<Facts> FactsOf(const Source& source, const CaseFacts& facts) {
       return facts.OfCall();
     case Source::kOverload:
       return facts.OfOverload();
+    case Source::kTarget:
+      return facts.OfTarget();
     case Source::kOperands:
       return facts.OfOperands();
     case Source::kCommonDtype:
@@ -311,7 +313,7 @@ absl::string_view Words(Test::Kind kind) {
 
 absl::string_view Words(Source::Kind kind) {
   constexpr absl::string_view kWords[] = {
-      "the call",         "the overload",       "", "", "", "the operands",
+      "the call",         "the overload",       "", "the target", "", "", "the operands",
       "the common dtype", "the broadcast shape"};
   return kWords[kind];
 }

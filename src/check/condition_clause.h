@@ -20,6 +20,7 @@ struct Source {
     kCall,
     kOverload,
     kArgument,
+    kTarget,
     kEachOperand,
     kPair,
     kOperands,

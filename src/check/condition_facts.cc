@@ -124,15 +124,16 @@ void AddLayoutTraits(const Tensor& tensor, Facts& facts) {
   const bool expanded = std::ranges::count_if(tensor.sizes, [](int64_t n) { return n > 1; }) >
                         static_cast<int64_t>(dims.size());
   const bool permuted = !std::ranges::is_sorted(dims, std::greater());
-  const bool dense = facts.Has(Trait::kEmpty) || (packed && !expanded);
-  const bool row_major = facts.Has(Trait::kEmpty) || (dense && !permuted);
+  const bool empty = facts.Has(Trait::kEmpty);
+  const bool dense = empty || (packed && !expanded);
+  const bool row_major = empty || (dense && !permuted);
   facts.Set(Trait::kRowMajor, row_major);
   facts.Set(Trait::kChannelsLast, dense && !row_major &&
                                       (tensor.rank() == 4 || tensor.rank() == 5) && dims[0] == 1 &&
                                       std::is_sorted(dims.begin() + 1, dims.end(), std::greater()));
-  facts.Set(Trait::kPermuted, permuted);
-  facts.Set(Trait::kGapped, gapped);
-  facts.Set(Trait::kExpanded, expanded);
+  facts.Set(Trait::kPermuted, permuted && !empty);
+  facts.Set(Trait::kGapped, gapped && !empty);
+  facts.Set(Trait::kExpanded, expanded && !empty);
   facts.Set(Trait::kDense, dense);
   facts.Set(Trait::kOffset, tensor.offset != 0);
   facts.Set(Trait::kDefaultStrides, tensor.strides == DefaultStrides(tensor.sizes));
@@ -142,7 +143,7 @@ void AddLayoutTraits(const Tensor& tensor, Facts& facts) {
 
 void AddDtype(Dtype dtype, Facts& facts) {
   facts.dtype = dtype;
-  const Category category = CategoryOf(dtype);
+  const Category category = CategoryByName(dtype);
   facts.Set(Trait::kBool, category == Category::kBool);
   facts.Set(Trait::kInteger, category == Category::kInteger);
   facts.Set(Trait::kFloating, category == Category::kFloating);
@@ -168,8 +169,8 @@ Facts Together(Operands operands) {
   Facts facts;
   const Tensor* first = nullptr;
   for (const Value* operand : operands) {
-    facts.Set(Trait::kDifferInCategory,
-              CategoryOf(DtypeOfOperand(*operand)) != CategoryOf(DtypeOfOperand(*operands[0])));
+    facts.Set(Trait::kDifferInCategory, CategoryByName(DtypeOfOperand(*operand)) !=
+                                            CategoryByName(DtypeOfOperand(*operands[0])));
     const auto* tensor = operand->As<Tensor>();
     if (tensor == nullptr) continue;
     if (first == nullptr) first = tensor;
@@ -201,6 +202,14 @@ bool HoldsTensor(const Value& value) {
 }
 
 }  // namespace
+
+Category CategoryByName(Dtype dtype) {
+  if (IsStandard(dtype)) return CategoryOf(dtype);
+  const absl::string_view name = Name(dtype);
+  if (absl::StartsWith(name, "int") || absl::StartsWith(name, "uint")) return Category::kInteger;
+  if (absl::StrContains(name, "complex")) return Category::kComplex;
+  return absl::StrContains(name, "float") ? Category::kFloating : Category::kOther;
+}
 
 Facts NumberFacts(double number) {
   Facts facts;
@@ -237,6 +246,7 @@ void CaseFacts::BindToSchema(const Schema& schema) {
         positional ? &call_.args[position].value : FindKeyword(call_, parameter.name);
     const bool out = parameter.keyword_only && parameter.mutated;
     has_out_ = has_out_ || (out && value != nullptr);
+    if (parameter.mutated && target_ == nullptr) target_ = value;
     if (value == nullptr) {
       value = parameter.default_value ? &*parameter.default_value : &NoneValue();
     }
@@ -261,11 +271,15 @@ void CaseFacts::BindByPosition(const Op& op) {
       ++position;
     } else {
       const bool out = argument.keyword == kOut;
-      has_out_ = has_out_ || (out && HoldsTensor(argument.value));
+      if (out && HoldsTensor(argument.value)) {
+        has_out_ = true;
+        target_ = &argument.value;
+      }
       arguments_.push_back(
           {{argument.keyword}, &argument.value, !out && HoldsTensor(argument.value)});
     }
   }
+  if (position > 0 && IsInplaceName(call_.op.view())) target_ = &call_.args[0].value;
   if (!op.ufunc) return;
   for (const auto& [takes, name] :
        {std::pair(op.ufunc->out, kOut), std::pair(op.ufunc->alpha, kAlpha),
@@ -350,6 +364,11 @@ Facts CaseFacts::OfOverload() const {
   facts.text += dot == absl::string_view::npos ? "default" : std::string(name.substr(dot + 1));
   facts.text += '"';
   return facts;
+}
+
+std::optional<Facts> CaseFacts::OfTarget() const {
+  if (target_ == nullptr) return std::nullopt;
+  return OfValue(*target_, false);
 }
 
 std::optional<Facts> CaseFacts::OfCommonDtype() const {

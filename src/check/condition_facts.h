@@ -93,6 +93,9 @@ struct Facts {
 
 Facts NumberFacts(double number);
 
+// CategoryOf, but it also tells by the name that uint16 is an integer and float8_e5m2 floating.
+Category CategoryByName(Dtype dtype);
+
 // An argument, by its name or, if that is empty, by its position.
 struct ArgumentName {
   Symbol name;
@@ -121,6 +124,7 @@ class CaseFacts {
   Facts OfOperands() const;
   Facts OfCall() const;
   Facts OfOverload() const;
+  std::optional<Facts> OfTarget() const;
   std::optional<Facts> OfCommonDtype() const;
   std::optional<Facts> OfBroadcastShape() const;
 
@@ -132,6 +136,7 @@ class CaseFacts {
   const Case& call_;
   absl::InlinedVector<Entry, 8> arguments_;
   absl::InlinedVector<const Value*, 4> operands_;
+  const Value* target_ = nullptr;  // The first argument that the call writes to.
   bool has_out_ = false;
   std::optional<Dtype> common_dtype_;
   std::optional<Dims> broadcast_shape_;

@@ -26,6 +26,12 @@ constexpr Test::Kind kComparisons[] = {Test::kAbove, Test::kBelow, Test::kAtLeas
 
 bool InName(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
+// Its size in bytes. Text that is pasted from a web page may have no-break spaces.
+size_t SpaceAtStart(absl::string_view text) {
+  if (absl::StartsWith(text, "\xC2\xA0")) return 2;
+  return !text.empty() && absl::ascii_isspace(text[0]) ? 1 : 0;
+}
+
 bool FollowsIs(const Phrase& phrase) { return phrase.opposite.empty(); }
 
 // The sources of which a trait can be true.
@@ -61,7 +67,7 @@ class ConditionParser {
 
  private:
   absl::string_view Rest() {
-    while (at_ < text_.size() && absl::ascii_isspace(text_[at_])) ++at_;
+    while (const size_t size = SpaceAtStart(text_.substr(at_))) at_ += size;
     return text_.substr(at_);
   }
 
@@ -112,7 +118,7 @@ class ConditionParser {
         quote = c;
       } else if (c == '[' || c == ']') {
         depth += c == '[' ? 1 : -1;
-      } else if (depth <= 0 && (absl::ascii_isspace(c) || c == ',' || c == ';')) {
+      } else if (depth <= 0 && (SpaceAtStart(rest.substr(end)) > 0 || c == ',' || c == ';')) {
         break;
       }
     }
@@ -172,8 +178,9 @@ class ConditionParser {
       return absl::OkStatus();
     }
     std::vector<std::string> known;
-    for (const Source::Kind kind : {Source::kCall, Source::kOverload, Source::kOperands,
-                                    Source::kCommonDtype, Source::kBroadcastShape}) {
+    for (const Source::Kind kind :
+         {Source::kCall, Source::kOverload, Source::kTarget, Source::kOperands,
+          Source::kCommonDtype, Source::kBroadcastShape}) {
       known.emplace_back(Words(kind));
       if (Eat(Words(kind))) {
         source.kind = kind;

@@ -9,9 +9,11 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "metagate/check/expectation_text.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
@@ -21,6 +23,15 @@
 
 namespace metagate {
 namespace {
+
+// A name as reports spell it: "add" for "torch.ADD". Letter case matters only in a dispatcher op's
+// name and a recording's.
+std::string UsualSpelling(absl::string_view name) {
+  const std::string sign = absl::ConsumePrefix(&name, "!") ? "!" : "";
+  if (IsDispatcherName(name) || absl::StartsWith(name, "recorded:"))
+    return absl::StrCat(sign, name);
+  return absl::StrCat(sign, absl::StripPrefix(absl::AsciiStrToLower(name), "torch."));
+}
 
 class ExpectationReader {
  public:
@@ -119,7 +130,7 @@ class ExpectationReader {
     std::vector<std::string> names;
     for (const toml::node* item : Items(node)) {
       METAGATE_ASSIGN_OR_RETURN(std::string name, Text(*item, key));
-      absl::StripAsciiWhitespace(&name);
+      name = UsualSpelling(absl::StripAsciiWhitespace(name));
       if (name.empty()) return Error(*item, absl::StrCat(key, " has an empty name"));
       names.push_back(std::move(name));
     }

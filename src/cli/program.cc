@@ -8,6 +8,7 @@
 #include "metagate/cli/capture.h"
 #include "metagate/cli/check.h"
 #include "metagate/cli/commands.h"
+#include "metagate/cli/convert.h"
 #include "metagate/cli/flags.h"
 #include "metagate/cli/merge.h"
 #include "metagate/cli/signals.h"
@@ -27,6 +28,7 @@ absl::StatusOr<int> Dispatch(int argc, const char* const* argv) {
   if (options.command == "explain") return RunExplain(options);
   if (options.command == "table") return RunTable(options);
   if (options.command == "list") return RunList(options);
+  if (options.command == "convert") return RunConvert(options);
   if (options.command == "merge") return RunMerge(options.operands, options.outputs);
   if (options.command == "capture")
     return RunCapture({options.output, options.ops, options.operands});

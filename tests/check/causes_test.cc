@@ -37,19 +37,26 @@ class CausesTest : public testing::Test {
     AddPairs(operands);
   }
 
+  CaseSet CasesWhere(const std::string& text) const {
+    const Condition when = Condition::Parse(text).value();
+    CaseSet inside;
+    for (size_t i = 0; i < cases_.size(); ++i) {
+      if (when.Holds(op_, cases_[i])) inside.Insert(i);
+    }
+    return inside;
+  }
+
   // The causes' words, once what Find promises of them has been checked on their printed form.
-  std::vector<std::string> Learn(absl::FunctionRef<bool(const Case&)> fails) {
+  std::vector<std::string> Learn(absl::FunctionRef<bool(const Case&)> fails,
+                                 const std::string& invalid = "") {
     CaseSet failing;
     CaseSet passing;
+    const CaseSet refused = invalid.empty() ? CaseSet() : CasesWhere(invalid);
     for (size_t i = 0; i < cases_.size(); ++i) (fails(cases_[i]) ? failing : passing).Insert(i);
     std::vector<std::string> texts;
-    for (const Cause& cause : finder_.Find(failing, passing)) {
+    for (const Cause& cause : finder_.Find(failing, passing, refused)) {
       const std::string text = cause.when.ToString();
-      const Condition when = Condition::Parse(text).value();
-      CaseSet inside;
-      for (size_t i = 0; i < cases_.size(); ++i) {
-        if (when.Holds(op_, cases_[i])) inside.Insert(i);
-      }
+      const CaseSet inside = CasesWhere(text);
       EXPECT_FALSE(cause.cases.empty()) << text;
       EXPECT_TRUE((cause.cases - (inside & failing)).empty()) << text;
       EXPECT_EQ(cause.passing_inside, inside.CountCommon(passing)) << text;
@@ -60,9 +67,9 @@ class CausesTest : public testing::Test {
     return texts;
   }
 
-  std::vector<std::string> Relearn(const std::string& text) {
+  std::vector<std::string> Relearn(const std::string& text, const std::string& invalid = "") {
     const Condition when = Condition::Parse(text).value();
-    return Learn([&](const Case& call) { return when.Holds(op_, call); });
+    return Learn([&](const Case& call) { return when.Holds(op_, call); }, invalid);
   }
 
   const Op op_ = {.name = Symbol("f"), .ufunc = Ufunc()};
@@ -91,6 +98,14 @@ TEST_F(CausesTest, PartsUnrelatedFaultsWithTheLargestFirst) {
   AddDtypePairs();
   EXPECT_THAT(Relearn("lhs is u8, rhs is a 0-dim i8; or rhs is complex"),
               ElementsAre("rhs is complex", "lhs is u8, rhs is a 0-dim i8"));
+}
+
+TEST_F(CausesTest, CasesThatBothSidesRefuseNarrowACauseUnlessTheyAreAFew) {
+  AddDtypePairs();
+  EXPECT_THAT(Relearn("lhs is u8, rhs is ranked", "lhs is u8"),
+              ElementsAre("lhs is u8, rhs is ranked"));
+  EXPECT_THAT(Relearn("lhs is a 0-dim u8, rhs is not a Python int", "lhs is a 0-dim u8"),
+              ElementsAre("lhs is a 0-dim u8 (some)"));
 }
 
 TEST_F(CausesTest, BoundsWhatNothingShortSeparates) {

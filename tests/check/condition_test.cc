@@ -76,6 +76,10 @@ TEST(Condition, HoldsForWhatItSaysAndPrintsAsWritten) {
       {"lhs lacks the broadcast shape", "add(f32[1], f32[2])", "add(f32[2], f32[1])"},
       {"the call is in-place, lhs cannot hold the common dtype", "add_(i8[], 2.5)",
        "add(i8[], 2.5)"},
+      {"the target is expanded", "add_(f32[2]{0}, 1)", "add(f32[2]{0}, 1, out=f32[2])"},
+      {"the target is f16", "mylib::pool.out(f32[], result=f16[])", "mylib::pool(f16[])"},
+      {"lhs is an integer or floating", "add(uint16[], 1)", "add(qint8[], 1)"},
+      {"lhs is floating", "add(float8_e5m2[], 1)", "add(bcomplex32[], 1)"},
       {"out lacks the common dtype", "add(i8[], 2, out=f32[])", "add(i8[], 2)"},
       {"the call has no out=", "add(i8[], 2)", "add(i8[], 2, out=i8[])"},
       {"alpha is None", "add(i8[], 2)", "add(i8[], 2, alpha=1)"},
@@ -120,6 +124,7 @@ std::string Reprinted(const std::string& text) {
 
 TEST(Condition, TakesOtherSpellings) {
   EXPECT_EQ(Reprinted("  "), "");
+  EXPECT_EQ(Reprinted("x\u00A0is\u00A0u8\u00A0or i8"), "x is u8 or i8");
   EXPECT_EQ(
       Reprinted("lhs  IS\ttorch.half or Float32 and rhs is A Float ;OR\nx . shape [ 0 ] is 2"),
       "lhs is f16 or f32, rhs is floating; or x.shape[0] is 2");

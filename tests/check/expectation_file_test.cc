@@ -123,6 +123,16 @@ TEST(ExpectationFile, ErrorsNameTheLineAndTheCause) {
   }
 }
 
+TEST(ExpectationFile, TakesOtherSpellingsOfNames) {
+  const Expectation entry =
+      ParseExpectations(
+          "version=1\n[[skip]]\nops=['torch.LDEXP', 'My::Op']\nmeta=' Fake'\nreason='r'", "k")
+          .value()
+          .at(0);
+  EXPECT_THAT(entry.ops, testing::ElementsAre("ldexp", "My::Op"));
+  EXPECT_TRUE(NamesSide(entry.meta, "torch:fake"));
+}
+
 TEST(ExpectationFile, VersionBoundsCompareOnTheNumbersThatTheyHave) {
   const auto within = [](const char* range, const char* version) {
     return NamesVersion({.versions = range}, version);
