@@ -26,7 +26,7 @@ metagate_cc_tests(samples metagate::samples)
 metagate_cc_tests(check metagate::check)
 metagate_cc_tests(sides metagate::sides metagate::io)
 metagate_cc_tests(report metagate::report)
-metagate_cc_tests(gate metagate::check metagate::report metagate::sides metagate::testing)
+metagate_cc_tests(gate metagate::check metagate::kernels metagate::report metagate::sides metagate::testing)
 
 # Each tests/python/test_*.py is one CTest test. run_pytest.py exits 77 where it cannot run them.
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)

@@ -64,6 +64,9 @@ KindSet Compare(const Outcome& predicted, const Outcome& real, bool exact_stride
     }
     return kinds;
   }
+  // A meta side may report a dtype that it refuses as having no implementation. An op that truly
+  // has none still shows on the cases that the kernel accepts.
+  if (predicted.status == Outcome::kMissing && real.refused()) return 0;
   if (predicted.status == Outcome::kMissing || real.status == Outcome::kMissing)
     return Bit(Kind::kMissing);
   if (predicted.died() || real.died()) return Bit(Kind::kCrash);

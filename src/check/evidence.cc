@@ -39,7 +39,7 @@ std::vector<Cause> Evidence::Causes(size_t pair, Kind kind, const CaseSet& cases
   const CaseSet passing = survey_.pairs[pair].Passing(kind);
   if (passing.empty() && (kind == Kind::kMissing || survey_.cases.size() == 1))
     return {{.cases = cases}};
-  return finder_.Find(cases, passing);
+  return finder_.Find(cases, passing, passing - survey_.pairs[pair].both_ok);
 }
 
 Pins Evidence::PinsOf(size_t pair, const CaseSet& cover, const CaseSet& failing) const {

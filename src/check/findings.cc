@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/check/promotion_oracle.h"
 #include "metagate/check/shrink.h"
@@ -48,6 +50,21 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const Sur
   return picks;
 }
 
+// What findings of different ops share when they have one cause.
+std::string CauseOf(const Finding& finding, const std::optional<Witness>& example) {
+  constexpr size_t kTellingLength = 40;
+  if (!finding.reason.empty())
+    return absl::StrCat(finding.location, " ", finding.reason, " ", finding.when);
+  if (finding.kind == Kind::kMissing && finding.cases > 0) return "missing";
+  // A refusal says its own cause. Its first words are enough, without the sizes that it quotes.
+  if (example && (finding.kind == Kind::kAccepts || finding.kind == Kind::kRejects)) {
+    std::string message = (example->real.ok() ? example->predicted : example->real).message;
+    std::erase_if(message, absl::ascii_isdigit);
+    if (!message.empty()) return absl::CEscape(message.substr(0, kTellingLength));
+  }
+  return finding.when;
+}
+
 // Runs cases on the two sides of one claim.
 class ClaimExaminer {
  public:
@@ -83,6 +100,7 @@ class ClaimExaminer {
         finding.note = DescribePromotion(*context_.op().ufunc, example->call);
       }
     }
+    finding.cause = CauseOf(finding, example);
     if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
     if (example && context_.options().observer != nullptr)
       METAGATE_RETURN_IF_ERROR(Show(finding, *example, picks.all));
@@ -183,20 +201,16 @@ class ClaimExaminer {
                     .when = claim_.cause.when.ToString(),
                     .passing_inside = claim_.cause.passing_inside,
                     .note = claim_.note};
-    finding.cause = finding.when;
     if (claim_.cause.cases.Contains(survey.cases.size())) {
       --finding.cases;
       finding.note = survey.advice.empty()
                          ? absl::StrCat("no case is valid: ", finding.real, " refused them all")
                          : survey.advice;
     }
-    // With no condition to share, the ops have nothing in common that would make them one cause.
-    if (finding.when.empty()) finding.cause = finding.op;
     if (claim_.entry != nullptr) {
       finding.reason = claim_.entry->reason;
       finding.link = claim_.entry->link;
       finding.location = claim_.entry->location;
-      finding.cause = absl::StrCat(finding.location, " ", finding.reason, " ", finding.when);
     }
     return finding;
   }

@@ -86,6 +86,9 @@ Complexity ComplexityOf(const Case& call) {
   int64_t marks = IsInplaceName(call.op.view()) ? 1 : 0;
   int64_t elements = 0;
   int64_t storage = 0;
+  for (const Argument& argument : call.args) {
+    if (const auto* list = argument.value.As<List>()) parts += std::ssize(*list);
+  }
   ForEachTensor(call, [&](const Tensor& tensor) {
     // An empty tensor is small, but makes a reader think that the fault is about emptiness.
     parts += tensor.rank() + (Elements(tensor) == 0 ? 4 : 0);

@@ -1,7 +1,6 @@
 #include "metagate/check/survey.h"
 
 #include <algorithm>
-#include <map>
 
 #include "metagate/check/compare.h"
 #include "metagate/check/grid.h"
@@ -142,7 +141,10 @@ class Surveyor {
     if (!reach) reach.emplace();
     ++reach->variations;
     reach->valid += tally.valid ? 1 : 0;
-    for (const Symbol trait : sources_[i].traits) trait_was_valid_[trait] |= tally.valid;
+    for (const Symbol trait : sources_[i].traits) {
+      if (!trait_was_valid_.contains(trait)) traits_.push_back(trait);
+      trait_was_valid_[trait] |= tally.valid;
+    }
   }
 
   void RecordLanes(absl::Span<const Case> cases) {
@@ -164,8 +166,8 @@ class Surveyor {
 
   void Finish() {
     survey_.result.grid = grid_.Cells();
-    for (const auto& [trait, valid] : trait_was_valid_) {
-      if (!valid) survey_.result.reach->never_valid.push_back(trait.str());
+    for (const Symbol trait : traits_) {
+      if (!trait_was_valid_[trait]) survey_.result.reach->never_valid.push_back(trait.str());
     }
     if (!options_.no_valid_sample) return;
     for (size_t p = 0; p < survey_.pairs.size(); ++p) {
@@ -197,7 +199,8 @@ class Surveyor {
   std::vector<bool> real_answered_;
   std::vector<bool> real_accepted_;
   Grid grid_;
-  std::map<Symbol, bool> trait_was_valid_;
+  std::vector<Symbol> traits_;  // In the order that they were tried.
+  absl::flat_hash_map<Symbol, bool> trait_was_valid_;
   std::vector<std::pair<Meter, Side*>> meters_;
 };
 

@@ -62,7 +62,7 @@ class FlagSet {
     group_ = "Cases";
     Many("--op", options_.ops, "A,B*", "Ops, by name or glob");
     Many("--suite", options_.suites, "S,...",
-         "mixed-dtype, inplace, out, layout, scalars, random, default or all");
+         "mixed-dtype, inplace, out, layout, scalars, overlap, random, default or all");
     Many("--cases", options_.cases, "FILE",
          "Exactly these cases; a recording, a dump, .gz and - will do");
     Many("--examples", options_.examples, "FILE", "Valid cases to start from and vary");

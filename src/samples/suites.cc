@@ -32,6 +32,7 @@ constexpr SuitePart kSuiteParts[] = {
     {.name = "layout", .suite = "layout", .quick = true, .emit = EmitLayouts},
     {.name = "devices", .suite = "layout", .quick = true, .emit = EmitMixedDevices},
     {.name = "layout-wide", .suite = "layout", .emit = EmitOtherLayouts},
+    {.name = "overlap", .suite = "overlap", .emit = EmitOverlappingTargets},
     {.name = "scattered", .quick = true, .emit = EmitScattered},
     {.name = "random", .suite = "random"},
 };
@@ -66,6 +67,7 @@ std::vector<SuiteInfo> Suites() {
       {"out", "every triple of dtypes with out=, and targets that must be resized"},
       {"layout", "permuted, gapped, expanded, offset, empty and broadcast operands of rank 0 to 5"},
       {"scalars", "alpha=, and scalar values that kernels take shortcuts for"},
+      {"overlap", "in-place and out= targets whose elements share memory"},
       {"random", "random shapes, layouts, dtypes and forms, from --seed"},
       {"default", "a quick, fixed cover of them all"},
       {"all", "all of them"},

@@ -55,7 +55,11 @@ std::vector<Shaped> Images() {
 void EmitPairs(UfuncCalls& calls, absl::Span<const Shaped> operands, const DtypePairs& dtypes) {
   for (const auto& [lhs_dtype, rhs_dtype] : dtypes) {
     for (const Shaped& lhs : operands) {
-      for (const Shaped& rhs : operands) calls.Plain(lhs.Of(lhs_dtype), rhs.Of(rhs_dtype));
+      for (const Shaped& rhs : operands) {
+        // Two 0-dim operands are mixed-dtype's.
+        if (!lhs.sizes.empty() || !rhs.sizes.empty())
+          calls.Plain(lhs.Of(lhs_dtype), rhs.Of(rhs_dtype));
+      }
     }
   }
 }
@@ -120,16 +124,21 @@ void EmitShapes(UfuncCalls& calls) {
   }
 }
 
+// One that can hold the op's result on wide operands.
+Dtype TargetDtype(const UfuncCalls& calls) {
+  if (calls.ufunc().promotion == Promotion::kToComplex) return Dtype::kC64;
+  return calls.ufunc().promotion == Promotion::kToDouble ? Dtype::kF64 : calls.wide();
+}
+
 // A target keeps its layout if it has the result's shape. Else `out` is resized and in-place
 // refused.
 void EmitTargets(UfuncCalls& calls, Dtype rhs_dtype) {
   const std::vector<Shaped> matrices = Matrices();
   const Dtype dtype = calls.wide();
-  const Dtype result = calls.ufunc().promotion == Promotion::kToComplex  ? Dtype::kC64
-                       : calls.ufunc().promotion == Promotion::kToDouble ? Dtype::kF64
-                                                                         : dtype;
+  const Dtype result = TargetDtype(calls);
   for (const Shaped& inputs : {matrices[0], matrices[1]}) {
     for (const Shaped& target : matrices) {
+      if (target.arrangement.expanded != 0) continue;
       calls.Inplace(target.Of(result), inputs.Of(rhs_dtype));
       calls.Out(inputs.Of(dtype), inputs.Of(rhs_dtype), target.Of(result));
     }
@@ -179,6 +188,17 @@ void EmitOtherLayouts(UfuncCalls& calls) {
   EmitStacked(calls, /*rank=*/3, wide, wide);
   EmitStacked(calls, /*rank=*/4, narrow, wide);
   EmitTargets(calls, narrow);
+}
+
+void EmitOverlappingTargets(UfuncCalls& calls) {
+  for (const Shaped& target : Matrices()) {
+    if (target.arrangement.expanded == 0) continue;
+    const Value operand = MakeTensor(calls.wide(), target.sizes);
+    for (const Value& rhs : {operand, Value(int64_t{2})}) {
+      calls.Inplace(target.Of(TargetDtype(calls)), rhs);
+      calls.Out(operand, rhs, target.Of(TargetDtype(calls)));
+    }
+  }
 }
 
 }  // namespace metagate

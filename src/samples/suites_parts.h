@@ -52,6 +52,8 @@ void EmitMixedDevices(UfuncCalls& calls);
 
 void EmitLayouts(UfuncCalls& calls);
 void EmitOtherLayouts(UfuncCalls& calls);
+// Writes to expanded tensors, which a kernel must refuse. No other part has them.
+void EmitOverlappingTargets(UfuncCalls& calls);
 
 void EmitRandom(UfuncCalls& calls, uint64_t seed, int64_t count);
 

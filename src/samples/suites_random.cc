@@ -16,14 +16,15 @@ class RandomCalls {
   void EmitOne() {
     const Dims shape = DrawShape();
     const Dtype dtype = DrawDtype();
-    const Value whole = DrawTensor(dtype, shape);
+    const size_t form = Below(8);
+    const Value whole = DrawTensor(dtype, shape, /*written=*/form == 0);
     const Value other = DrawOperand(OneIn(2) ? dtype : DrawDtype(), shape);
     const Value part = DrawOperand(dtype, shape);
-    const Value out = DrawTensor(OneIn(2) ? dtype : DrawDtype(), OneIn(4) ? DrawShape() : shape);
+    const Dtype out_dtype = OneIn(2) ? dtype : DrawDtype();
+    const Value out = DrawTensor(out_dtype, OneIn(4) ? DrawShape() : shape, /*written=*/true);
     const bool with_alpha = OneIn(5) && calls_.ufunc().alpha;
     const Value& scalar = scalars_[Below(scalars_.size())];
     const Value* alpha = with_alpha ? &scalar : nullptr;
-    const size_t form = Below(8);
     if (form == 0 && calls_.ufunc().inplace) {
       calls_.Inplace(whole, other, alpha);
     } else if (form == 1 && calls_.ufunc().out) {
@@ -60,13 +61,13 @@ class RandomCalls {
     return shape;
   }
 
-  Value DrawTensor(Dtype dtype, const Dims& sizes) {
+  Value DrawTensor(Dtype dtype, const Dims& sizes, bool written = false) {
     Arrangement arrangement{.order = Dims(sizes.size())};
     std::iota(arrangement.order.begin(), arrangement.order.end(), 0);
     const bool permuted = !OneIn(3);
     for (size_t d = 0; d < sizes.size(); ++d) {
       if (permuted) std::swap(arrangement.order[d], arrangement.order[Below(d + 1)]);
-      if (OneIn(10)) arrangement.expanded |= uint64_t{1} << d;
+      if (OneIn(10) && !written) arrangement.expanded |= uint64_t{1} << d;
       if (OneIn(10)) arrangement.gapped |= uint64_t{1} << d;
     }
     if (OneIn(6)) arrangement.offset = static_cast<int64_t>(1 + Below(7));

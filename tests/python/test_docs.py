@@ -1,0 +1,62 @@
+"""Runs what the manual shows.
+
+A fenced block whose first line is `# FILENAME` is saved under that name. A block tagged `sh` is run,
+and each command must exit 0 unless its line ends in `# exits N`. A page's blocks share one folder.
+"""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from conftest import BINARY, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def as_script(block):
+    commands = re.sub(r"\\\n", " ", block)
+    expected = r'code=0; { \1; } || code=$?; test "$code" = \2'
+    return re.sub(r"^(.*\S) +# exits (\d)\b.*$", expected, commands, flags=re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```sh\n" in page.read_text("utf-8")], ids=lambda p: p.name
+)
+def test_the_commands_work(page, tmp_path):
+    env = {key: value for key, value in os.environ.items() if not key.startswith("GITHUB_")}
+    env["PATH"] = os.pathsep.join(
+        [str(BINARY.parent), os.path.dirname(sys.executable), env["PATH"]]
+    )
+    env["PYTHONPATH"] = str(ROOT / "src" / "python")
+    env["PYTEST_PLUGINS"] = "metagate.pytest_plugin"
+    for tag, block in BLOCK.findall(page.read_text("utf-8")):
+        name = re.match(r"# ([\w.-]+\.\w+)\n", block)
+        if tag == "sh":
+            command = ["bash", "-ec", as_script(block)]
+            done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+            assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"
+        elif name:
+            text = block[name.end() :] if tag == "json" else block
+            (tmp_path / name[1]).write_text(text, "utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_the_links_lead_somewhere(page):
+    prose = BLOCK.sub("", page.read_text("utf-8"))
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_command_line_page_has_every_option(cli):
+    page = (ROOT / "docs" / "cli.md").read_text("utf-8")
+    options = set(re.findall(r"--[a-z-]+", cli("check", "--help").stdout))
+    assert len(options) > 25
+    assert {option for option in options if f"`{option}" not in page} == set()
