@@ -1,5 +1,6 @@
 #include "metagate/io/descriptor.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -27,6 +28,12 @@ bool WaitToRetry(int descriptor, int16_t event) {
 
 Descriptor::~Descriptor() {
   if (valid()) close(number_);
+}
+
+void ReserveStandardStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
 
 int WriteAll(int descriptor, absl::string_view bytes) {

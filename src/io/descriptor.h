@@ -30,6 +30,10 @@ class Descriptor {
   int number_ = -1;
 };
 
+// Puts a descriptor on which every use fails in the place of each standard stream that is closed.
+// Otherwise the next file to be opened would get its number, and what is printed.
+void ReserveStandardStreams();
+
 // Writes all of `bytes`, and returns 0 or the errno.
 int WriteAll(int descriptor, absl::string_view bytes);
 

@@ -9,12 +9,14 @@
 #include "absl/strings/strip.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/io/byte_source.h"
 #include "metagate/io/case_lines.h"
 #include "metagate/io/dump_layout.h"
 
 namespace metagate {
 namespace {
 
+// Its lines are "NUMBER CASE", and an empty one ends a file. Each op's own stream holds bare cases.
 constexpr int kAllCasesStream = 0;
 
 // Deep enough for a folder into which the dumps of several CI jobs were gathered.
@@ -67,7 +69,7 @@ absl::Status CaseFile::Read(const std::string& path,
   std::string text;
   METAGATE_RETURN_IF_ERROR(ForEachCaseLine(
       path, [](absl::string_view, absl::string_view, int64_t) { return absl::OkStatus(); },
-      [&](const CaseLine& line, int64_t) {
+      [&](const CaseLine& line, int64_t number) {
         METAGATE_RETURN_IF_ERROR(validate(line.call));
         if (std::exchange(last_op, line.call.op) != line.call.op) {
           const auto [entry, added] =
@@ -76,10 +78,14 @@ absl::Status CaseFile::Read(const std::string& path,
           stream = entry->second;
         }
         text.clear();
+        absl::StrAppend(&text, number, " ");
+        const size_t case_start = text.size();
         AppendCase(line.call, text);
         METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, text));
-        return spool_.Append(stream, text);
+        return spool_.Append(stream, absl::string_view(text).substr(case_start));
       }));
+  file_names_.push_back(InputName(path));
+  METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, ""));
   for (const std::string& dir : ValueDirCandidates(path)) {
     if (IsFolder(dir) && std::count(value_dirs_.begin(), value_dirs_.end(), dir) == 0) {
       value_dirs_.push_back(dir);
@@ -90,16 +96,41 @@ absl::Status CaseFile::Read(const std::string& path,
 
 absl::Status CaseFile::Emit(absl::string_view op, CaseSink sink) const {
   const auto entry = streams_.find(op);
-  return entry == streams_.end() ? absl::OkStatus() : EmitStream(entry->second, sink);
-}
-
-absl::Status CaseFile::EmitAll(CaseSink sink) const { return EmitStream(kAllCasesStream, sink); }
-
-absl::Status CaseFile::EmitStream(int stream, CaseSink sink) const {
-  return spool_.Replay(stream, [&](absl::string_view text) {
+  if (entry == streams_.end()) return absl::OkStatus();
+  return spool_.Replay(entry->second, [&](absl::string_view text) {
     const absl::StatusOr<Case> call = ParseCase(text);
     if (call.ok()) sink(*call, {});
     return call.status();
+  });
+}
+
+absl::Status CaseFile::EmitAll(CaseSink sink) const {
+  return ForEachInOrder([&](const Case& call, absl::string_view, absl::string_view) {
+    sink(call, {});
+    return absl::OkStatus();
+  });
+}
+
+absl::Status CaseFile::Validate(absl::FunctionRef<absl::Status(const Case&)> validate) const {
+  return ForEachInOrder([&](const Case& call, absl::string_view file, absl::string_view line) {
+    const absl::Status status = validate(call);
+    if (status.ok()) return status;
+    return absl::Status(status.code(), absl::StrCat(file, ":", line, ": ", status.message()));
+  });
+}
+
+absl::Status CaseFile::ForEachInOrder(
+    absl::FunctionRef<absl::Status(const Case&, absl::string_view, absl::string_view)> visit)
+    const {
+  auto file = file_names_.begin();
+  return spool_.Replay(kAllCasesStream, [&](absl::string_view text) {
+    if (text.empty()) {
+      ++file;
+      return absl::OkStatus();
+    }
+    const size_t space = text.find(' ');
+    const absl::StatusOr<Case> call = ParseCase(text.substr(space + 1));
+    return call.ok() ? visit(*call, *file, text.substr(0, space)) : call.status();
   });
 }
 

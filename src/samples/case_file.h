@@ -32,15 +32,22 @@ class CaseFile {
   absl::Status Emit(absl::string_view op, CaseSink sink) const;
   absl::Status EmitAll(CaseSink sink) const;
 
+  // As Load's `validate`, for what can be known only later. It works for pipes too.
+  absl::Status Validate(absl::FunctionRef<absl::Status(const Case&)> validate) const;
+
   // The FILE.values folders that exist.
   std::vector<std::string> ValueDirs() const { return value_dirs_; }
 
  private:
   absl::Status Read(const std::string& path, absl::FunctionRef<absl::Status(const Case&)> validate);
-  absl::Status EmitStream(int stream, CaseSink sink) const;
+  // Visits every case with its file's name and its line's number.
+  absl::Status ForEachInOrder(
+      absl::FunctionRef<absl::Status(const Case&, absl::string_view, absl::string_view)> visit)
+      const;
 
   std::vector<std::string> ops_;
   absl::flat_hash_map<std::string, int> streams_;  // By plain name.
+  std::vector<std::string> file_names_;
   Spool spool_;
   std::vector<std::string> value_dirs_;
 };
