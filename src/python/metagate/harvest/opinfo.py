@@ -131,6 +131,7 @@ def _run(folder: pathlib.Path, jobs: int, seconds: float, globs: Sequence[str]) 
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     gc.disable()  # The import makes much that lives on, and no child should walk it.
     try:
+        import torch
         from torch.testing._internal.common_methods_invocations import op_db
 
         from . import opinfo_entry  # noqa: F401 (once, not in each child)
@@ -142,6 +143,8 @@ def _run(folder: pathlib.Path, jobs: int, seconds: float, globs: Sequence[str]) 
         return {"unavailable": f"OpInfo needs {error.name}, which {sys.executable} lacks; {advice}"}
     except Exception as error:
         return {"unavailable": f"importing PyTorch's OpInfo database raised {error!r}"}
+    # Each sample is seeded, and seeding the absent accelerators costs far more than the sample.
+    torch.manual_seed = torch.default_generator.manual_seed
     gc.freeze()
     gc.enable()
     for glob in globs:
