@@ -176,7 +176,9 @@ absl::Status WorkerPool::Use(const Batch& batch, absl::FunctionRef<absl::Status(
   if (job.worker == nullptr || job.worker->ended() || job.visit != batch.visit) {
     const int64_t start_ns = Profiler::NowNs();
     if (job.worker != nullptr) job.worker->End(/*wait=*/false);
-    METAGATE_ASSIGN_OR_RETURN(job.worker, NewWorker());
+    METAGATE_ASSIGN_OR_RETURN(job.worker,
+                              forks_ && job.spare.valid() ? job.spare.get() : NewWorker());
+    if (forks_) job.spare = std::async(std::launch::async, &WorkerPool::NewWorker, this);
     job.visit = batch.visit;
     if (batch.profiler != nullptr) {
       batch.profiler->Add(

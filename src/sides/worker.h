@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -78,6 +79,8 @@ class WorkerPool {
   struct Job {
     std::shared_ptr<Worker> worker;
     int64_t visit = 0;
+    // The next worker, forked while this one runs.
+    std::future<absl::StatusOr<std::shared_ptr<Worker>>> spare;
   };
 
   explicit WorkerPool(TorchOptions options) : options_(std::move(options)) {}
@@ -90,7 +93,7 @@ class WorkerPool {
   std::mutex turn_;   // Held while a worker that is not isolated is in use.
   std::mutex mutex_;  // Guards what follows, but not the contents of a Job.
   std::shared_ptr<Worker> zygote_;
-  std::map<int, Job> jobs_;
+  std::map<int, Job> jobs_;  // Last, as a spare in the making uses the members above.
 };
 
 }  // namespace metagate

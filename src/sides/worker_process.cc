@@ -150,7 +150,11 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
   return child;
 }
 
-ChildProcess::~ChildProcess() { Kill(); }
+ChildProcess::~ChildProcess() {
+  Kill();
+  lifeline_.write = Descriptor();
+  if (relay_.joinable()) relay_.join();
+}
 
 int ChildProcess::Wait() {
   if (!wait_status_) {
@@ -167,8 +171,6 @@ int ChildProcess::Kill() {
     kill(pid_, SIGKILL);
     Wait();
   }
-  lifeline_.write = Descriptor();
-  if (relay_.joinable()) relay_.join();
   return wait_status_.value_or(0);
 }
 

@@ -49,7 +49,8 @@ class ChildProcess {
 
   pid_t pid() const { return pid_; }
 
-  // Both return the status of waitpid. Kill gives a program that is already dying its own.
+  // Both return the status of waitpid. Kill gives a program that is already dying its own, and
+  // spares the rest of its session until this object goes.
   int Wait();
   int Kill();
 

@@ -1,5 +1,6 @@
 """Ops that die, hang, print or hoard, and interpreters and imports that do not work."""
 
+import hashlib
 import json
 import logging
 import os
@@ -146,6 +147,17 @@ def test_bad_stored_values(tmp_path, content, message):
         (tmp_path / "0123456789abcdef.json").write_text(content)
     with pytest.raises(channel.UsageError, match=message):
         fills.load_stored("0123456789abcdef", [str(tmp_path)])
+
+
+def test_stored_values_survive_a_formatter(tmp_path):
+    from metagate.worker import fills
+
+    stored = {"version": 1, "dtype": "i64", "sizes": [2], "values": [7, 8]}
+    name = hashlib.sha256(json.dumps(stored, separators=(",", ":")).encode() + b"\n").hexdigest()[
+        :16
+    ]
+    (tmp_path / f"{name}.json").write_text(json.dumps(stored, indent=2), "utf-16")
+    assert fills.load_stored(name, [str(tmp_path)]).tolist() == [7, 8]
 
 
 def test_serving_in_process_leaves_the_host_as_it_was(tmp_path):

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import pathlib
+import re
 import runpy
 import subprocess
 import sys
@@ -53,6 +54,7 @@ ANSWERS = [
     ("aten::nonzero(bool[3,1])", "i64[2,2]{1,2}", NA, "i64[?,2]{1,?}"),
     ("aten::item(i64[])", "1", NA, "?"),
     ("aten::to_sparse(f32[3,3])", NA, "missing"),
+    ('aten::from_file("made", True, 100, device=device)', NA),
     ("aten::clone(qint8[2])", NA),
     ("picky::no_fake(f32[2])", "f32[2]", "missing"),
     ("picky::cpu_only(f32[2])", "f32[2]", "missing"),
@@ -133,7 +135,10 @@ def test_reproducer_has_the_values_that_were_valid_and_passes_once_fixed(check, 
     module = tmp_path / "my ops.py"
     module.write_text(source)
     cases = ["picky::permute(f32[3], i64[3])", "picky::forgets_device(f32[2])"]
-    write_cases(tmp_path, [*cases, "picky::no_fake(f32[2])", "ldexp(u8[], f16[])"])
+    write_cases(
+        tmp_path,
+        [*cases, "picky::no_fake(f32[2])", "picky::cpu_only(bits8[2])", "ldexp(u8[], f16[])"],
+    )
     done = check(
         "torch", "--cases", "cases.txt", "--import", module.name, "--meta", "meta", "--dump", "dump"
     )
@@ -155,7 +160,7 @@ def test_reproducer_has_the_values_that_were_valid_and_passes_once_fixed(check, 
         "torch.empty(x.shape", "x.new_empty(x.shape"
     )
     module.write_text(source + "no_fake.register_fake(torch.empty_like)\n")
-    ours = [script for script in scripts if "picky::" in script.read_text()]
+    ours = [script for script in scripts if re.search("picky::(?!cpu_only)", script.read_text())]
     assert [exit_code(script) for script in ours] == [0, 0, 0]
 
 

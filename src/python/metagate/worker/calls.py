@@ -234,6 +234,8 @@ class Batch:
     def _answer(self, call: Call) -> bytes:
         if call.form.function is None:
             return self._line("missing", f"PyTorch has no {call.form.op}")
+        if call.form.op.partition(".")[0] in ops.OPEN_FILES:
+            return self._line("not-applicable", "it opens a file that the case names")
         leaves = list(values.leaves(call.arguments))
         for leaf in leaves:
             if isinstance(leaf, Unknown):

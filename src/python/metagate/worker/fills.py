@@ -65,15 +65,19 @@ def load_stored(name: str, folders: Sequence[str]) -> Any:
         raise UsageError(f"the values ~{name} are missing: {name}.json is not in {places}")
     try:
         with open(path, "rb") as file:
-            content = file.read(_MAX_FILE_BYTES)
-        # A checkout or an editor may have changed how the file starts and its lines end.
-        plain = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-        forms = (content, plain.rstrip(), plain.rstrip() + b"\n")
+            content = file.read(_MAX_FILE_BYTES + 1)
+        if len(content) > _MAX_FILE_BYTES:
+            raise UsageError(
+                f"{path}: past the limit of {_MAX_FILE_BYTES >> 20} MiB for stored values"
+            )
         stored = json.loads(content)
         if stored["version"] > VALUES_VERSION:
             raise UsageError(
                 f"{path}: stored values of version {stored['version']} need a newer metagate"
             )
+        # An editor or a formatter may have changed the file's encoding and white space.
+        fields = {key: stored.get(key) for key in ("version", "dtype", "sizes", "values")}
+        forms = (content, json.dumps(fields, separators=(",", ":")).encode() + b"\n")
         if name.lower() not in [hashlib.sha256(form).hexdigest()[:16] for form in forms]:
             raise ValueError("its content does not match the hash in its name")
         exact = all(isinstance(value, int) for value in stored["values"])

@@ -36,6 +36,9 @@ _UFUNC_ROWS = [
 ]
 PROMOTIONS = {name: rule for rule, _, names in _UFUNC_ROWS for name in names.split()}
 
+# A case is data: it must not read or write the files of whoever checks it.
+OPEN_FILES = ("from_file", "aten::from_file", "debugprims::load_tensor")
+
 _TYPES = {
     "TensorType": "tensor",
     "IntType": "int",

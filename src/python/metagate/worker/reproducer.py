@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from metagate.worker import loading, ops, values
+from metagate.worker import loading, ops, sides, values
 from metagate.worker.calls import Call
 from metagate.worker.channel import Message
 from metagate.worker.fills import Plan
@@ -22,11 +22,12 @@ def filled(values, size, dtype, device):
     """A storage of this size, with the values repeated through it."""
     if {data_free}:
         return torch.empty(size, dtype=dtype, device=device)
-    return torch.tensor((values * (size // len(values) + 1))[:size]).to(dtype).to(device)
+    {bits}return torch.tensor((values * (size // len(values) + 1))[:size]).to(dtype).to(device)
 '''
 
 _RUN = """
 def run(side, device):
+    inputs("meta")  # An error in making them is not the op's.
     try:
         {modes}
     except Exception as error:
@@ -204,6 +205,18 @@ def _inputs(call: Call, plan: Plan) -> str:
     return "def inputs(device):\n" + textwrap.indent("\n".join(lines), "    ")
 
 
+def _bits(plan: Plan) -> str:
+    """The lines of `filled` for those of the plan's dtypes that no number converts to."""
+    dtypes = [storage.dtype for storage in plan.storages if not sides.holds_numbers(storage.dtype)]
+    if not dtypes:
+        return ""
+    return (
+        f"if dtype in {_literal(list(dict.fromkeys(dtypes)))}:\n"
+        "        return torch.zeros(size * dtype.itemsize, dtype=torch.uint8, device=device)"
+        ".view(dtype)\n    "
+    )
+
+
 def _user_code(request: Message) -> list[str]:
     lines = [f"torch.ops.load_library({os.path.abspath(path)!r})" for path in request["loads"]]
     for name in request["imports"]:
@@ -289,7 +302,7 @@ def script(request: Message, call: Call, plan: Plan) -> str:
     parts = [
         "\n".join([*_user_code(request), f"OP = torch.{call.form.path}"]),
         _inputs(call, plan),
-        _FILLED.format(data_free=data_free),
+        _FILLED.format(data_free=data_free, bits=_bits(plan)),
         _FAKE_MODE * fakes,
         _RUN.format(modes=textwrap.indent(modes, " " * 8).strip()),
         _DESCRIBE,

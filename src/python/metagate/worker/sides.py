@@ -10,26 +10,34 @@ from typing import Any
 import torch
 
 from metagate.worker.channel import Message, UsageError, one_line
-from metagate.worker.fills import Storage
-from metagate.worker.values import Spec
+from metagate.worker.fills import ONES, Storage
+from metagate.worker.values import STANDARD_DTYPES, Spec
 
 _META = torch.device("meta")
+
+
+def holds_numbers(dtype: Any) -> bool:
+    """Whether numbers convert to it, as opposed to its being plain bits."""
+    if dtype in STANDARD_DTYPES.values():
+        return True
+    try:
+        torch.tensor([1.0, 2.0], device="cpu").to(dtype)
+    except RuntimeError:
+        return False
+    return True
 
 
 def filled(storage: Storage) -> Any:
     """The storage as a flat CPU tensor."""
     dtype, size, values, _ = storage
-    try:
-        if len(values) == 1:
-            return torch.full((size,), values[0], dtype=dtype, device="cpu")
-        pattern = torch.tensor(values, device="cpu").to(dtype)
-        return (
-            pattern
-            if size == len(values)
-            else pattern.repeat(size // len(values) + 1)[:size].clone()
-        )
-    except (RuntimeError, NotImplementedError):  # A dtype of plain bits.
+    if not holds_numbers(dtype):
         return torch.zeros(size * dtype.itemsize, dtype=torch.uint8, device="cpu").view(dtype)
+    if values == ONES and dtype in STANDARD_DTYPES.values():
+        return torch.ones(size, dtype=dtype, device="cpu")
+    pattern = torch.tensor(values, device="cpu").to(dtype)
+    if size == len(values):
+        return pattern
+    return pattern.repeat(size // len(values) + 1)[:size].clone()
 
 
 class Side:
@@ -53,7 +61,7 @@ class Side:
 
     def ones(self, spec: Spec) -> Any:
         with self.building():
-            return self.tensor(self.storage(Storage(spec.dtype, spec.extent(), (1,), "")), spec)
+            return self.tensor(self.storage(Storage(spec.dtype, spec.extent(), ONES, "")), spec)
 
     def building(self) -> Any:
         """The context in which to make inputs."""
