@@ -129,6 +129,10 @@ class FunctionSide final : public Side {
 
 }  // namespace
 
+bool Takes(const Function& function, const Case& call) {
+  return MatchArguments(function, call).has_value();
+}
+
 std::unique_ptr<Side> MakeFunctionSide(SideInfo info, absl::Span<const Function> functions) {
   return std::make_unique<FunctionSide>(std::move(info), functions);
 }

@@ -102,7 +102,8 @@ class OpGate {
   absl::StatusOr<Sampler> SamplerOf(const std::string& suite) const {
     if (suite != binding::kExamplesSuite) {
       return SuiteSampler(
-          {suite}, {.seed = library_.seed, .mixed_devices = DeviceOf(*test_.side) != CpuDevice()});
+          binding::SampledSuites(suite),
+          {.seed = library_.seed, .mixed_devices = DeviceOf(*test_.side) != CpuDevice()});
     }
     METAGATE_ASSIGN_OR_RETURN(std::vector<Case> examples, binding::ParseExamples(*test_.op));
     return [examples = std::move(examples)](const Op& op, Probe probe) {

@@ -13,6 +13,7 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/samples/suites.h"
+#include "metagate/testing/function_side.h"
 
 namespace metagate::binding {
 namespace {
@@ -34,8 +35,15 @@ bool TakesKeyword(const LibraryOp& op, absl::string_view keyword) {
   });
 }
 
-bool TakesNumber(const Function& function) {
-  return absl::c_any_of(function.accepts, [](auto accepts) { return accepts(int64_t{1}); });
+// Whether the suite has a case that one of the op's functions takes.
+bool SuiteApplies(const std::string& suite, const LibraryOp& op) {
+  const auto no_probe = [](absl::Span<const Case>) { return std::vector<Outcome>(); };
+  const std::vector<Part> parts = SuiteSampler({suite}).value()(EngineOp(op), no_probe).value();
+  bool found = false;
+  const auto look = [&](const Case& call, absl::Span<const Symbol> /*traits*/) {
+    found = found || AnyFunction(op, [&](const Function& f) { return Takes(f, call); });
+  };
+  return absl::c_any_of(parts, [&](const Part& part) { return part.emit(look).ok() && found; });
 }
 
 absl::Status RequireKnown(absl::string_view what, const std::string& name,
@@ -96,16 +104,20 @@ Op EngineOp(const LibraryOp& op) {
 
 std::vector<std::string> SuitesOf(const LibraryOp& op) {
   std::vector<std::string> suites;
-  if (const std::optional<Ufunc> ufunc = EngineOp(op).ufunc) {
-    for (const SuiteInfo& suite : Suites()) suites.push_back(suite.name);
-    std::erase_if(suites, [&](const std::string& suite) {
-      return suite == "default" || suite == "all" || (suite == "inplace" && !ufunc->inplace) ||
-             (suite == "out" && !ufunc->out) ||
-             (suite == "scalars" && !AnyFunction(op, TakesNumber));
-    });
+  for (const SuiteInfo& suite : Suites()) {
+    if (suite.name == "default" || suite.name == "all" || suite.name == "overlap") continue;
+    // A ufunc always has one test, which fails if no function takes two operands.
+    if (op.ufunc && (suite.name == "mixed-dtype" || SuiteApplies(suite.name, op))) {
+      suites.push_back(suite.name);
+    }
   }
   if (!op.ufunc || !op.examples.empty()) suites.emplace_back(kExamplesSuite);
   return suites;
+}
+
+std::vector<std::string> SampledSuites(const std::string& suite) {
+  if (suite == "layout") return {suite, "overlap"};
+  return {suite};
 }
 
 std::string FullSideName(const Library& library, absl::string_view side) {

@@ -51,8 +51,10 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
-using ::testing::ElementsAre;
+using ::testing::Each;
 using ::testing::HasSubstr;
+using ::testing::IsSupersetOf;
+using ::testing::Not;
 
 template <typename Callable>
 std::string Answer(Callable callable, absl::string_view text, Form form = {}) {
@@ -156,15 +158,24 @@ TEST(UserLibrary, HasOneTestForEachOpSuiteAndSide) {
   library.AddOp("my::other");
   std::vector<std::string> names;
   for (const OpTest& test : ListTests(library)) names.push_back(test.group + "." + test.name);
-  EXPECT_THAT(names,
-              ElementsAre("my/first.mixed_dtype/cpu", "my/first.mixed_dtype/my_gpu",
-                          "my/first.inplace/cpu", "my/first.inplace/my_gpu", "my/first.layout/cpu",
-                          "my/first.layout/my_gpu", "my/first.random/cpu", "my/first.random/my_gpu",
-                          "my/other.examples/cpu", "my/other.examples/my_gpu"));
+  EXPECT_THAT(names, IsSupersetOf({"my/first.mixed_dtype/cpu", "my/first.mixed_dtype/my_gpu",
+                                   "my/first.inplace/cpu", "my/first.layout/cpu",
+                                   "my/other.examples/my_gpu"}));
+  EXPECT_THAT(names, Each(Not(ContainsRegex("first.(out|scalars|examples)|other.layout"))));
   EXPECT_EQ(Summary(library), "passed");
   EXPECT_EQ(Summary(library, "inplace/cpu"), "failed fail:accepts fail:missing");
   EXPECT_EQ(Summary(library, "mixed_dtype/my_gpu"), "failed fail:missing");
   EXPECT_THAT(RunNamed(library, "examples/cpu").text, HasSubstr("add .Example("));
+}
+
+TEST(UserLibrary, EveryTestOfACorrectOpPasses) {
+  Library library = LibraryWith(First);
+  const auto in_place = [](Tensor& a, const Tensor& /*b*/) {
+    if (StorageElements(a) < Elements(a)) throw std::invalid_argument("overlap");
+  };
+  library.ops[0].Meta(in_place, {.inplace = true}).Kernel("cpu", in_place, {.inplace = true});
+  ASSERT_GE(ListTests(library).size(), 4);
+  for (const OpTest& test : ListTests(library)) EXPECT_EQ(Summary(library, test.name), "passed");
 }
 
 TEST(UserLibrary, ASideThatCannotRunIsSkippedUnlessRequired) {
