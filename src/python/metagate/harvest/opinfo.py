@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import fnmatch
 import gc
+import inspect
 import json
 import math
 import mmap
@@ -143,8 +144,10 @@ def _run(folder: pathlib.Path, jobs: int, seconds: float, globs: Sequence[str]) 
         return {"unavailable": f"OpInfo needs {error.name}, which {sys.executable} lacks; {advice}"}
     except Exception as error:
         return {"unavailable": f"importing PyTorch's OpInfo database raised {error!r}"}
-    # Each sample is seeded, and seeding the absent accelerators costs far more than the sample.
+    # For each sample the database seeds every kind of device, and searches the stack for the test
+    # that is running. Either costs far more than the sample.
     torch.manual_seed = torch.default_generator.manual_seed
+    inspect.stack = lambda context=1: []
     gc.freeze()
     gc.enable()
     for glob in globs:
