@@ -154,8 +154,8 @@ std::string HeatMaps(const Result& result) {
   }
   if (cards.empty()) return "";
   return absl::StrCat(
-      "<p class=legend>The first operand's dtype runs down, the second's across; choose a cell to "
-      "see its cases. Expected failures count as differing.<br>"
+      "<p class=legend>The first tensor's dtype runs down and the second's across; a call with one "
+      "tensor is on the diagonal. Expected failures differ too. Choose a cell to see its cases.<br>"
       "<span><b class=agree>·</b> all agree</span> <span><b class=refused>–</b> refused by every "
       "side"
       "</span> <span><b class=warns>!</b> some warn</span> <span><b class=some>×</b> some differ"

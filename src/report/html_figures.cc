@@ -18,15 +18,20 @@ namespace metagate::report {
 namespace {
 
 constexpr size_t kCellExamples = 3;
-constexpr size_t kAxisDtypes = 40;
+constexpr size_t kOtherAxisDtypes = 4;
+
+std::string CellCounts(const GridCell& cell) {
+  std::string text = Counted(cell.compared, "case");
+  if (cell.failing > 0) absl::StrAppend(&text, ", ", WithCommas(cell.failing), " differ");
+  if (cell.warning > 0) absl::StrAppend(&text, ", ", WithCommas(cell.warning), " warn");
+  if (cell.both_refused > 0) {
+    absl::StrAppend(&text, ", ", WithCommas(cell.both_refused), " refused by all");
+  }
+  return text;
+}
 
 std::string HeatCell(const GridCell& cell) {
-  std::string title = Counted(cell.compared, "case");
-  if (cell.failing > 0) absl::StrAppend(&title, ", ", WithCommas(cell.failing), " differ");
-  if (cell.warning > 0) absl::StrAppend(&title, ", ", WithCommas(cell.warning), " warn");
-  if (cell.both_refused > 0) {
-    absl::StrAppend(&title, ", ", WithCommas(cell.both_refused), " refused by all");
-  }
+  std::string title = CellCounts(cell);
   for (size_t i = 0; i < std::min(cell.examples.size(), kCellExamples); ++i) {
     absl::StrAppend(&title, "\n", Shortened(cell.examples[i], 1000));
   }
@@ -39,12 +44,13 @@ std::string HeatCell(const GridCell& cell) {
   return absl::StrCat("<td class=", style, " title=\"", Markup(title), "\">", mark);
 }
 
-// The standard dtypes in their order, then the others by name, which no process changes.
+// The standard dtypes, then by name a few others: a subject has dozens, so only those that differ.
 std::vector<Dtype> HeatAxis(const OpResult& op) {
   std::set<std::pair<absl::string_view, Dtype>> others;
   for (const GridCell& cell : op.grid) {
     for (const Dtype dtype : {cell.lhs, cell.rhs}) {
-      if (!IsStandard(dtype) && others.size() < kAxisDtypes) others.emplace(Name(dtype), dtype);
+      if (IsStandard(dtype) || cell.failing == 0 || others.size() == kOtherAxisDtypes) continue;
+      others.emplace(Name(dtype), dtype);
     }
   }
   std::vector<Dtype> axis(kStandardDtypes.begin(), kStandardDtypes.end());
@@ -153,11 +159,20 @@ std::string HeatMapHtml(const OpResult& op) {
   for (const Dtype lhs : axis) {
     absl::StrAppend(&out, "<tr><th>", Markup(Name(lhs)));
     for (const Dtype rhs : axis) {
-      const auto cell = cells.find({lhs, rhs});
-      out += cell == cells.end() ? "<td>" : HeatCell(*cell->second);
+      const auto cell = cells.extract({lhs, rhs});
+      out += cell.empty() ? "<td>" : HeatCell(*cell.mapped());
     }
   }
-  return out + "</table>";
+  out += "</table>";
+  if (cells.empty()) return out;
+  GridCell rest;
+  for (const auto& [dtypes, cell] : cells) {
+    rest.compared += cell->compared;
+    rest.both_refused += cell->both_refused;
+    rest.failing += cell->failing;
+    rest.warning += cell->warning;
+  }
+  return absl::StrCat(out, "<small>other dtypes: ", CellCounts(rest), "</small>");
 }
 
 std::string LayoutsHtml(const Finding& finding) {

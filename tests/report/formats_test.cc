@@ -104,6 +104,14 @@ TEST(HtmlReport, DrawsBothLayoutsOfAStrideFinding) {
   }
 }
 
+TEST(HtmlReport, AnUnusualDtypeGetsARowOnlyIfItDiffers) {
+  Result result = RunOf({"add"});
+  result.ops[0].grid = {{OtherDtype("bits8"), Dtype::kF32, 5, 0, 0, 2},
+                        {Dtype::kF32, OtherDtype("uint16"), 3, 0, 1}};
+  EXPECT_THAT(HtmlReport(result), AllOf(HasSubstr("<tr><th>uint16"), Not(HasSubstr("bits8")),
+                                        HasSubstr("other dtypes: 5 cases, 2 warn")));
+}
+
 TEST(Trace, StartsAtZeroAndRanksOpsByTheirTotal) {
   const std::vector<Profiler::Span> spans = {{"torch:cpu", "side", 0, 0, 5'000, 6'500},
                                              {"add", "op", 0, 0, 5'000, 1'005'000},

@@ -116,8 +116,8 @@ def check(
     flags += ["--verbose"] * verbose
 
     with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
-        run = _Run(name, pathlib.Path(folder), flags)
-        run.add_examples(gathered, "--examples" if vary else "--cases")
+        run = _Run(name, vary, pathlib.Path(folder), flags)
+        run.add_examples(gathered)
         for entry in [*as_list(expect), *(e for scope in open_scopes() for e in scope.expect)]:
             run.add_expectation(entry)
         return run.finish()
@@ -136,8 +136,9 @@ def _word(value: Any) -> str:
 class _Run:
     """One run of the engine, and the scratch files that it reads."""
 
-    def __init__(self, op: str, folder: pathlib.Path, flags: list[str]) -> None:
+    def __init__(self, op: str, vary: bool, folder: pathlib.Path, flags: list[str]) -> None:
         self._op = op
+        self._vary = vary
         self._folder = folder
         self._flags = flags
         self._originals: dict[str, str] = {}  # What a pattern of a scratch file stands for.
@@ -148,16 +149,17 @@ class _Run:
         self._originals[re.escape(str(path)) + position] = original
         return path
 
-    def add_examples(self, examples: Examples, flag: str) -> None:
+    def add_examples(self, examples: Examples) -> None:
         files = {
             name: lines
             for name, lines in {"example": examples.lines, **examples.files}.items()
             if any(line.strip()[:1] not in ("", "#") for line in lines)
         }
-        if flag == "--cases" and not files:
+        if not self._vary and not files:
             raise ValueError(f"vary=False needs an example of {self._op}")
         if not files or names.is_glob(self._op):
             self._flags.append(f"--op={names.plain_name(self._op)}")
+        flag = "--examples" if self._vary else "--cases"
         for name, lines in files.items():
             self._flags += [flag, str(self._write("\n".join(lines) + "\n", name))]
         stored = self._folder / "values"
@@ -175,7 +177,7 @@ class _Run:
         elif entry.applies_to(self._op):
             if entry.skips_every_case() and not names.is_glob(self._op):
                 raise unittest.SkipTest(entry.fields["reason"])
-            path = self._write(entry.toml(self._op), entry.location, r"(:\d+)*")
+            path = self._write(entry.toml(self._op, self._vary), entry.location, r"(:\d+)*")
             self._flags.append(f"--expect={path}")
 
     def finish(self) -> Report:
