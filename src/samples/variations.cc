@@ -116,6 +116,9 @@ std::vector<Seed> MakeSeeds(const Op& op, const std::vector<Draft>& examples, in
     variations.Add(ToCase(entered), {Symbol(absl::StrCat("overload ", schema.name.view()))});
     if (prober.Ask(entered).ok() && seeds.size() < most / 2) seeds.push_back({entered, 1});
   }
+  // However many overloads were borrowed, they get a fifth of the budget at most.
+  for (size_t i = 0; i < given; ++i)
+    seeds[i].weight *= std::max<int>(1, (seeds.size() - given + 1) / 2);
   return seeds;
 }
 

@@ -26,6 +26,7 @@ struct Change {
     kGiven,        // A tensor for `slot`, which had none.
     kMode,         // A flag, string, dtype or kind of number, on which a result's dtype may hang.
     kPermuted,     // All tensors permuted.
+    kOwnPermuted,  // The tensor in `slot` alone permuted.
     kLoner,        // It is not combined.
   };
 

@@ -96,7 +96,7 @@ class Explorer {
     while (next != trials.end() && variations_.size() < limit && prober_.status().ok()) {
       std::vector<Trial> batch;
       for (int room = limit - variations_.size(); next != trials.end() && room > 0; ++next) {
-        room -= ChangeOf(next->change).family == Change::kArgument ? 3 : 1;
+        room -= ChangeOf(next->change).family == Change::kArgument ? 5 : 1;
         batch.push_back(std::move(*next));
       }
       catalogue_.Try(batch, effort_);
@@ -149,6 +149,11 @@ class Explorer {
       for (const Change::Role role : {Change::kPermuted, Change::kCommonDtype}) {
         if (const int id = FirstUsable(*from, role); id >= 0) trials.push_back({*from, id});
       }
+      // Which operand's layout wins shows only where they differ.
+      if (!single.valid || entry.change.tier > 1) continue;
+      std::vector<int> alone = WithRole(Change::kOwnPermuted);
+      alone.resize(std::min<size_t>(alone.size(), entry.change.role == Change::kMode ? 2 : 1));
+      for (const int id : alone) trials.push_back({*from, id});
     }
     catalogue_.Try(trials, 4);
     for (const Trial& trial : trials) {

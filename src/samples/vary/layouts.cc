@@ -23,7 +23,8 @@ void Reverse(Tensor& tensor) {
 }
 
 void MakeChannelsLast(Tensor& tensor) {
-  Reorder(tensor, [](Dims& order) { std::rotate(order.begin() + 1, order.begin() + 2, order.end()); });
+  Reorder(tensor,
+          [](Dims& order) { std::rotate(order.begin() + 1, order.begin() + 2, order.end()); });
 }
 
 void Gap(Tensor& tensor) {
@@ -81,7 +82,9 @@ constexpr auto kVariedLayouts = std::to_array<Layout>({
     {"permuted", 2, 3,
      [](Tensor& t) { Reorder(t, [](Dims& o) { std::rotate(o.begin(), o.end() - 1, o.end()); }); }},
     {"permuted", 2, 3,
-     [](Tensor& t) { Reorder(t, [](Dims& o) { std::rotate(o.begin(), o.begin() + 1, o.end()); }); }},
+     [](Tensor& t) {
+       Reorder(t, [](Dims& o) { std::rotate(o.begin(), o.begin() + 1, o.end()); });
+     }},
     {"gapped", 1, 2, PadRows},
     {"permuted and gapped", 2, 2, [](Tensor& t) { Reverse(t), Gap(t); }},
     {"channels-last and gapped", 2, 4, [](Tensor& t) { MakeChannelsLast(t), PadRows(t); }, 5},
@@ -151,7 +154,8 @@ void AddSharedStorage(const Draft& draft, Changes& changes) {
         {.family = Change::kLayout,
          .role = Change::kLoner,
          .tier = 2,
-         .trait = absl::StrCat(NameOf(draft, *first), " passed as ", NameOf(draft, *second), " too"),
+         .trait =
+             absl::StrCat(NameOf(draft, *first), " passed as ", NameOf(draft, *second), " too"),
          .ways = [a = *first, b = *second](const Draft& d) { return ShareStorage(d, a, b); }});
   }
 }
@@ -177,6 +181,7 @@ void AddLayoutChanges(const Draft& draft, Changes& changes) {
       if (slots.size() == 1 || !layout->Fits(*TensorAt(draft, slot))) continue;
       changes.push_back(
           {.family = Change::kLayout,
+           .role = layout->apply == Reverse ? Change::kOwnPermuted : Change::kPlain,
            .tier = layout->apply == Reverse ? 0 : std::min(layout->tier + 1, 3),
            .trait = absl::StrCat(NameOf(draft, slot), " ", layout->trait),
            .detail = absl::StrCat(i),
