@@ -1,7 +1,5 @@
 #include "metagate/cli/plan.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
@@ -46,32 +44,13 @@ absl::StatusOr<std::shared_ptr<CaseFile>> LoadAndCollect(const std::vector<std::
   });
 }
 
-bool CanReadTwice(const std::string& path) {
-  struct stat info{};
-  return path != "-" && stat(path.c_str(), &info) == 0 &&
-         (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode));
-}
-
-absl::Status CheckNames(const std::vector<std::string>& paths, const CaseFile& file,
-                        const NamesInFile& names, Catalog& catalog) {
+absl::Status CheckNames(const CaseFile& file, const NamesInFile& names, Catalog& catalog) {
   const bool known = std::all_of(names.dtypes.begin(), names.dtypes.end(),
                                  [&](Dtype dtype) { return catalog.CheckDtype(dtype).ok(); }) &&
                      std::all_of(names.callees.begin(), names.callees.end(),
                                  [&](Symbol op) { return catalog.CheckCallee(op).ok(); });
   if (known) return absl::OkStatus();
-  // Reading again finds the line. A pipe cannot be read again, and is named by the case's number.
-  if (std::all_of(paths.begin(), paths.end(), CanReadTwice)) {
-    METAGATE_RETURN_IF_ERROR(
-        CaseFile::Load(paths, [&](const Case& call) { return catalog.CheckCase(call); }).status());
-  }
-  absl::Status first;
-  int64_t number = 0;
-  METAGATE_RETURN_IF_ERROR(file.EmitAll([&](const Case& call, absl::Span<const Symbol> /*traits*/) {
-    if (!first.ok()) return;
-    first = catalog.CheckCase(call);
-    ++number;
-  }));
-  return {first.code(), absl::StrCat(paths[0], ": case ", number, ": ", first.message())};
+  return file.Validate([&](const Case& call) { return catalog.CheckCase(call); });
 }
 
 Part CasesPart(std::function<absl::Status(CaseSink)> emit) {
@@ -267,7 +246,7 @@ absl::StatusOr<Plan> MakePlan(const Options& options, Workbench& bench,
   }
   METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench.MainSubject());
   Catalog catalog(*subject, OnlyRecordings(options));
-  if (plan.file != nullptr) METAGATE_RETURN_IF_ERROR(CheckNames(paths, *plan.file, names, catalog));
+  if (plan.file != nullptr) METAGATE_RETURN_IF_ERROR(CheckNames(*plan.file, names, catalog));
   Planner planner(options, *subject, catalog, plan);
   METAGATE_RETURN_IF_ERROR(planner.SelectOps());
   METAGATE_ASSIGN_OR_RETURN(const bool mixed, mixed_devices());

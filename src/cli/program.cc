@@ -38,6 +38,7 @@ absl::StatusOr<int> Dispatch(int argc, const char* const* argv) {
 }  // namespace
 
 int Main(int argc, const char* const* argv) {
+  ReserveStandardStreams();
   InstallSignalHandlers();
   std::set_new_handler([] {
     WriteAll(STDERR_FILENO, "metagate: out of memory\n");

@@ -212,6 +212,16 @@ def test_standard_output_that_is_closed_or_full(start, command):
         assert stderr == f"metagate: standard output: cannot write: {cause}\n"
 
 
+def test_a_file_does_not_take_the_place_of_a_closed_standard_stream(start, tmp_path):
+    os.mkfifo(tmp_path / "cases")
+    engine = start("check", "--cases", "cases", preexec_fn=lambda: os.close(2))
+    with open(tmp_path / "cases", "w") as cases:  # This returns once the engine opens it too.
+        cases.write("#\n" * 100_000)  # And this once the engine has read some.
+        assert os.readlink(f"/proc/{engine.pid}/fd/2") == "/dev/null"
+        cases.write("mul(f32[5], 1)")
+    assert engine.wait() == 0
+
+
 def test_a_closed_pipe_loses_no_report(start, tmp_path):
     engine = start(*QUICK, "--json", "report.json")
     engine.stdout.close()

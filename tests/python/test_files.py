@@ -142,6 +142,11 @@ def test_an_error_names_the_file_the_line_and_the_cause(check, tmp_path, line, m
         assert message in done.stderr and done.stderr.count("\n") == 1
 
 
+def test_an_error_in_a_pipe_or_a_later_file_names_its_line(cli):
+    done = cli("check", "--cases", "cases.txt", "--cases", "-", input="# one\nadd(1, 2)\nad(1, 2)")
+    assert done.returncode == 2 and '<stdin>:3: unknown op "ad"' in done.stderr
+
+
 @pytest.mark.parametrize(
     "flag", ["--cases={}", "--examples={}", "--real=recorded:{}", "--expect={}"]
 )
