@@ -187,7 +187,7 @@ absl::Status Executor::RunPending(std::byte poison, bool messages) {
       task->pending = false;
     }
   }
-  if (const absl::Status status = device_->Download(memory); !status.ok()) {
+  if (absl::Status status = device_->Download(memory); !status.ok()) {
     const std::optional<int> culprit = device_->Culprit();
     if (!culprit || static_cast<size_t>(*culprit) >= started_.size()) return status;
     return absl::UnavailableError(absl::StrCat(

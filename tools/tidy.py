@@ -1,10 +1,11 @@
-"""Runs clang-tidy on every C++ file of the project: tidy.py BUILD_DIR.
+"""Runs clang-tidy on every C++ file of the project: tidy.py BUILD_DIR, with a Python that has PyTorch.
 
 It takes the build's unity files, since parsing the same headers once a folder and not once a file is
 many times faster, and then the files that this configuration does not compile.
 """
 
 import concurrent.futures
+import importlib.metadata
 import json
 import os
 import pathlib
@@ -30,6 +31,8 @@ def main(build: pathlib.Path) -> int:
     units = {unit: sources for unit, sources in units.items() if sources}
     uncompiled = ours.difference(*units.values())
     includes = [f"--extra-arg=-I{folder}" for folder in (build / "include").iterdir()]
+    torch_headers = importlib.metadata.distribution("torch").locate_file("torch/include")
+    includes.append(f"--extra-arg=-isystem{torch_headers}")  # For the tests' custom op.
 
     def tidy(unit: pathlib.Path) -> bool:
         command = ["clang-tidy-19", "--quiet", f"-p={build}", f"--config-file={ROOT}/.clang-tidy"]

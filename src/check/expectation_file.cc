@@ -96,8 +96,7 @@ class ExpectationReader {
       if (name != "expect" && name != "skip") {
         return Error(node, UnknownName("key", name, {"version", "expect", "skip"}));
       }
-      const absl::Status misplaced =
-          Error(node, absl::StrCat("start each entry with [[", name, "]]"));
+      absl::Status misplaced = Error(node, absl::StrCat("start each entry with [[", name, "]]"));
       if (!node.is_array()) return misplaced;
       for (const toml::node& element : *node.as_array()) {
         if (!element.is_table() || element.as_table()->is_inline()) return misplaced;

@@ -97,7 +97,7 @@ std::string TomlStrings(const std::vector<std::string>& items, size_t column,
   std::vector<std::string> quoted;
   quoted.reserve(items.size());
   for (const std::string& item : items) quoted.push_back(TomlString(item));
-  const std::string joined = absl::StrJoin(quoted, ", ");
+  std::string joined = absl::StrJoin(quoted, ", ");
   if (items.size() < 2) return joined;
   if (column + joined.size() + 2 <= kTomlColumns) return absl::StrCat("[", joined, "]");
   std::string text = "[";

@@ -116,7 +116,7 @@ bool BreaksPromotion(const Ufunc& ufunc, const Case& call, const Outcome& outcom
 std::string DescribePromotion(const Ufunc& ufunc, const Case& call) {
   const std::optional<Dtype> ruled = RuledDtype(ufunc, call);
   if (!ruled) return "";
-  const std::string rule = absl::StrCat("the op's promotion rule gives ", Name(*ruled));
+  std::string rule = absl::StrCat("the op's promotion rule gives ", Name(*ruled));
   const Tensor* target = WrittenTarget(call);
   if (target == nullptr) return rule;
   const bool holds = CategoryOf(target->dtype) >= CategoryOf(*ruled);

@@ -46,9 +46,6 @@ void SortFindings(std::vector<Finding>& findings) {
 
 std::vector<std::string> WhyUnchecked(const Result& result) {
   if (!result.incomplete.empty()) return result.incomplete;
-  // With more shards than ops, a shard has nothing to do; `merge` judges the whole.
-  const auto selected = std::ssize(result.selection.ops);
-  if (selected > 0 && selected < result.selection.shard) return {};
   if (result.counts.accepted > 0) return {};
   if (result.counts.cases == 0) return {"the selection is empty"};
   if (result.counts.compared == 0)

@@ -48,11 +48,7 @@ class PairReviser {
       if (cause.when.Holds(context_.op(), call)) cover.Insert(index);
     }));
     Pins pins = evidence_.PinsOf(pair_, cover, survey_.pairs[pair_].Differing(kind));
-    if (pins.empty()) {
-      entry.some = true;  // Only random cases ran, and those cannot be pinned.
-    } else {
-      entry.pins[edit_.op] = std::move(pins);
-    }
+    if (!pins.empty()) entry.pins[edit_.op] = std::move(pins);  // Random cases cannot be pinned.
     return absl::OkStatus();
   }
 

@@ -37,6 +37,17 @@ void Pack(Tensor& tensor) {
   Resize(tensor, Dims(tensor.sizes), arrangement);
 }
 
+// Dtypes that surprise nobody, the plainest first. An unusual one in an example suggests that the
+// fault is about it.
+constexpr Dtype kPlainDtypes[] = {Dtype::kF32, Dtype::kI64, Dtype::kF16,
+                                  Dtype::kI32, Dtype::kF64, Dtype::kC64};
+
+int64_t Oddness(Dtype dtype) {
+  const auto place =
+      std::find(std::begin(kPlainDtypes), std::end(kPlainDtypes), dtype) - std::begin(kPlainDtypes);
+  return place + (IsStandard(dtype) ? 0 : 1);
+}
+
 class StepCollector {
  public:
   explicit StepCollector(const Case& call) : call_(call), limit_(ComplexityOf(call)) {
@@ -84,6 +95,7 @@ class StepCollector {
 Complexity ComplexityOf(const Case& call) {
   int64_t parts = std::ssize(call.args);
   int64_t marks = IsInplaceName(call.op.view()) ? 1 : 0;
+  int64_t oddness = 0;
   int64_t elements = 0;
   int64_t storage = 0;
   for (const Argument& argument : call.args) {
@@ -94,10 +106,12 @@ Complexity ComplexityOf(const Case& call) {
     parts += tensor.rank() + (Elements(tensor) == 0 ? 4 : 0);
     marks += (tensor.strides != DefaultStrides(tensor.sizes)) + (tensor.offset != 0) +
              (tensor.storage != 0);
+    // The ufunc suites try every dtype, and the first that fails is as good as any.
+    if (IsDispatcherName(call.op.view())) oddness += Oddness(tensor.dtype);
     for (const int64_t size : tensor.sizes) elements = SaturatingAdd(elements, size);
     storage = SaturatingAdd(storage, StorageElements(tensor));
   });
-  return {parts, marks, elements, storage};
+  return {parts, marks, oddness, elements, storage};
 }
 
 std::vector<Case> SimplerCases(const Case& call) {
@@ -128,6 +142,8 @@ std::vector<Case> SimplerCases(const Case& call) {
   steps.OfferChange(
       [](Tensor& tensor) { tensor.offset = std::min<int64_t>(tensor.offset / 2, 1); });
   steps.OfferChange(Pack);
+  for (const Dtype dtype : kPlainDtypes)
+    steps.OfferChange([dtype](Tensor& tensor) { tensor.dtype = dtype; });
   for (const int64_t size : sizes) {
     for (const int64_t smaller : {int64_t{2}, int64_t{3}, size / 2, size - 1}) {
       if (smaller >= 2 && smaller < size)

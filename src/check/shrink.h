@@ -9,8 +9,9 @@
 
 namespace metagate {
 
-// Orders cases by how hard they are to read: first by ranks and arguments, then by marks and sizes.
-using Complexity = std::array<int64_t, 4>;
+// Orders cases by how hard they are to read: first by ranks and arguments, then by marks, unusual
+// dtypes and sizes.
+using Complexity = std::array<int64_t, 5>;
 Complexity ComplexityOf(const Case& call);
 
 // Distinct cases that are one step simpler, the simplest first. A step keeps each tensor's layout,

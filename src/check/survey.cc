@@ -169,7 +169,11 @@ class Surveyor {
     for (const Symbol trait : traits_) {
       if (!trait_was_valid_[trait]) survey_.result.reach->never_valid.push_back(trait.str());
     }
-    if (!options_.no_valid_sample) return;
+    const std::vector<OpCases::Stretch>& stretches = survey_.cases.stretches();
+    const bool some_must_run = std::any_of(
+        stretches.begin(), stretches.end(),
+        [](const OpCases::Stretch& stretch) { return !stretch.part.may_all_be_refused; });
+    if (!options_.no_valid_sample || (!some_must_run && survey_.advice.empty())) return;
     for (size_t p = 0; p < survey_.pairs.size(); ++p) {
       PairSurvey& sets = survey_.pairs[p];
       // A recording that lacks cases may lack just the valid ones.

@@ -239,7 +239,7 @@ absl::StatusOr<int> RunCheck(const Options& options) {
   absl::StatusOr<Result> result = check.Run(options.update ? &edits : nullptr);
   // A run that accepted nothing has no grounds to call an entry stale.
   if (options.update && result.ok() && result->counts.accepted > 0) {
-    const absl::Status updated = UpdateFile(options, edits, *result);
+    absl::Status updated = UpdateFile(options, edits, *result);
     if (absl::IsInvalidArgument(updated)) return updated;
     check.NoteWrite(updated);
   }

@@ -113,7 +113,7 @@ absl::Status CaseFile::EmitAll(CaseSink sink) const {
 
 absl::Status CaseFile::Validate(absl::FunctionRef<absl::Status(const Case&)> validate) const {
   return ForEachInOrder([&](const Case& call, absl::string_view file, absl::string_view line) {
-    const absl::Status status = validate(call);
+    absl::Status status = validate(call);
     if (status.ok()) return status;
     return absl::Status(status.code(), absl::StrCat(file, ":", line, ": ", status.message()));
   });

@@ -31,6 +31,9 @@ struct Part {
   Origin origin = kFixed;
   // Streams the cases. It may be called more than once, and gives the same cases in the same order.
   std::function<absl::Status(CaseSink)> emit;
+  // Whether a correct op may refuse every case, as one that takes no scalars does those with
+  // scalars.
+  bool may_all_be_refused = false;
 };
 
 // Asks the real side about some cases, for a sampler that needs to know which are valid.

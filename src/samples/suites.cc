@@ -46,15 +46,17 @@ bool InAnySuite(const SuitePart& part, absl::Span<const std::string> suites) {
 Part MakeSuitePart(const SuitePart& part, const Op& op, const SuiteOptions& options) {
   return {.name = std::string(part.name),
           .origin = part.emit != nullptr ? Part::kFixed : Part::kRandom,
-          .emit = [&part, op, options](CaseSink sink) {
-            UfuncCalls calls(op, sink);
-            if (part.emit != nullptr) {
-              part.emit(calls);
-            } else {
-              EmitRandom(calls, options.seed, options.random_cases);
-            }
-            return absl::OkStatus();
-          }};
+          .emit =
+              [&part, op, options](CaseSink sink) {
+                UfuncCalls calls(op, sink);
+                if (part.emit != nullptr) {
+                  part.emit(calls);
+                } else {
+                  EmitRandom(calls, options.seed, options.random_cases);
+                }
+                return absl::OkStatus();
+              },
+          .may_all_be_refused = part.emit != EmitMixedDtypes};
 }
 
 }  // namespace

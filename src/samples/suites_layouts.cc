@@ -191,7 +191,10 @@ void EmitOtherLayouts(UfuncCalls& calls) {
 }
 
 void EmitOverlappingTargets(UfuncCalls& calls) {
-  for (const Shaped& target : Matrices()) {
+  std::vector<Shaped> targets = Matrices();
+  // A stride of 0 is harmless on a dimension of size 1, and must not be refused there.
+  targets.push_back({{3, 1}, {.expanded = 0b10}});
+  for (const Shaped& target : targets) {
     if (target.arrangement.expanded == 0) continue;
     const Value operand = MakeTensor(calls.wide(), target.sizes);
     for (const Value& rhs : {operand, Value(int64_t{2})}) {

@@ -74,7 +74,7 @@ class TorchSide : public Side {
       Outcome& outcome = outcomes[answered++];
       absl::StatusOr<Outcome> said = line.ok() ? ParseOutcome(*line) : line.status();
       if (said.ok()) {
-        outcome = *std::move(said);
+        outcome = std::move(*said);
         if (!outcome.died() || !pool_.isolated()) continue;
       }
       const std::string ending = worker.End();

@@ -20,7 +20,7 @@ double StartPatience(const TorchOptions& options) {
 
 absl::Status LoadUserCode(Worker& worker, absl::string_view flag, absl::string_view field,
                           const std::string& name) {
-  const absl::Status status = worker.Ask(EncodeRequest("load", {{field, name}})).status();
+  absl::Status status = worker.Ask(EncodeRequest("load", {{field, name}})).status();
   if (!absl::IsAborted(status)) return status;
   return absl::InvalidArgumentError(absl::StrCat(flag, " ", name, ": ", status.message()));
 }

@@ -148,6 +148,7 @@ absl::StatusOr<std::vector<Case>> ParseExamples(const LibraryOp& op) {
 
 absl::StatusOr<std::vector<ScopedEntry>> CollectEntries(const Library& library) {
   std::vector<std::string> sides;
+  sides.reserve(library.sides.size());
   for (const RealSide& side : library.sides) sides.push_back(side.name);
   std::vector<ScopedEntry> entries;
   std::set<std::string> names;

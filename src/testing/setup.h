@@ -24,8 +24,7 @@ Op EngineOp(const LibraryOp& op);
 // The suites that have cases for the op.
 std::vector<std::string> SuitesOf(const LibraryOp& op);
 
-// What the test of a suite runs. A correct op refuses all of `overlap`, which could never pass
-// alone, so it is part of the `layout` test.
+// What the test of a suite runs. `overlap` is a handful of layouts, and joins that test.
 std::vector<std::string> SampledSuites(const std::string& suite);
 
 std::string FullSideName(const Library& library, absl::string_view side);

@@ -101,6 +101,11 @@ TEST(PromotionOracle, KindsAndTargets) {
   EXPECT_FALSE(Breaks(Promotion::kUndeclared, "f(i8[], i8[]) -> f64[]"));
 }
 
+TEST(Shrink, AnIncidentalDtypeBecomesAPlainOne) {
+  EXPECT_EQ(ToString(SimplerCases(ParseCase("m::f(uint16[], c128[])").value()).at(0)),
+            "m::f(f32[], f32[])");
+}
+
 TEST(Shrink, StepsKeepLayoutsAndCoupledSizes) {
   const Case call = ParseCase("m::f(f32[8,6]{1,8}+4, f32[6,5], [1, 2])").value();
   std::vector<std::string> steps;

@@ -81,6 +81,7 @@ class Runner : public testing::Test {
     edits_.clear();
     result_ = RunGate(options_).value();
     std::vector<std::string> findings;
+    findings.reserve(result_.findings.size());
     for (const Finding& finding : result_.findings)
       findings.push_back(
           absl::StrCat(Name(finding.status), " ", Name(finding.kind), " ", finding.cases));

@@ -25,8 +25,8 @@ TEST(Notation, CanonicalLinesPrintAsTheyAre) {
            R"(div(i32[5], True, rounding_mode="a -> b") -> rejected: x -> "y"\nz # w)",
            "aten::amax.out(f32[3,4], [1], out=f64[3]) -> f32[3,4], i64[?,2], None, 7, ?",
            "mylib::cast([f32[2]&1, i64[2]~00ff&1], None, bf16) -> f32[2] aliases=0.1",
-           "m::f(inf, -inf, nan, 1e-05, 1e+16, 100.0, -0.0, -1j, inf+nanj, -9223372036854775808) "
-           "-> ()",
+           "m::f(inf, -inf, nan, 1e-05, 1e+16, 100.0, -0.0) -> ()",
+           "m::f(-1j, inf+nanj, -9223372036854775808) -> ()",
            "m::f(channels_last, strided, device, float8_e4m3fn, uint16[0,3], []) -> timed-out",
            "special.zeta(f32[5], True) -> crashed: SIGSEGV",
        }) {

@@ -23,6 +23,14 @@ def test_every_native_suite_is_green_on_the_cpu_and_the_emulation(check):
     assert done.report["counts"]["compared"] == done.report["counts"]["cases"] > 400_000
 
 
+@pytest.mark.parametrize(
+    "suite", ["mixed-dtype", "inplace", "out", "layout", "scalars", "overlap", "random", "default"]
+)
+def test_each_suite_is_green_alone(check, suite):
+    done = check("--suite", suite)
+    assert (done.returncode, done.report["findings"]) == (0, [])
+
+
 def test_cuda_is_never_passed_over_in_silence(check):
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
     done = check("--op", "add", env=hidden)
@@ -54,6 +62,7 @@ def test_cuda_is_never_passed_over_in_silence(check):
         ("check --update", 2, "--update needs exactly one --expect"),
         ("check --op 'nothing*'", 3, "matches no op"),
         ("check --op 'add,nothing*'", 3, "matches no op"),
+        ("check --op add --shard 2/2", 3, "the selection is empty"),
         ("check --op fmax --suite inplace", 3, "the selection is empty"),
         ("explain 'add(f32[2], f32[3])'", 3, "no side accepted any case"),
         ("explain 'add(f32[2], f32[]@cpu)'", 3, "no case got an answer"),
