@@ -158,12 +158,11 @@ def test_an_absent_file_or_a_folder_is_bad_usage(cli, flag):
 
 def test_reading_a_file_runs_no_code_from_it(cli, tmp_path):
     payload = "__import__('pathlib').Path('ran').touch()"
-    lines = [payload, f"add({payload})", "os.system('touch ran')", "save(1, 'ran')"]
-    (tmp_path / "cases.txt").write_text("\n".join(lines[:2]))
-    assert cli("check", "--cases", "cases.txt").returncode == 2
-    for line in lines[2:]:
-        done = cli("run", "torch:cpu", "--cases", "-", input=line)
-        assert done.returncode == 2 and "unknown op" in done.stderr
+    for line in (payload, f"add({payload})", "os.system('touch ran')"):
+        assert cli("check", "--cases", "-", input=line).returncode == 2
+    done = cli("run", "torch:cpu", "--cases", "-", input="save(1, 'ran')")
+    assert done.returncode == 2 and "unknown op" in done.stderr
     text = f'div(i32[1], 1, rounding_mode="\'); {payload} #")'
-    assert "-> rejected" in cli("run", "torch:cpu", "--cases", "-", input=text).stdout
+    done = cli("run", "torch:cpu", "--cases", "-", input=f"{text}\naten::from_file('ran', True, 1)")
+    assert "-> rejected" in done.stdout and "-> not-applicable" in done.stdout
     assert not (tmp_path / "ran").exists()

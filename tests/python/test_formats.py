@@ -1,4 +1,4 @@
-"""The stored formats. data/formats/vN holds files as version N wrote them: never regenerate them."""
+"""data/formats/vN holds each stored format as version N wrote it: never regenerate those files."""
 
 import json
 import pathlib
@@ -41,6 +41,7 @@ def test_examples_with_values_and_their_dump(cli, check, tmp_path):
     shutil.rmtree(tmp_path / "examples.txt.values")
     (copy,) = tmp_path.glob("new/*/cases.txt.values/*")
     assert copy.read_bytes() == (SAMPLES / VALUES).read_bytes()
+    copy.write_text(json.dumps(json.loads(copy.read_text()), indent=2), "utf-16")  # As tools may.
     done = cli("run", "torch:cpu", "--cases", copy.parents[1] / "real.txt")
     assert done.stdout.endswith(f"{EXAMPLE} -> i64[7]\n"), done.stderr  # The values sum to 7.
 
