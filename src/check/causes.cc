@@ -15,6 +15,9 @@
 namespace metagate::conditions {
 namespace {
 
+// About that of naming both operands' dtypes and whether they are 0-dim.
+constexpr int kPlainRuleCost = 50;
+
 bool IsTypeClause(const Clause& clause) {
   return std::ranges::all_of(clause.options, [](const std::vector<Test>& tests) {
     const Test& test = tests.back();
@@ -88,12 +91,24 @@ void DropIdleClauses(const RuleSearch& search, const Sparse& accepted, const Spa
 // The rules of each cause.
 std::vector<std::vector<Rule>> FindRules(RuleSearch& search, const Sparse& failing,
                                          const Sparse& accepted) {
+  std::vector<Rule> rules = search.Separate(failing, accepted);
+  // A long rule for a few cases is most likely an accident of the sample, so they get a bound.
+  std::vector<Rule> sound;
+  for (const Rule& rule : rules) {
+    if (rules.size() == 1 || rule.cost <= kPlainRuleCost ||
+        2 * failing.CountIn(search.Holds({rule})) >= rule.cost) {
+      sound.push_back(rule);
+    }
+  }
+  if (const Sparse rest = failing.NotIn(search.Holds(sound)); rest.count() > 0) {
+    sound.push_back(search.Bound(Rule(), rest, accepted));
+    if (rules.empty() || !sound.back().literals.empty()) rules = std::move(sound);
+  }
   std::vector<std::vector<Rule>> groups;
-  for (Rule& rule : search.Separate(failing, accepted)) {
+  for (Rule& rule : rules) {
     auto group = std::ranges::find_if(groups, [&](const auto& g) { return Mirror(g[0], rule); });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(std::move(rule));
   }
-  if (groups.empty()) groups.push_back({search.Bound(Rule(), failing, accepted)});
   return groups;
 }
 

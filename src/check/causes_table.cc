@@ -34,6 +34,9 @@ FactTable::FactTable(const Op& op) : op_(op) {
     std::vector<Symbol> tensors;
     for (const Parameter& parameter : schema.parameters) {
       if (parameter.type == Parameter::kTensor) tensors.push_back(parameter.name);
+      if (parameter.type == Parameter::kDtype && !tensors.empty()) {
+        AddColumn({Source::kPair, {tensors[0]}, {parameter.name}});
+      }
     }
     // Two alone are "the operands", unless one is the out argument.
     if (tensors.size() == 2 && !schema.parameters.back().mutated) continue;

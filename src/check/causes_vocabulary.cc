@@ -144,7 +144,7 @@ class Proposer {
                          topic.part == Topic::kEachElement || topic.part == Topic::kEachSize;
     // Where the opposite is the plainer, as "not row-major" is, it is the one to find in a member.
     const bool inverse = opposite_cost != kNever && opposite_cost < cost;
-    add(Topic::kSome, true, several && !inverse ? cost + 6 : opposite_cost);
+    add(Topic::kSome, true, several && !inverse ? cost + 10 : opposite_cost);
     if (!several) return;
     add(Topic::kNo, false, inverse ? cost + 4 : std::max(opposite_cost, cost + 2));
     add(Topic::kEvery, false, cost + 3);

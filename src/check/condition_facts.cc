@@ -45,12 +45,20 @@ Dtype Join(Dtype a, Dtype b) {
 // With `by_priority`, a 0-dim tensor counts only if it is of a higher category than the ranked
 // ones, and a Python scalar likewise below both.
 std::optional<Dtype> Promote(Operands operands, bool by_priority) {
+  Category highest = Category::kBool;
+  for (const Value* operand : operands) {
+    highest = std::max(highest, CategoryByName(DtypeOfOperand(*operand)));
+  }
   std::optional<Dtype> levels[3];
   for (const Value* operand : operands) {
     const Dtype dtype = DtypeOfOperand(*operand);
     if (!IsStandard(dtype)) {
+      // It gives way to a higher category and wins over a lower one, but mixes with none of its
+      // own.
+      if (CategoryByName(dtype) < highest) continue;
       const bool alone = std::ranges::all_of(operands, [&](const Value* other) {
-        return IsScalar(*other) || DtypeOfOperand(*other) == dtype;
+        const Dtype own = DtypeOfOperand(*other);
+        return IsScalar(*other) || own == dtype || CategoryByName(own) < highest;
       });
       return alone ? std::optional(dtype) : std::nullopt;
     }
@@ -309,9 +317,10 @@ Facts CaseFacts::OfValue(const Value& value, bool operand) const {
     AddDtype(tensor->dtype, facts);
     AddShapeTraits(tensor->sizes, facts);
     AddLayoutTraits(*tensor, facts);
+    facts.Set(Trait::kPromotable, common_dtype_.has_value());
     facts.Set(Trait::kHasCommonDtype, tensor->dtype == common_dtype_);
     facts.Set(Trait::kHoldsCommonDtype,
-              common_dtype_ && CategoryOf(tensor->dtype) >= CategoryOf(*common_dtype_));
+              common_dtype_ && CategoryByName(tensor->dtype) >= CategoryByName(*common_dtype_));
     facts.Set(Trait::kHasBroadcastShape, tensor->sizes == broadcast_shape_);
   } else if (const auto* list = value.As<List>()) {
     facts.Set(Trait::kList);
@@ -344,7 +353,14 @@ Facts CaseFacts::OfPair(const Entry& a, const Entry& b) const {
   absl::InlinedVector<const Value*, 4> both;
   AppendOperands(*a.value, both);
   AppendOperands(*b.value, both);
-  return Together(both);
+  Facts facts = Together(both);
+  for (const auto& [one, other] : {std::pair(a.value, b.value), std::pair(b.value, a.value)}) {
+    const auto* tensor = one->As<Tensor>();
+    const auto* dtype = other->As<Dtype>();
+    facts.Set(Trait::kDifferInDtype,
+              tensor != nullptr && dtype != nullptr && tensor->dtype != *dtype);
+  }
+  return facts;
 }
 
 Facts CaseFacts::OfOperands() const { return Together(operands_); }

@@ -47,6 +47,7 @@ enum class Trait : uint8_t {
   kDeviceMark,
   kSharedStorage,
   // Of a tensor among the operands.
+  kPromotable,  // They have a common dtype.
   kHasCommonDtype,
   kHoldsCommonDtype,
   kHasBroadcastShape,

@@ -42,11 +42,12 @@ std::optional<Pins> PinsOfOp(const Expectation& entry, const std::string& op) {
 
 bool SameNames(const NameList& a, const NameList& b) { return std::ranges::is_permutation(a, b); }
 
-// Whether the entries expect the same of the same cases.
+// Whether the entries expect the same of the same cases. Pins tell each op's suites by themselves.
 bool SameClaim(const Expectation& a, const Expectation& b) {
   return std::tie(a.skip, a.kind, a.some, a.versions, a.cases) ==
              std::tie(b.skip, b.kind, b.some, b.versions, b.cases) &&
-         SameNames(a.suites, b.suites) && a.when.ToString() == b.when.ToString();
+         ((!a.pins.empty() && !b.pins.empty()) || SameNames(a.suites, b.suites)) &&
+         a.when.ToString() == b.when.ToString();
 }
 
 // Whether `entry` says what `wanted` does about the edit's op and sides.
@@ -130,6 +131,9 @@ bool AbsorbEntry(Expectation& into, const Expectation& other, NameList Expectati
   if (ops ? std::ranges::any_of(other.ops, clashes) : into.pins != other.pins) return false;
   if (!SameClaim(into, other) || !AddNames(into.*list, other.*list, ops)) return false;
   into.pins.insert(other.pins.begin(), other.pins.end());
+  for (const std::string& suite : other.suites) {
+    if (std::ranges::count(into.suites, suite) == 0) into.suites.push_back(suite);
+  }
   return true;
 }
 
