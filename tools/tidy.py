@@ -32,7 +32,10 @@ def main(build: pathlib.Path) -> int:
     uncompiled = ours.difference(*units.values())
     includes = [f"--extra-arg=-I{folder}" for folder in (build / "include").iterdir()]
     torch_headers = importlib.metadata.distribution("torch").locate_file("torch/include")
-    includes.append(f"--extra-arg=-isystem{torch_headers}")  # For the tests' custom op.
+    # For the tests' custom op. Conda keeps the headers in its prefix, with an Abseil that must not win.
+    includes += [
+        f"--extra-arg=-idirafter{path}" for path in (torch_headers, f"{sys.prefix}/include")
+    ]
 
     def tidy(unit: pathlib.Path) -> bool:
         command = ["clang-tidy-19", "--quiet", f"-p={build}", f"--config-file={ROOT}/.clang-tidy"]
