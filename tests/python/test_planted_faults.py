@@ -18,7 +18,7 @@ def found(done, status=None):
 
 
 def test_finds_every_fault_and_fails_no_correct_op(check):
-    done = check(*FAULTY_OPS, "--examples", DATA / "examples.txt", "--meta", "fake")
+    done = check(*FAULTY_OPS, "--examples", DATA / "examples.txt", "--meta", "meta")
     assert done.returncode == 1, done.stderr
     assert len(ANSWERS) == 25
     assert len(done.report["selection"]["ops"]) == 63
@@ -48,6 +48,6 @@ def test_finds_faults_that_need_several_changes(check, tmp_path):
 def test_finds_valid_calls_of_ops_with_coupled_arguments(check):
     names = "addmm bmm convolution embedding gather index_add grid_sampler_2d nll_loss_forward"
     ops = ",".join(f"aten::{name}" for name in names.split())
-    done = check("torch", "--op", ops, "--meta", "meta", "--budget", 40)
+    done = check("torch", "--op", ops, "--budget", 40)
     assert [op for op, kind in found(done) if kind == "missing"] == []
     assert all(op["reach"]["valid"] >= 10 for op in done.report["ops"])

@@ -70,10 +70,12 @@ Candidates FloatCandidates(const Value& old) {
 }
 
 Candidates ScalarCandidates() {
-  return {{2.5, 0, true},  {int64_t{2}, 0, true}, {true, 1, true},
-          {int64_t{0}, 1}, {int64_t{1}, 1},       {std::complex<double>(2, 1), 1, true},
-          {int64_t{-1}, 1}, {1.0, 2, true},       {0.0, 2},
-          {0.5, 2},        {false, 2},            {-1.5, 3},
+  return {{2.5, 0, true},   {int64_t{2}, 0, true},
+          {true, 1, true},  {int64_t{0}, 1},
+          {int64_t{1}, 1},  {std::complex<double>(2, 1), 1, true},
+          {int64_t{-1}, 1}, {1.0, 2, true},
+          {0.0, 2},         {0.5, 2},
+          {false, 2},       {-1.5, 3},
           {int64_t{3}, 3}};
 }
 
@@ -159,7 +161,8 @@ Ways NegateDimensions(Draft draft, int index) {
 Value NextElement(const Draft& draft, const Parameter& parameter, const List& list) {
   const int64_t rank = MainRank(draft);
   for (int64_t dim = 0; NamesDimensions(parameter) && dim < rank; ++dim) {
-    if (!absl::c_linear_search(list, Value(dim)) && !absl::c_linear_search(list, Value(dim - rank))) {
+    if (!absl::c_linear_search(list, Value(dim)) &&
+        !absl::c_linear_search(list, Value(dim - rank))) {
       return dim;
     }
   }
@@ -196,7 +199,8 @@ Ways EditList(const Draft& draft, int index, const ListEdit& edit) {
     if (list == nullptr || list->size() != edited->size()) continue;
     if (edit.rearrange != nullptr) edit.rearrange(*list);
     if (edit.growth < 0) list->pop_back();
-    for (int n = 0; n < edit.growth; ++n) list->push_back(NextElement(draft, draft.parameter(i), *list));
+    for (int n = 0; n < edit.growth; ++n)
+      list->push_back(NextElement(draft, draft.parameter(i), *list));
   }
   ways[0].values[index] = ways[1].values[index];
   return ways;
@@ -212,7 +216,7 @@ Candidates FreshLists(const Draft& draft, const Parameter& parameter) {
   }
   const auto ints = [](const Dims& values) { return List(values.begin(), values.end()); };
   if (NamesDimensions(parameter)) {
-    return {{ints({0}), 0},    {ints({-1}), 0},     {ints({1}), 1}, {ints({0, 1}), 1},
+    return {{ints({0}), 0},     {ints({-1}), 0},     {ints({1}), 1}, {ints({0, 1}), 1},
             {ints({-1, 0}), 2}, {ints({-2, -1}), 2}, {List{}, 1}};
   }
   Candidates lists = {{List{}, 2}};
@@ -237,16 +241,18 @@ void AddListChanges(const Draft& draft, int index, Changes& changes) {
   const Parameter& parameter = draft.parameter(index);
   const List* list = draft.values[index].As<List>();
   if (list == nullptr || list->empty()) {
-    for (const Candidate& fresh : FreshLists(draft, parameter)) AddValue(draft, {index}, fresh, changes);
+    for (const Candidate& fresh : FreshLists(draft, parameter))
+      AddValue(draft, {index}, fresh, changes);
     return;
   }
   for (const ListEdit& edit : kListEdits) {
-    changes.push_back({.tier = edit.tier,
-                       .trait = absl::StrCat(NameOf(draft, {index}), " ", edit.trait),
-                       .detail = absl::StrCat(edit.tier),
-                       .slot = {index},
-                       .opens = edit.growth == 1,
-                       .ways = [index, how = &edit](const Draft& d) { return EditList(d, index, *how); }});
+    changes.push_back(
+        {.tier = edit.tier,
+         .trait = absl::StrCat(NameOf(draft, {index}), " ", edit.trait),
+         .detail = absl::StrCat(edit.tier),
+         .slot = {index},
+         .opens = edit.growth == 1,
+         .ways = [index, how = &edit](const Draft& d) { return EditList(d, index, *how); }});
   }
   constexpr int kMostElements = 6;
   const int length = static_cast<int>(list->size());
@@ -267,7 +273,8 @@ void AddScalarsForTensor(const Draft& draft, int index, Changes& changes) {
   const absl::string_view op = draft.signature->op.view();
   const bool given_scalar = IsScalar(draft.values[index]);
   const absl::string_view name = draft.parameter(index).name.view();
-  if (!given_scalar && IsDispatcherName(op) && !(absl::StartsWith(op, "aten::") && name == "other")) {
+  if (!given_scalar && IsDispatcherName(op) &&
+      !(absl::StartsWith(op, "aten::") && name == "other")) {
     return;
   }
   if (draft.parameter(index).mutated) return;
@@ -337,6 +344,8 @@ Ways Repairs(const Draft& refused) {
   first_of(WithDtype(refused, Dtype::kF16));
   first_of(WithDtype(refused, Dtype::kI64));
   first_of(WithRank(refused, MainRank(refused) + 1));
+  // An argument may reach into the storage around a view.
+  TensorAt(ways.emplace_back(refused), all.front())->offset += 8;
   for (const int64_t size : distinct) {
     resize(all, [&](Dims& sizes) { absl::c_replace(sizes, size, size * 2); });
   }

@@ -178,6 +178,16 @@ class Mutator {
   Dice dice_;
 };
 
+// Takes back the random changes that the kernel did not need.
+Draft Simplify(Draft draft, const Schema& schema, Prober& prober) {
+  for (int i = 0; i < draft.size(); ++i) {
+    Draft plainer = draft;
+    plainer.values[i] = GuessValue(schema.parameters[i]);
+    if (prober.Ask(plainer).ok()) draft = std::move(plainer);
+  }
+  return draft;
+}
+
 // Equal sizes hide a prediction that takes the wrong one, so they are parted where the kernel
 // allows.
 Draft PartSizes(Draft draft, Prober& prober) {
@@ -191,6 +201,29 @@ Draft PartSizes(Draft draft, Prober& prober) {
     if (const int found = prober.FirstValid({ways})[0]; found >= 0) draft = ways[found];
   }
   return draft;
+}
+
+// Guesses to try before random ones, which a lax kernel may accept though nobody would write them.
+Ways OrdinaryCalls(const Schema& schema) {
+  Ways calls = {GuessCall(schema)};
+  const std::vector<Slot> slots = TellingSlots(calls[0]);
+  if (slots.empty()) return calls;
+  for (const int rank : {2, 4, 3, 1}) {
+    const Ways ranked = WithRank(calls[0], rank);
+    Draft call = ranked.empty() ? calls[0] : ranked[0];
+    for (const int64_t size : DistinctSizes(call)) {
+      call = WithSize(call, EqualSizes(call, size), kCommonSize);
+    }
+    calls.push_back(call);
+    for (size_t i = 1; i < slots.size(); ++i) {
+      for (const Dims& sizes : {TensorAt(call, slots[i])->sizes, Dims{kCommonSize}}) {
+        for (const Dtype dtype : {Dtype::kF32, Dtype::kI64, Dtype::kI32}) {
+          *TensorAt(calls.emplace_back(call), slots[i]) = MakeTensor(dtype, sizes);
+        }
+      }
+    }
+  }
+  return calls;
 }
 
 // What kind of refusal it is: the message without its numbers.
@@ -221,24 +254,15 @@ bool IsSafeToGuess(const Schema& schema) {
 std::optional<Draft> SearchCall(const Schema& schema, int effort, Prober& prober) {
   constexpr int kBatch = 48;
   constexpr int kLeadsOfAKind = 3;
-  Ways batch = {GuessCall(schema)};
+  Ways batch = OrdinaryCalls(schema);
   if (schema.parameters.empty()) effort = 1;
-  for (const int rank : {4, 3, 1}) {
-    const Ways ranked = WithRank(batch[0], rank);
-    if (!ranked.empty()) batch.push_back(ranked[0]);
-  }
-  for (Draft& draft : batch) {
-    for (const int64_t size : DistinctSizes(draft)) {
-      draft = WithSize(draft, EqualSizes(draft, size), kCommonSize);
-    }
-  }
   Mutator mutator;
   std::vector<Lead> leads = {{.draft = batch[0]}};
   absl::flat_hash_map<std::string, int> refusals;
   while (!prober.exhausted()) {
     const std::vector<const Outcome*> outcomes = prober.Ask(batch);
     for (size_t i = 0; i < batch.size(); ++i) {
-      if (outcomes[i]->ok()) return PartSizes(batch[i], prober);
+      if (outcomes[i]->ok()) return PartSizes(Simplify(batch[i], schema, prober), prober);
       if (outcomes[i]->status == Outcome::kMissing) return std::nullopt;
       if (outcomes[i]->refused() && ++refusals[Gist(*outcomes[i])] <= kLeadsOfAKind) {
         leads.push_back(MakeLead(batch[i], outcomes[i]->message));
