@@ -91,7 +91,6 @@ std::string VerdictText(const Result& result) {
     case Verdict::kGreen:
       break;
   }
-  if (result.counts.cases == 0) return "this shard has no case to check";
   return absl::StrCat("nothing unexpected fails in ",
                       Counted(result.counts.compared, "compared case"));
 }

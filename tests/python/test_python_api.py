@@ -78,6 +78,7 @@ def test_index_values_reach_the_kernel_and_the_rerun_line(monkeypatch, tmp_path)
     "op, given, lines",
     [
         (right, [X], ["api::right(f32[2,3])"]),
+        (right, [X.to("meta")], ["api::right(f32[2,3])"]),
         (right, [X, 2], ["api::right(f32[2,3], 2)"]),
         (right, [X, X.t()], ["api::right(f32[2,3])", "api::right(f32[3,2]{1,3})"]),
         (right, [(X, 2), {"up": True}], ["api::right(f32[2,3], 2, up=True)"]),
@@ -200,6 +201,11 @@ def test_decorators_are_strict_without_pytest():
 
     assert asyncio.run(Tests().test()).findings[0]["reason"] == "known"
     failure(wrong, INT, vary=False)  # The decorators have left nothing behind.
+
+
+def test_an_entry_for_an_op_that_another_test_defines_is_left_alone(tmp_path):
+    (tmp_path / "k.toml").write_text('version = 1\n[[skip]]\nops = "api::later"\nreason = "r"\n')
+    assert metagate.check(right, X, budget=0, expect=tmp_path / "k.toml").findings == []
 
 
 def test_a_skipped_case_never_reaches_the_kernel():

@@ -91,9 +91,8 @@ def check(
     __tracebackhide__ = True
     from . import example_lines  # Imports PyTorch.
 
-    name = names.op_name(op)
     given = [*examples, *([] if args is None else [tuple(args)]), *([kwargs] if kwargs else [])]
-    gathered = example_lines.gather(name, given)
+    gathered = example_lines.gather(names.op_name(op), given)
     defaults = {key: value for scope in open_scopes() for key, value in scope.defaults.items()}
     options = {
         "--real": real or defaults.get("real") or dict.fromkeys(gathered.devices or ["cpu"]).keys(),
@@ -116,7 +115,7 @@ def check(
     flags += ["--verbose"] * verbose
 
     with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
-        run = _Run(name, vary, pathlib.Path(folder), flags)
+        run = _Run(gathered.op, vary, pathlib.Path(folder), flags)
         run.add_examples(gathered)
         for entry in [*as_list(expect), *(e for scope in open_scopes() for e in scope.expect)]:
             run.add_expectation(entry)
@@ -157,8 +156,8 @@ class _Run:
         }
         if not self._vary and not files:
             raise ValueError(f"vary=False needs an example of {self._op}")
-        if not files or names.is_glob(self._op):
-            self._flags.append(f"--op={names.plain_name(self._op)}")
+        # Named, it makes the run a partial one, which leaves other ops' expectations alone.
+        self._flags.append(f"--op={names.plain_name(self._op)}")
         flag = "--examples" if self._vary else "--cases"
         for name, lines in files.items():
             self._flags += [flag, str(self._write("\n".join(lines) + "\n", name))]

@@ -26,6 +26,7 @@ class Arguments(NamedTuple):
 
 @dataclasses.dataclass
 class Examples:
+    op: str
     lines: list[str] = dataclasses.field(default_factory=list)
     files: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # Lines, by file name.
     values: dict[str, str] = dataclasses.field(default_factory=dict)  # Stored values, by hash.
@@ -50,7 +51,11 @@ def read_lines(path: str | os.PathLike[str]) -> list[str]:
 
 def gather(op: str, given: Sequence[Any]) -> Examples:
     """Raises TypeError for arguments that the op does not take."""
-    examples = Examples()
+    if "::" not in op and not all(isinstance(example, (str, os.PathLike)) for example in given):
+        op = "aten::" + op.removeprefix("torch.").replace(
+            ".", "_"
+        )  # Only its schema takes tensors.
+    examples = Examples(op)
     if given and _is_bare_argument(given[0]):
         calls = _bare_readings(given)
         given = next((c for c in calls if all(_overload(op, one) for one in c)), calls[0])
@@ -132,8 +137,6 @@ def _own_line(op: str, line: str) -> str:
 
 
 def _overloads(op: str) -> list[Any]:
-    if "::" not in op:
-        op = "aten::" + op.removeprefix("torch.").replace(".", "_")
     if "." in op:
         return list(filter(None, [find_overload(op)]))
     namespace, _, name = op.partition("::")
@@ -148,6 +151,8 @@ def _fits(parameter: Any, value: Any) -> bool:
     """Whether tensors and lists are where the schema has them. The kernel judges the rest."""
     kind = str(parameter.type)
     is_list = isinstance(value, (list, tuple))
+    if is_list and "List" not in kind:
+        return False
     if "Tensor" not in kind:
         return not any(isinstance(leaf, torch.Tensor) for leaf in describe.leaves(value))
     return value is None or (is_list == ("List" in kind) and not isinstance(value, str))
@@ -167,7 +172,7 @@ def _binds(overload: Any, call: Arguments) -> bool:
 def _overload(op: str, call: Arguments) -> Any:
     """The overload that takes these arguments, or None."""
     fitting = [overload for overload in _overloads(op) if _binds(overload, call)]
-    if len(fitting) > 1:
+    if len(fitting) > 1 and hasattr(torch._C, "_jit_resolve_packet"):  # PyTorch 2.1 has none.
         try:
             chosen = torch._C._jit_resolve_packet(
                 fitting[0]._schema.name, *call.args, **call.kwargs
@@ -187,13 +192,20 @@ def _add_call(op: str, call: Arguments, examples: Examples) -> None:
         kinds = [type(value).__name__ for value in call.args]
         kinds += [f"{name}={type(value).__name__}" for name, value in call.kwargs.items()]
         raise TypeError(f"the example ({', '.join(kinds)}) does not fit {' or '.join(schemas)}")
+    leaves = list(describe.leaves([*call.args, *call.kwargs.values()]))
+    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
     try:
         line, values = describe.example(overload, call.args, call.kwargs)
+        if tensors and all(tensor.is_meta for tensor in tensors):  # They stand for real ones.
+            described, _ = describe.describe(overload._schema, call.args, call.kwargs)
+            line = str(
+                described.with_tensors([t._replace(device="") for _, t in described.tensors()])
+            )
     except describe.Unspellable as error:
         raise TypeError(f"cannot check {op} with {error} as an argument") from None
     examples.lines.append(line)
     examples.values.update(values)
-    for leaf in describe.leaves([*call.args, *call.kwargs.values()]):
+    for leaf in leaves:
         device = leaf.device if isinstance(leaf, torch.Tensor) else leaf
         if isinstance(device, torch.device) and device.type not in ("cpu", "meta"):
             examples.devices.append(device.type)
