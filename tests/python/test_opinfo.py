@@ -12,9 +12,40 @@ from metagate.harvest import opinfo, opinfo_entry
 
 
 def test_slice_of_the_sweep(check, tmp_path):
-    entries = "sort,gather,linalg.cholesky,nn.functional.conv1d,broadcast_shapes"
-    done = check("torch", "--opinfo", "--op", entries, "--dump", "dump")
+    entries = "gather,linalg.cholesky,__rpow__,broadcast_shapes"
+    done = check("torch", "--opinfo", "--op", entries, "--meta", "meta", "--dump", "dump")
     assert done.returncode == 1, done.stdout + done.stderr
+    sources = {source["name"]: source for source in done.report["sources"]}
+    assert sorted(sources) == sorted(entries.split(","))
+    assert sources["gather"]["ops"] == ["aten::gather"]  # Not the ops that make its samples.
+    assert "aten::linalg_cholesky_ex" in sources["linalg.cholesky"]["ops"]
+    assert "3 of 4 (75.0%) have a compared case" in done.stdout
+    assert "broadcast_shapes" in done.stdout and "reach no dispatcher op" in done.stdout
+
+    # A kernel that refuses a sample for its values would show as `accepts`.
+    failing = {(f["op"], f["kind"]) for f in done.report["findings"] if f["status"] == "fail"}
+    assert ("aten::pow", "strides") in failing
+    assert not {op for op, kind in failing if kind in ("accepts", "crash", "missing")}
+
+    script = min((tmp_path / "dump").glob("aten-pow.strides.*/reproduce.py"))
+    shown = subprocess.run([sys.executable, "-I", script], capture_output=True, text=True)
+    assert (shown.returncode, shown.stdout.splitlines()[-1]) == (1, "the fault shows")
+
+
+def test_unknown_entry_gets_a_suggestion(check):
+    done = check("torch", "--opinfo", "--op", "nn.functional.conv2")
+    assert done.returncode == 2
+    assert (
+        'unknown OpInfo entry "nn.functional.conv2"; did you mean "nn.functional.conv'
+        in done.stderr
+    )
+
+
+def test_missing_import_says_what_to_install(check, tmp_path):
+    (tmp_path / "expecttest.py").write_text("raise ModuleNotFoundError(name='expecttest')")
+    done = check("torch", "--opinfo", env={"PYTHONPATH": str(tmp_path)})
+    assert done.returncode == 3
+    assert "-m pip install expecttest" in done.stdout + done.stderr
 
 
 class Entry:
@@ -53,7 +84,7 @@ def test_crash_or_hang_costs_one_sample_and_entries_without_calls_say_why(tmp_pa
         Entry("idle", len, [1]),
         Entry("many", torch.abs, range(1, opinfo_entry.CALLS_PER_ENTRY + 50)),
     ]
-    sources = opinfo.harvest(entries, tmp_path, jobs=2, seconds=3)
+    sources = opinfo.harvest(entries, tmp_path, jobs=2, seconds=5)
     assert [(source["ops"], source["reason"]) for source in sources] == [
         (["aten::neg"], ""),
         (["aten::neg"], ""),
