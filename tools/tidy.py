@@ -1,6 +1,6 @@
-"""Runs clang-tidy on every C++ file of the project: tidy.py BUILD_DIR, with a Python that has PyTorch.
+"""Runs clang-tidy on every C++ file: tidy.py BUILD_DIR, with a Python that has PyTorch.
 
-It takes the build's unity files, since parsing the same headers once a folder and not once a file is
+It takes the build's unity files, since parsing the headers once a folder and not once a file is
 many times faster, and then the files that this configuration does not compile.
 """
 
@@ -32,7 +32,7 @@ def main(build: pathlib.Path) -> int:
     uncompiled = ours.difference(*units.values())
     includes = [f"--extra-arg=-I{folder}" for folder in (build / "include").iterdir()]
     torch_headers = importlib.metadata.distribution("torch").locate_file("torch/include")
-    # For the tests' custom op. Conda keeps the headers in its prefix, with an Abseil that must not win.
+    # For the tests' custom op. Conda has the headers in its prefix, beside an Abseil of its own.
     includes += [
         f"--extra-arg=-idirafter{path}" for path in (torch_headers, f"{sys.prefix}/include")
     ]

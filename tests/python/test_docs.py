@@ -1,7 +1,7 @@
 """Runs what the manual shows.
 
-A fenced block whose first line is `# FILENAME` is saved under that name. A block tagged `sh` is run,
-and each command must exit 0 unless its line ends in `# exits N`. A page's blocks share one folder.
+A fenced block whose first line is `# FILENAME` is saved under that name. A block tagged `sh` is
+run, and each command must exit 0 unless its line ends in `# exits N`. A page has one folder.
 """
 
 import os
