@@ -172,12 +172,16 @@ def make(name: str, target: str) -> Side:
     return _PREDICTING[name](_META if name == "meta" else _device(target))
 
 
-def warm_up(name: str) -> None:
-    """Makes the imports that the side's first call would, which take seconds."""
+def call_once(name: str) -> None:
     side = make(name, "cpu")
     with side.calling():
         tensor = side.ones(Spec(torch.float32, (2, 3), (3, 1)))
         torch.add(tensor, tensor)
+
+
+def warm_up(name: str) -> None:
+    """Makes the imports that the side's first call would, which take seconds."""
+    call_once(name)
     importlib.import_module("torch._dynamo")
 
 

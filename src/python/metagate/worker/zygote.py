@@ -7,6 +7,7 @@ import gc
 import logging
 import os
 import resource
+import select
 import signal
 import warnings
 
@@ -36,7 +37,12 @@ class _Zygote(Server):
         self._data_limits = resource.getrlimit(resource.RLIMIT_DATA)
         self._data_at_rest = 0
         self._dying: list[int] = []
-        self.handlers.update(load=self._load, fork=self._fork, end=self._end)
+        self._opened: list[str] = []
+        self.handlers.update(open=self._open, load=self._load, fork=self._fork, end=self._end)
+
+    def _open(self, request: Message) -> Message:
+        self._opened.append(request["side"])
+        return sides.probe(request["side"])
 
     def _load(self, request: Message) -> Message:
         if "library" in request:
@@ -57,6 +63,9 @@ class _Zygote(Server):
                 self.channel = Channel(read_fd, write_fd)
                 os.set_inheritable(read_fd, False)
                 os.set_inheritable(write_fd, False)
+                for side in self._opened:  # A spare copies the pages that it will need as it waits.
+                    if not select.select([read_fd], [], [], 0)[0]:
+                        sides.call_once(side)
                 self.serve()
                 os._exit(0)
             finally:
