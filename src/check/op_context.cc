@@ -18,17 +18,12 @@ bool AppliesToPair(const Expectation& entry, const RunOptions& options, const Pa
          NamesVersion(entry, options.subject_version);
 }
 
-OpContext::OpContext(const RunOptions& options, size_t op_index, Panel& panel, int job)
-    : options_(options),
-      op_(options.ops[op_index]),
-      panel_(panel),
-      job_(job),
-      visit_(static_cast<int64_t>(op_index + 1) << 32),
-      entries_(panel.pairs().size()) {
+OpContext::OpContext(const RunOptions& options, const Op& op, Job& job)
+    : options_(options), op_(op), job_(job), entries_(job.panel.pairs().size()) {
   for (const Expectation& entry : options.expectations) {
     if (!NamesOp(entry, op_.name.view())) continue;
     for (size_t pair = 0; pair < entries_.size(); ++pair) {
-      if (AppliesToPair(entry, options, panel, pair)) entries_[pair].push_back(&entry);
+      if (AppliesToPair(entry, options, job.panel, pair)) entries_[pair].push_back(&entry);
     }
   }
 }
@@ -42,8 +37,8 @@ bool OpContext::Skips(size_t pair, const Case& call) const {
 Batch OpContext::MakeBatch(absl::Span<const Case> cases, bool messages) const {
   return {.cases = cases,
           .messages = messages,
-          .job = job_,
-          .visit = visit_,
+          .job = job_.number,
+          .visit = job_.visit,
           .profiler = options_.profiler};
 }
 

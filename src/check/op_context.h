@@ -9,15 +9,21 @@
 
 namespace metagate {
 
+// What one thread keeps from op to op.
+struct Job {
+  int number = 0;
+  Panel panel;
+  int64_t visit = 0;
+};
+
 // What every step of checking one op needs.
 class OpContext {
  public:
-  // `op_index` is the op's place in options.ops.
-  OpContext(const RunOptions& options, size_t op_index, Panel& panel, int job);
+  OpContext(const RunOptions& options, const Op& op, Job& job);
 
   const RunOptions& options() const { return options_; }
   const Op& op() const { return op_; }
-  Panel& panel() const { return panel_; }
+  Panel& panel() const { return job_.panel; }
 
   // The expectations that are about this op and this pair of the panel.
   const std::vector<const Expectation*>& EntriesOf(size_t pair) const { return entries_[pair]; }
@@ -25,14 +31,12 @@ class OpContext {
 
   Batch MakeBatch(absl::Span<const Case> cases, bool messages) const;
   // Later batches go to fresh workers.
-  void StartVisit() { ++visit_; }
+  void StartVisit() { ++job_.visit; }
 
  private:
   const RunOptions& options_;
   const Op& op_;
-  Panel& panel_;
-  int job_;
-  int64_t visit_;
+  Job& job_;
   std::vector<std::vector<const Expectation*>> entries_;
 };
 

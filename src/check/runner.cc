@@ -50,11 +50,16 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
   absl::Status status;
   Progress progress{.ops = std::ssize(mine)};
 
-  const auto work = [&](int job) {
-    Panel panel(options.meta, options.real, options.exact_strides);
+  const auto work = [&](int number) {
+    Job job{number, Panel(options.meta, options.real, options.exact_strides)};
     for (size_t i = next++; i < mine.size(); i = next++) {
       const int64_t start = Profiler::NowNs();
-      absl::StatusOr<CheckedOp> op = CheckOp(OpContext(options, mine[i], panel, job));
+      // A kernel that checks nothing may corrupt its worker, so a dispatcher op has its own. Ufuncs
+      // go on in the one that confirmed the last finding, and save its cost.
+      const int own_worker = IsDispatcherName(options.ops[mine[i]].name.view()) ? 1 : 0;
+      job.visit += own_worker;
+      absl::StatusOr<CheckedOp> op = CheckOp(OpContext(options, options.ops[mine[i]], job));
+      job.visit += own_worker;
       const std::lock_guard lock(mutex);
       if (!op.ok()) {
         status.Update(op.status());
@@ -69,7 +74,7 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
       if (options.profiler != nullptr) {
         options.profiler->Add({.name = progress.op,
                                .category = "op",
-                               .job = job,
+                               .job = number,
                                .start_ns = start,
                                .end_ns = Profiler::NowNs()});
       }

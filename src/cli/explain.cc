@@ -18,8 +18,9 @@ struct Answer {
 };
 
 absl::StatusOr<std::vector<Answer>> LineupAnswers(const RunOptions& run, const Case& call) {
-  Panel panel(run.meta, run.real, run.exact_strides);
-  const OpContext context(run, 0, panel, /*job=*/0);
+  Job job{.panel = Panel(run.meta, run.real, run.exact_strides), .visit = -1};
+  Panel& panel = job.panel;
+  const OpContext context(run, run.ops[0], job);
   const auto skipped = [&](size_t pair, const Case& asked) { return context.Skips(pair, asked); };
   METAGATE_RETURN_IF_ERROR(
       panel.Judge(context.op(), context.MakeBatch({&call, 1}, /*messages=*/true), skipped));

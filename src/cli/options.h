@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "metagate/check/kind.h"
 #include "metagate/cli/outputs.h"
 #include "metagate/samples/suites.h"
@@ -47,6 +48,23 @@ struct Options {
   int shard = 1;
   int shards = 1;
 };
+
+// The options whose text is checked after parsing, so that every error reads alike.
+struct RawFlags {
+  std::vector<std::string> fail_on;
+  std::string strides;
+  std::string shard;
+  std::string worker_fds;
+  std::string seed;
+  std::string random_cases;
+  std::string budget;
+  std::string jobs;
+  std::string timeout;
+};
+
+// Reads the raw flags into `options`, splits its lists, and refuses options that do not go
+// together.
+absl::Status CompleteOptions(RawFlags raw, Options& options);
 
 }  // namespace metagate::cli
 

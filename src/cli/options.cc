@@ -1,0 +1,187 @@
+#include "metagate/cli/options.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
+
+namespace metagate::cli {
+namespace {
+
+// The cores that this process may use: its affinity, and a container's quota.
+int AvailableCores() {
+  cpu_set_t set;
+  int64_t cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
+    cores = std::min(cores, (quota + period - 1) / period);
+  return static_cast<int>(std::max<int64_t>(cores, 1));
+}
+
+absl::Status Usage(absl::string_view message) { return absl::InvalidArgumentError(message); }
+
+// Splits "a, b" and "a" "b" alike. The name of a recording may hold commas, and keeps its letter
+// case.
+absl::Status SplitNames(absl::string_view flag, std::vector<std::string>& values, bool lower) {
+  std::vector<std::string> names;
+  for (const std::string& value : values) {
+    if (absl::StartsWith(value, "recorded:") && std::ifstream(value.substr(value.find(':') + 1))) {
+      names.push_back(value);
+      continue;
+    }
+    const size_t before = names.size();
+    for (absl::string_view name : absl::StrSplit(value, ',', absl::SkipWhitespace())) {
+      name = absl::StripAsciiWhitespace(name);
+      const bool exact = !lower || absl::StartsWith(name, "recorded:");
+      names.push_back(exact ? std::string(name) : absl::AsciiStrToLower(name));
+    }
+    if (names.size() == before) return Usage(absl::StrCat(flag, " names nothing"));
+  }
+  values.clear();
+  for (std::string& name : names) {
+    if (std::find(values.begin(), values.end(), name) == values.end())
+      values.push_back(std::move(name));
+  }
+  return absl::OkStatus();
+}
+
+template <typename Integer>
+absl::Status ReadInteger(absl::string_view flag, const std::string& text, Integer least,
+                         Integer most, Integer& value) {
+  if (text.empty() || (absl::SimpleAtoi(text, &value) && value >= least && value <= most))
+    return absl::OkStatus();
+  return Usage(absl::StrCat(flag, " takes a whole number from ", least, " to ", most, ", not ",
+                            Excerpt(text)));
+}
+
+bool ReadIntegerPair(const std::string& text, char separator, int& first, int& second) {
+  const std::pair<std::string, std::string> halves =
+      absl::StrSplit(text, absl::MaxSplits(separator, 1));
+  return absl::SimpleAtoi(halves.first, &first) && absl::SimpleAtoi(halves.second, &second);
+}
+
+absl::Status ReadNumbers(const RawFlags& raw, Options& options) {
+  options.jobs = AvailableCores();
+  METAGATE_RETURN_IF_ERROR(ReadInteger("--jobs", raw.jobs, 1, 1024, options.jobs));
+  METAGATE_RETURN_IF_ERROR(ReadInteger("--budget", raw.budget, 0, 1'000'000, options.budget));
+  METAGATE_RETURN_IF_ERROR(
+      ReadInteger<uint64_t>("--seed", raw.seed, 0, UINT64_MAX, options.suite_options.seed));
+  METAGATE_RETURN_IF_ERROR(ReadInteger<int64_t>("--random-cases", raw.random_cases, 1, 100'000'000,
+                                                options.suite_options.random_cases));
+  double& seconds = options.torch.timeout_seconds;
+  if (!raw.timeout.empty() &&
+      !(absl::SimpleAtod(raw.timeout, &seconds) && seconds > 0 && seconds <= 1e6)) {
+    return Usage(absl::StrCat("--timeout takes seconds, above 0 and up to 1000000, not ",
+                              Excerpt(raw.timeout)));
+  }
+  if (!raw.shard.empty() && !(ReadIntegerPair(raw.shard, '/', options.shard, options.shards) &&
+                              options.shard >= 1 && options.shard <= options.shards)) {
+    return Usage(absl::StrCat("--shard takes I/N with I from 1 to N, not ", Excerpt(raw.shard)));
+  }
+  if (!raw.worker_fds.empty()) {
+    auto& [read, write] = options.torch.connection.emplace();
+    if (!ReadIntegerPair(raw.worker_fds, ',', read, write))
+      return Usage("--worker-fds takes two descriptors, R,W");
+    options.jobs = 1;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadNames(RawFlags& raw, Options& options) {
+  METAGATE_RETURN_IF_ERROR(SplitNames("--op", options.ops, /*lower=*/false));
+  METAGATE_RETURN_IF_ERROR(SplitNames("--metric", options.metrics, /*lower=*/false));
+  METAGATE_RETURN_IF_ERROR(SplitNames("--suite", options.suites, /*lower=*/true));
+  METAGATE_RETURN_IF_ERROR(SplitNames("--meta", options.meta, /*lower=*/true));
+  METAGATE_RETURN_IF_ERROR(SplitNames("--real", options.real, /*lower=*/true));
+  METAGATE_RETURN_IF_ERROR(SplitNames("--fail-on", raw.fail_on, /*lower=*/true));
+  METAGATE_RETURN_IF_ERROR(SuiteSampler(options.suites).status());
+  for (const std::string& name : raw.fail_on) {
+    if (name == "all") {
+      options.fail_on = kAllKinds;
+      continue;
+    }
+    METAGATE_ASSIGN_OR_RETURN(const Kind kind, ParseKind(name));
+    options.fail_on |= Bit(kind);
+  }
+  options.exact_strides = absl::EqualsIgnoreCase(raw.strides, "exact");
+  if (!options.exact_strides && !raw.strides.empty() &&
+      !absl::EqualsIgnoreCase(raw.strides, "significant")) {
+    return Usage(UnknownName("--strides mode", raw.strides, {"exact", "significant"}));
+  }
+  return absl::OkStatus();
+}
+
+// Without a subject, options that only PyTorch has, or sides that are all its own, name it.
+std::string ImpliedSubject(const Options& options) {
+  const auto names_torch = [](const std::vector<std::string>& sides) {
+    return std::any_of(sides.begin(), sides.end(),
+                       [](const std::string& side) { return absl::StartsWith(side, "torch:"); });
+  };
+  const bool torch =
+      options.opinfo || !options.torch.imports.empty() || !options.torch.loads.empty() ||
+      options.command == "convert" ||
+      (options.command == "run" ? names_torch(options.operands) : names_torch(options.meta));
+  return torch ? "torch" : "native";
+}
+
+absl::Status ReadOperands(Options& options) {
+  std::vector<std::string>& operands = options.operands;
+  const std::string& command = options.command;
+  if (command == "merge" || command == "capture") {
+    return operands.empty() ? Usage(command == "merge" ? "merge needs the shards' JSON reports"
+                                                       : "capture needs a command, after --")
+                            : absl::OkStatus();
+  }
+  const size_t needed = command == "check" || command == "list" ? 0 : 1;
+  options.subject = ImpliedSubject(options);
+  const std::string first = operands.empty() ? "" : absl::AsciiStrToLower(operands[0]);
+  if (command != "run" && command != "convert" &&
+      (operands.size() > needed || first == "native" || first == "torch")) {
+    if (first != "native" && first != "torch")
+      return Usage(UnknownName("subject", operands[0], {"native", "torch"}));
+    options.subject = first;
+    operands.erase(operands.begin());
+  }
+  if (operands.size() > needed)
+    return Usage(absl::StrCat("unexpected argument ", Excerpt(operands[needed])));
+  if (operands.size() < needed)
+    return Usage(absl::StrCat(command, " needs an argument; see metagate ", command, " --help"));
+  return absl::OkStatus();
+}
+
+absl::Status CheckCombinations(const Options& options) {
+  if (!options.cases.empty() &&
+      (!options.suites.empty() || !options.examples.empty() || options.opinfo)) {
+    return Usage(
+        "--cases means exactly those cases, so it cannot go with --suite, --examples or --opinfo");
+  }
+  if (options.opinfo &&
+      (options.subject != "torch" || !options.suites.empty() || !options.examples.empty())) {
+    return Usage("--opinfo is for the subject torch, and cannot go with --suite or --examples");
+  }
+  if (options.update && options.expect.size() != 1)
+    return Usage("--update needs exactly one --expect FILE");
+  if (!options.update && !options.reason.empty()) return Usage("--reason is for --update");
+  if (options.command == "capture" && options.output.empty()) return Usage("capture needs -o FILE");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CompleteOptions(RawFlags raw, Options& options) {
+  METAGATE_RETURN_IF_ERROR(ReadNumbers(raw, options));
+  METAGATE_RETURN_IF_ERROR(ReadNames(raw, options));
+  METAGATE_RETURN_IF_ERROR(ReadOperands(options));
+  return CheckCombinations(options);
+}
+
+}  // namespace metagate::cli
