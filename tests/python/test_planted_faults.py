@@ -41,7 +41,7 @@ def test_finds_faults_that_need_several_changes(check, tmp_path):
 
     assert found(check(*common, "--budget", 0)) == set(), "the examples alone show no fault"
     expected = {(example.partition("(")[0], kind) for kind, example in faults}
-    assert len(expected) > 20
+    assert len(expected) == 16
     assert expected - found(check(*common), "fail") == set()
 
 

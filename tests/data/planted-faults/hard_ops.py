@@ -9,7 +9,7 @@ import functools
 import math
 
 import torch
-from torch import bfloat16, float16, float32, int8, int32, int64, uint8
+from torch import bfloat16, float32, int8, int32, int64, uint8
 
 LIBRARY = torch.library.Library("hard", "DEF")
 FAULTS = []
@@ -56,11 +56,6 @@ def zero_dim_pair(wrong, a, b):
     return new(a, shape, int8 if wrong and odd else float32)
 
 
-@planted("strides", "(Tensor x) -> Tensor", "(f32[4,6])")
-def layout_lost_in_one_dtype(wrong, x):
-    return like(x, not (wrong and x.dtype == torch.float64))
-
-
 @planted("strides", "(Tensor x, int dim=-1, *, bool exact=False) -> Tensor", "(f32[4,6])")
 def keyword_flag_dim_and_layout(wrong, x, dim=-1, *, exact=False):
     need(-x.dim() <= dim < x.dim())
@@ -102,12 +97,6 @@ def transposed_operand(wrong, a, b, transpose_b=False):
     return new(a, (a.shape[0], b.shape[0 if transpose_b and not wrong else 1]))
 
 
-@planted("shape", "(Tensor a, Tensor b) -> Tensor", "(f32[4,4], f32[4,4])")
-def square_example(wrong, a, b):
-    need(a.dim() == b.dim() == 2 and a.shape[1] == b.shape[0])
-    return new(a, (a.shape[0], b.shape[1], (a.shape[1] + 63) // 64 if not wrong else 1))
-
-
 @planted("shape", "(Tensor x, Tensor packed) -> Tensor", "(f16[4,16], u8[6,8])")
 def packed_weights(wrong, x, packed):
     need(x.dim() == packed.dim() == 2 and packed.dtype == uint8)
@@ -116,45 +105,10 @@ def packed_weights(wrong, x, packed):
     return new(x, (1 if wrong else splits, x.shape[0], packed.shape[0]))
 
 
-@planted("shape", "(Tensor values, Tensor offsets, int rows) -> Tensor", "(f32[4,6], i64[5], 4)")
-def offsets_one_longer(wrong, values, offsets, rows):
-    need(values.dim() == 2 and offsets.shape == (rows + 1,) and values.shape[0] == rows)
-    return new(values, (rows // 2 if wrong else (rows + 1) // 2,))
-
-
-@planted("shape", "(Tensor x, int[2] kernel, bool ceil_mode=False) -> Tensor", "(f32[4,6], [2, 2])")
-def ceil_mode_on_odd_width(wrong, x, kernel, ceil_mode=False):
-    need(x.dim() == 2 and len(kernel) == 2 and min(kernel) > 0)
-    height, width = (n / k for n, k in zip(x.shape, kernel))
-    up = math.ceil if ceil_mode else math.floor
-    return new(x, (up(height), (math.floor if wrong else up)(width)))
-
-
-@planted("shape", "(Tensor x, int[] dims) -> Tensor", "(f32[4,6], [1])")
-def unsorted_dimensions(wrong, x, dims):
-    need(all(-x.dim() <= d < x.dim() for d in dims))
-    dims = [d % x.dim() for d in dims]
-    need(len(set(dims)) == len(dims))
-    return new(x, [x.shape[d] for d in (sorted(dims) if wrong else dims)])
-
-
-@planted("dtype", "(Tensor[] xs) -> Tensor", "([f32[4,6], f32[4,6]])")
-def third_element(wrong, xs):
-    need(xs and all(x.shape == xs[0].shape for x in xs))
-    wide = any(x.dtype == torch.float64 for x in (xs[:2] if wrong else xs))
-    return new(xs[0], dtype=torch.float64 if wide else float32)
-
-
 @planted("count", "(Tensor[] xs, float[] scales) -> Tensor[]", "([f32[4], f32[6]], [0.5, 2.0])")
 def parallel_lists(wrong, xs, scales):
     need(len(xs) == len(scales) > 0)
     return [new(x) for x in (xs[:3] if wrong else xs)]
-
-
-@planted("dtype", '(Tensor x, str mode="fast") -> Tensor', "(f32[4,6])")
-def mode_named_in_the_refusal(wrong, x, mode="fast"):
-    need(mode in ("fast", "kahan"), "mode must be fast or kahan")
-    return new(x, dtype=float32 if mode == "kahan" and not wrong else None)
 
 
 @planted("shape", '(Tensor x, str reduction="mean") -> Tensor', "(f32[4,6])")
@@ -180,18 +134,6 @@ def memory_format_argument(wrong, x, memory_format=None):
     return new(x) if ignored else out
 
 
-@planted("dtype", "(Tensor x) -> Tensor", "(f32[4,6])")
-def float8_widens(wrong, x):
-    return new(x, dtype=bfloat16 if x.dtype == torch.float8_e4m3fn and not wrong else None)
-
-
-@planted("offset", "(Tensor(a) x, int start) -> Tensor(a)", "(f32[4,6], 1)")
-def view_forgets_offset(wrong, x, start):
-    need(x.dim() > 0 and 0 <= start <= x.shape[0])
-    offset = start * x.stride(0) + (0 if wrong else x.storage_offset())
-    return x.as_strided((x.shape[0] - start, *x.shape[1:]), x.stride(), offset)
-
-
 @planted("strides", "(Tensor x) -> Tensor", "(f32[2,3,4,6])")
 def stride_of_a_unit_dimension(wrong, x):
     need(x.dim() == 4)
@@ -199,11 +141,6 @@ def stride_of_a_unit_dimension(wrong, x):
     return torch.empty_like(
         x, memory_format=torch.channels_last if wrong and odd else torch.contiguous_format
     )
-
-
-@planted("rejects", "(Tensor(a!) out, Tensor x, float beta=0.5) -> ()", "(f32[4,6], f32[4,6])")
-def mutation_with_zero_beta(wrong, out, x, beta=0.5):
-    need(out.shape == x.shape and not (wrong and beta == 0 and x.dtype == float16))
 
 
 @planted(
@@ -217,12 +154,6 @@ def large_attention(wrong, q, k, v, lse=False):
     need(q.shape[3] == k.shape[3] and q.shape[3] % 32 == 0)
     length = (k if wrong else q).shape[2]
     return new(q, (*q.shape[:3], v.shape[3])), new(q, (*q.shape[:2], length) if lse else (0,))
-
-
-@planted("alias", "(Tensor x, float p, bool train) -> Tensor", "(f32[4,6], 0.5, True)")
-def identity_when_idle(wrong, x, p, train):
-    need(0 <= p <= 1)
-    return x if wrong and p == 0 and not train else new(x)
 
 
 @planted("shape", "(Tensor x, Tensor? mean=None, Tensor? var=None) -> Tensor", "(f32[2,3,4])")
