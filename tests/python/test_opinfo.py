@@ -1,12 +1,15 @@
 """A slice of the sweep over PyTorch's OpInfo database, and the harvest's way with bad entries."""
 
 import os
+import pathlib
+import re
 import signal
 import subprocess
 import sys
 import time
 import types
 
+import pytest
 import torch
 from metagate.harvest import opinfo, opinfo_entry
 
@@ -46,6 +49,18 @@ def test_missing_import_says_what_to_install(check, tmp_path):
     done = check("torch", "--opinfo", env={"PYTHONPATH": str(tmp_path)})
     assert done.returncode == 3
     assert "-m pip install expecttest" in done.stdout + done.stderr
+
+
+@pytest.mark.skipif(not torch.__version__.startswith("2.14.1"), reason="the page is about 2.14.1")
+@pytest.mark.parametrize(("side", "column"), [("cpu", 1), ("fake", 2)])
+def test_page_of_findings_is_true(cli, side, column):
+    page = pathlib.Path(__file__).resolve().parents[2] / "docs" / "pytorch-findings.md"
+    rows = re.findall(r"`([^`]+\))` \| `([^`]+)` \| `([^`]+)` \|$", page.read_text("utf-8"), re.M)
+    assert len(rows) > 20
+    done = cli("run", f"torch:{side}", "--cases", "-", input="".join(f"{r[0]}\n" for r in rows))
+    answers = dict(line.split(" -> ", 1) for line in done.stdout.splitlines() if " -> " in line)
+    outcomes = {case: answer.partition(": ")[0] for case, answer in answers.items()}
+    assert outcomes == {row[0]: row[column] for row in rows}
 
 
 class Entry:
