@@ -128,8 +128,8 @@ Rule RuleSearch::Bound(Rule rule, const Sparse& failing, const Sparse& passing) 
       // Any first clause says more than none.
       if (!rule.literals.empty() && bits < kBitsPerCost * literal->cost) continue;
       const bool symmetric = literal->clause.topic.source.kind == Source::kEachOperand;
-      const double worth = (bits + (symmetric ? kSymmetryBits : 0)) / literal->cost;
-      if (worth > best_worth) {
+      const double worth = bits + (symmetric ? kSymmetryBits : 0) - literal->cost / 4.0;
+      if (best == nullptr || worth > best_worth) {
         best = literal;
         best_worth = worth;
       }

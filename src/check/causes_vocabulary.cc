@@ -152,9 +152,11 @@ class Proposer {
 
   void ProposeForValues(const Topic& topic, Values values, int extra) {
     for (const TraitCost& row : kTraitCosts) {
-      if (AnyHas(values, row.trait)) {
-        Add(topic, {TraitTest(row.trait)}, row.cost, row.opposite_cost, extra, row.broad);
-      }
+      if (!AnyHas(values, row.trait)) continue;
+      // A ufunc's result can depend on the stride of a size-1 dimension, which "row-major" ignores,
+      // so such a bound would miss some of the random cases.
+      const bool broad = row.broad && !(ufunc_ && row.trait == Trait::kRowMajor);
+      Add(topic, {TraitTest(row.trait)}, row.cost, row.opposite_cost, extra, broad);
     }
     ProposeTypes(topic, values, extra);
     // A ufunc's scalar operands stand for their types.

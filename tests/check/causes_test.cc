@@ -116,7 +116,7 @@ TEST_F(CausesTest, BoundsWhatNothingShortSeparates) {
   EXPECT_THAT(Learn([&](const Case& call) {
                 return strided.Holds(op_, call) && Fingerprint(call) % 2 == 0;
               }),
-              ElementsAre("an operand is not row-major (some)"));
+              ElementsAre("an operand has non-default strides (some)"));
 }
 
 TEST_F(CausesTest, KeepsItsPromisesForAnyFailures) {

@@ -57,7 +57,7 @@ TEST(Condition, HoldsForWhatItSaysAndPrintsAsWritten) {
       {"lhs is expanded", "add(f32[2,3]{0,1}, 1)", "add(f32[1,3]{0,1}, 1)"},
       {"lhs is not dense", "add(f32[2,2]{1,1}, 1)", "add(f32[2,3]{1,2}, 1)"},
       {"lhs has an offset", "add(f32[2]+1, 1)", "add(f32[2], 1)"},
-      {"lhs lacks the default strides", "add(f32[1,3]{7,1}, 1)", "add(f32[1,3], 1)"},
+      {"lhs has non-default strides", "add(f32[1,3]{7,1}, 1)", "add(f32[1,3], 1)"},
       {"rhs has a device mark", "add(f32[2], f32[]@cpu)", "add(f32[2], f32[])"},
       {"an operand has a size-1 dimension", "add(f32[2], f32[1])",
        "add(f32[2], f32[2], out=f32[1])"},

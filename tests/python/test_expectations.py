@@ -4,9 +4,11 @@ Most tests hold native:cpu against a recording of itself in which they have plan
 """
 
 import concurrent.futures
+import gzip
 import re
 
 import pytest
+from conftest import ROOT
 
 SUITES = "mixed-dtype,layout,random"
 FIXED = ("--suite", "mixed-dtype,layout")
@@ -202,10 +204,8 @@ def test_pins_make_any_change_red_but_let_random_cases_go_either_way(project):
     assert re.search(r'pins = \{ layout = "\d+ [0-9a-f]{8}"', text)
     cases = project.cli("run", "native:cpu", *mul).stdout
     in_layout = [case for case in project.plant(lost_strides()) if f"\n{case} ->" in cases]
-    permuted = r"^(mul\(f32\[2,3,4,5\]\{.*\)) -> f32\[2,3,4,5\]\{[\d,]*\}$|^(mul\(f32\[3,4\]\{.*\)) -> f32\[3,4\]\{1,3\}$"
-    spared = next(
-        c for found in re.findall(permuted, cases, re.M) for c in found if c and c not in in_layout
-    )
+    permuted = re.findall(r"^(.*) -> \w+\[3,4\]\{1,3\}$", cases, re.MULTILINE)
+    spared = next(case for case in permuted if case not in in_layout)
 
     def one_more(case, outcome):
         return re.sub(r"\{.*\}", "", outcome) if case == spared else outcome
@@ -218,11 +218,6 @@ def test_pins_make_any_change_red_but_let_random_cases_go_either_way(project):
     repinned = project.update(*mul)
     assert repinned != text and repinned.split("pins")[0] == text.split("pins")[0]
 
-    project.write(
-        text.partition("\n")[2].replace(
-            "an operand is not row-major", "an operand lacks the default strides"
-        )
-    )
     for seed in (0, 1):
         project.plant(lost_strides(), seed=seed)
         code, counts = project.judge("--op", "mul", "--suite", "random", "--seed", seed)
@@ -256,3 +251,28 @@ def test_updates_at_once_lose_nothing(project):
         assert [done.returncode for done in pool.map(update, ["add", "mul"] * 2)] == [0] * 4
     assert project.known.read_text().count("[[expect]]") == 1
     assert project.judge() == (0, {"add dtype xfail": 40, "mul dtype xfail": 40})
+
+
+def test_a_file_from_one_release_is_red_on_another(cli, check, tmp_path):
+    """PyTorch 2.14 has a dtype fault in ldexp that 2.10 lacks."""
+    ldexp = ("--op", "ldexp", "--suite", "mixed-dtype")
+    new = {side: cli("run", f"torch:{side}", *ldexp).stdout.encode() for side in ("meta", "cpu")}
+    old = {
+        side: gzip.decompress((ROOT / f"tests/data/ldexp-2.10.0.{side}.txt.gz").read_bytes())
+        for side in new
+    }
+
+    def judge(release, *args):
+        for side, recording in release.items():
+            (tmp_path / f"{side}.txt").write_bytes(recording)
+        sides = ("--meta", META, "--real", "recorded:cpu.txt", "--cases", "cpu.txt")
+        done = check("torch", *sides, "--expect", "known.toml", *args)
+        found = done.report["findings"]
+        return done.returncode, {(f["status"], f["when"]) for f in found if f["kind"] == "dtype"}
+
+    fault = "lhs is bool or an integer, rhs is a 0-dim f16 or bf16"
+    for made_on, run_on, status in ((old, new, "fail"), (new, old, "xpass")):
+        (tmp_path / "known.toml").unlink(missing_ok=True)
+        assert judge(made_on, "--update", "--reason", "known")[0] == 0
+        code, findings = judge(run_on)
+        assert code == 1 and (status, fault) in findings, findings
