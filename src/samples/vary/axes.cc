@@ -103,10 +103,12 @@ std::vector<Axis> GuessAxes(const Draft& draft, Place anchor) {
   const Axis tensors = equal_where([](Place p) { return p.dim >= 0; });
   const Axis all = equal_where([](Place) { return true; });
   const int paired = std::min<int>(all.size(), kMostPaired);
-  std::vector<Axis> guesses = {{{anchor}}, right, equal_where([&](Place p) { return p.dim == anchor.dim; })};
+  std::vector<Axis> guesses = {
+      {{anchor}}, right, equal_where([&](Place p) { return p.dim == anchor.dim; })};
   for (int i = 1; i < paired; ++i) guesses.push_back({all[0], all[i]});
   for (int i = 1; i < paired; ++i) guesses.push_back(Join(right, {all[i]}));
-  guesses.insert(guesses.end(), {equal_where([&](Place p) { return p.slot != anchor.slot; }), tensors, all});
+  guesses.insert(guesses.end(),
+                 {equal_where([&](Place p) { return p.slot != anchor.slot; }), tensors, all});
   for (const Axis& related : RelatedSizes(draft, places, size)) {
     for (const Axis* equal : {&tensors, &all, &right}) guesses.push_back(Join(*equal, related));
     guesses.push_back(Join({{anchor}}, related));
@@ -209,7 +211,8 @@ Draft Shrink(Draft draft, Prober& prober) {
     const Axis equal = EqualSizes(draft, size);
     if (equal.empty()) continue;
     std::vector<Axis> guesses = GuessAxes(draft, equal[0].place);
-    std::erase_if(guesses, [&](const Axis& guess) { return Join(guess, equal).size() > guess.size(); });
+    std::erase_if(guesses,
+                  [&](const Axis& guess) { return Join(guess, equal).size() > guess.size(); });
     if (guesses.size() > kMostGuesses) guesses.resize(kMostGuesses);
     while (absl::c_linear_search(DistinctSizes(draft), smallest)) ++smallest;
     Ways ways;

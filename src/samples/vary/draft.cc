@@ -70,15 +70,17 @@ int ParameterFor(const Argument& argument, int position, std::vector<Parameter>&
 
 Draft Bind(const Op& op, const Case& call) {
   const Schema* schema = FindSchema(op, call);
-  Signature signature{.op = call.op,
-                      .parameters = (schema != nullptr ? *schema : InferSchema(op, call)).parameters};
+  Signature signature{
+      .op = call.op,
+      .parameters = (schema != nullptr ? *schema : InferSchema(op, call)).parameters};
   std::vector<int> indices;
   indices.reserve(call.args.size());
   for (int i = 0; i < call.args.size(); ++i) {
     indices.push_back(ParameterFor(call.args[i], i, signature.parameters));
   }
   Draft draft;
-  for (const Parameter& parameter : signature.parameters) draft.values.push_back(DefaultOf(parameter));
+  for (const Parameter& parameter : signature.parameters)
+    draft.values.push_back(DefaultOf(parameter));
   signature.passing.resize(draft.values.size(), Signature::kOmitted);
   for (int i = 0; i < call.args.size(); ++i) {
     draft.values[indices[i]] = call.args[i].value;
@@ -92,7 +94,7 @@ Draft Bind(const Op& op, const Case& call) {
 Draft MakeDraft(const Schema& schema, std::vector<Value> values) {
   Signature signature{.op = schema.name, .parameters = schema.parameters};
   for (const Parameter& parameter : schema.parameters) {
-    signature.passing.push_back(parameter.default_value ? Signature::kOmitted
+    signature.passing.push_back(parameter.default_value  ? Signature::kOmitted
                                 : parameter.keyword_only ? Signature::kByKeyword
                                                          : Signature::kByPosition);
   }
@@ -189,7 +191,8 @@ Dims DistinctSizes(const Draft& draft) {
   Dims distinct;
   for (const Slot slot : TellingSlots(draft)) {
     for (const int64_t size : TensorAt(draft, slot)->sizes) {
-      if (distinct.size() < kMost && !absl::c_linear_search(distinct, size)) distinct.push_back(size);
+      if (distinct.size() < kMost && !absl::c_linear_search(distinct, size))
+        distinct.push_back(size);
     }
   }
   return distinct;
@@ -197,7 +200,8 @@ Dims DistinctSizes(const Draft& draft) {
 
 bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view> parts) {
   const std::string name = absl::AsciiStrToLower(parameter.name.view());
-  return absl::c_any_of(parts, [&](absl::string_view part) { return absl::StrContains(name, part); });
+  return absl::c_any_of(parts,
+                        [&](absl::string_view part) { return absl::StrContains(name, part); });
 }
 
 bool NamesDimensions(const Parameter& parameter) {
@@ -219,8 +223,8 @@ void Resize(Tensor& tensor, Dims sizes) {
   Dims order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
   if (sizes.size() == tensor.sizes.size() && !absl::c_linear_search(tensor.strides, 0)) {
-    absl::c_stable_sort(order,
-                        [&](int64_t a, int64_t b) { return tensor.strides[a] > tensor.strides[b]; });
+    absl::c_stable_sort(
+        order, [&](int64_t a, int64_t b) { return tensor.strides[a] > tensor.strides[b]; });
   }
   tensor.strides = StridesInOrder(sizes, order);
   tensor.sizes = std::move(sizes);

@@ -67,7 +67,8 @@ std::vector<Variant> Mixer::Mix(const Variant& seed, int count) {
   for (const MixStep& step : kMixSteps) {
     std::vector<int> urn;
     for (int id = 0; id < catalogue_.size(); ++id) {
-      if (catalogue_[id].change.family == step.family) urn.insert(urn.end(), Tickets(catalogue_[id]), id);
+      if (catalogue_[id].change.family == step.family)
+        urn.insert(urn.end(), Tickets(catalogue_[id]), id);
     }
     std::vector<Trial> trials;
     std::vector<Variant*> owners;

@@ -10,7 +10,8 @@
 namespace metagate::vary {
 
 // Makes valid variants with several changes each. One with five changes tries ten pairs of them at
-// the price of one case, and each change is picked for the pairs that it adds to those tried so far.
+// the price of one case, and each change is picked for the pairs that it adds to those tried so
+// far.
 class Mixer {
  public:
   explicit Mixer(Catalogue& catalogue) : catalogue_(catalogue) {}

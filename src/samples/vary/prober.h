@@ -12,8 +12,8 @@
 
 namespace metagate::vary {
 
-// Asks the kernel about each call once. After an error every call counts as refused, so that callers
-// need only check `status` at the end.
+// Asks the kernel about each call once. After an error every call counts as refused, so that
+// callers need only check `status` at the end.
 class Prober {
  public:
   explicit Prober(Probe probe) : probe_(probe) {}

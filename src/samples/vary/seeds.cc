@@ -18,7 +18,8 @@ std::string KindOf(const Value& value) {
     return absl::StrCat("rank ", tensor->rank(), " ", static_cast<int>(CategoryOf(tensor->dtype)));
   }
   if (const List* list = value.As<List>()) {
-    return absl::StrCat(std::min<size_t>(list->size(), 4), " of ", list->empty() ? "" : KindOf(list->front()));
+    return absl::StrCat(std::min<size_t>(list->size(), 4), " of ",
+                        list->empty() ? "" : KindOf(list->front()));
   }
   return IsScalar(value) && value.As<bool>() == nullptr ? "number" : ToString(value);
 }
@@ -59,7 +60,8 @@ std::vector<Draft> ChooseSeeds(const std::vector<Draft>& examples, int count) {
     int best = -1;
     std::tuple<bool, int> best_score;
     for (int i = 0; i < examples.size(); ++i) {
-      const int fresh = absl::c_count_if(features[i], [&](const auto& f) { return !seen.contains(f); });
+      const int fresh =
+          absl::c_count_if(features[i], [&](const auto& f) { return !seen.contains(f); });
       const std::tuple score(!seen.contains(features[i][0]), 2 * fresh + promise[i]);
       if (fresh > 0 && (best < 0 || score > best_score)) best = i, best_score = score;
     }

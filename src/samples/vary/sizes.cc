@@ -15,8 +15,8 @@ struct BlockSize {
 
 // Just past a block is where a count of blocks rounds; at and below it is where a fast path ends.
 constexpr BlockSize kBlockSizes[] = {
-    {129, 1}, {33, 1},  {16, 1},  {1025, 2}, {257, 2}, {128, 2},  {65, 2},   {64, 2},  {32, 2},
-    {17, 2},  {9, 2},   {8, 2},   {7, 2},    {256, 2}, {127, 3},  {63, 3},   {31, 3},  {15, 3},
+    {129, 1}, {33, 1},  {16, 1},  {1025, 2}, {257, 2},  {128, 2},  {65, 2},   {64, 2}, {32, 2},
+    {17, 2},  {9, 2},   {8, 2},   {7, 2},    {256, 2},  {127, 3},  {63, 3},   {31, 3}, {15, 3},
     {255, 3}, {513, 3}, {512, 3}, {511, 3},  {1024, 3}, {1023, 3}, {4097, 3}, {96, 3}, {12, 3}};
 
 std::string NameOf(const Draft& draft, Place place) {
@@ -67,10 +67,12 @@ void AddAxisChanges(const Draft& draft, const Axis& axis, int index, bool minor,
   for (const auto [size, tier] : kBlockSizes) add(" near a block size", size, tier, SetNearBlock);
 }
 
-// One size set apart from those that equalled it: 1 may broadcast, and the others should be refused.
+// One size set apart from those that equalled it: 1 may broadcast, and the others should be
+// refused.
 void AddApart(const Draft& draft, Place place, Changes& changes) {
   const int64_t old = SizeAt(draft, place);
-  for (const auto& [size, tier] : {std::pair<int64_t, int>{1, 0}, {old + 1, 1}, {old - 1, 3}, {0, 3}}) {
+  for (const auto& [size, tier] :
+       {std::pair<int64_t, int>{1, 0}, {old + 1, 1}, {old - 1, 3}, {0, 3}}) {
     if (size < 0) continue;
     changes.push_back(
         {.family = Change::kSize,
@@ -83,7 +85,8 @@ void AddApart(const Draft& draft, Place place, Changes& changes) {
   }
 }
 
-// Every size set to one number, or with `from` all from that dimension on, as the pixels of an image.
+// Every size set to one number, or with `from` all from that dimension on, as the pixels of an
+// image.
 void AddUniform(absl::string_view trait, int64_t size, int from, Changes& changes) {
   changes.push_back({.family = Change::kSize,
                      .tier = 2,
