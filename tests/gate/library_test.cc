@@ -163,7 +163,7 @@ TEST(UserLibrary, HasOneTestForEachOpSuiteAndSide) {
                                    "my/other.examples/my_gpu"}));
   EXPECT_THAT(names, Each(Not(ContainsRegex("first.(out|scalars|examples)|other.layout"))));
   EXPECT_EQ(Summary(library), "passed");
-  EXPECT_EQ(Summary(library, "inplace/cpu"), "failed fail:accepts fail:missing");
+  EXPECT_EQ(Summary(library, "inplace/cpu"), "failed fail:accepts");
   EXPECT_EQ(Summary(library, "mixed_dtype/my_gpu"), "failed fail:missing");
   EXPECT_THAT(RunNamed(library, "examples/cpu").text, HasSubstr("add .Example("));
 }
