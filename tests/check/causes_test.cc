@@ -111,7 +111,7 @@ TEST_F(CausesTest, CasesThatBothSidesRefuseNarrowACauseUnlessTheyAreAFew) {
 TEST_F(CausesTest, BoundsWhatNothingShortSeparates) {
   AddDtypePairs();
   AddPairs({"f32[2,3]", "f32[2,3]{1,2}", "f32[2,3]{0,1}", "f32[2,3]{6,2}", "f32[3]", "f32[3]{2}",
-            "f32[2,1]{2,1}", "f32[2,3]{1,4}", "f32[2,3]{1,0}", "f32[2,3]{8,2}", "f32[1,3]"});
+            "f32[2,1]{2,1}", "f32[2,3]{1,4}", "f32[2,3]{1,0}", "f32[2,3]{8,2}", "f32[1,3]{7,1}"});
   const Condition strided = Condition::Parse("an operand is not row-major").value();
   EXPECT_THAT(Learn([&](const Case& call) {
                 return strided.Holds(op_, call) && Fingerprint(call) % 2 == 0;
