@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "metagate/check/promotion_oracle.h"
 #include "metagate/check/shrink.h"
 #include "metagate/core/notation.h"
@@ -50,6 +52,22 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const Sur
   return picks;
 }
 
+// The strides on which a shrunk example's sides part, and whether it takes an expanded operand.
+std::string StrideSignature(const Witness& example) {
+  bool expanded = false;
+  ForEachTensor(example.call, [&](const Tensor& tensor) {
+    expanded |= absl::c_linear_search(tensor.strides, 0);
+  });
+  std::string signature = expanded ? " expanded" : "";
+  for (const Outcome* outcome : {&example.real, &example.predicted}) {
+    for (const Output& output : outcome->outputs) {
+      if (const auto* tensor = output.value.As<Tensor>())
+        absl::StrAppend(&signature, " {", absl::StrJoin(tensor->strides, ","), "}");
+    }
+  }
+  return signature;
+}
+
 // What findings of different ops share when they have one cause.
 std::string CauseOf(const Finding& finding, const std::optional<Witness>& example) {
   constexpr size_t kTellingLength = 40;
@@ -62,6 +80,9 @@ std::string CauseOf(const Finding& finding, const std::optional<Witness>& exampl
     std::erase_if(message, absl::ascii_isdigit);
     if (!message.empty()) return absl::CEscape(message.substr(0, kTellingLength));
   }
+  // A condition that also holds for passing cases is too wide to tell stride faults apart.
+  if (example && finding.kind == Kind::kStrides && finding.passing_inside > 0)
+    return finding.when + StrideSignature(*example);
   return finding.when;
 }
 

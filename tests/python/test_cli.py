@@ -132,6 +132,12 @@ def test_only_a_terminal_gets_the_bar_and_colour(cli):
     assert "\x1b" not in piped.stdout + piped.stderr
 
 
+def test_stride_faults_fold_by_cause(check):
+    done = check("torch", "--meta", "meta", "--op", "atan2,hypot,copysign,floor_divide,pow")
+    blocks = re.findall(r"^FAIL (.*)  strides", done.stdout, re.MULTILINE)
+    assert sorted(blocks) == ["atan2, hypot", "copysign, floor_divide", "pow"]
+
+
 def test_a_pytorch_finding_reads_in_four_lines_and_reruns(check, cli, tmp_path):
     args = ["torch", "--suite", "mixed-dtype", "--meta", "meta", "--op", "ldexp,pow,hypot"]
     done = check(*args, "--jobs", 4, "--profile", "trace.json")
