@@ -80,9 +80,8 @@ std::string CauseOf(const Finding& finding, const std::optional<Witness>& exampl
     std::erase_if(message, absl::ascii_isdigit);
     if (!message.empty()) return absl::CEscape(message.substr(0, kTellingLength));
   }
-  // A condition that also holds for passing cases is too wide to tell stride faults apart.
-  if (example && finding.kind == Kind::kStrides && finding.passing_inside > 0)
-    return finding.when + StrideSignature(*example);
+  // Ops may go wrong on the same layouts in opposite ways.
+  if (example && finding.kind == Kind::kStrides) return finding.when + StrideSignature(*example);
   return finding.when;
 }
 
