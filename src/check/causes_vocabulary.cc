@@ -44,6 +44,7 @@ constexpr TraitCost kTraitCosts[] = {
     {Trait::kChannelsLast, 11, 15},
     {Trait::kExpanded, 11, 14},
     {Trait::kGapped, 11, 14},
+    {Trait::kOverlapping, 12, 15},
     {Trait::kDense, 14, 12},
     {Trait::kOffset, 11, 15},
     {Trait::kSizeOneDimension, 14, 17},

@@ -37,6 +37,7 @@ constexpr Phrase kPhrases[] = {
     {Trait::kPermuted, Phrase::kAdjective, "permuted"},
     {Trait::kGapped, Phrase::kAdjective, "gapped"},
     {Trait::kExpanded, Phrase::kAdjective, "expanded"},
+    {Trait::kOverlapping, Phrase::kAdjective, "overlapping"},
     {Trait::kDense, Phrase::kAdjective, "dense", "", Trait::kTensor},
     {Trait::kNegative, Phrase::kAdjective, "negative", "", Trait::kNumber},
     {Trait::kPositive, Phrase::kAdjective, "positive", "", Trait::kNumber},

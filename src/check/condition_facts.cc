@@ -120,12 +120,12 @@ void AddShapeTraits(const Dims& sizes, Facts& facts) {
 
 void AddLayoutTraits(const Tensor& tensor, Facts& facts) {
   const auto dims = MovingDimensions(tensor);
-  bool packed = true;
+  bool overlapping = false;
   bool gapped = false;
   uint64_t extent = 1;
   for (const int dim : dims) {
     const auto stride = static_cast<uint64_t>(tensor.strides[dim]);
-    packed = packed && stride == extent;
+    overlapping = overlapping || stride < extent;
     gapped = gapped || stride > extent;
     extent = stride * static_cast<uint64_t>(tensor.sizes[dim]);
   }
@@ -133,7 +133,7 @@ void AddLayoutTraits(const Tensor& tensor, Facts& facts) {
                         static_cast<int64_t>(dims.size());
   const bool permuted = !std::ranges::is_sorted(dims, std::greater());
   const bool empty = facts.Has(Trait::kEmpty);
-  const bool dense = empty || (packed && !expanded);
+  const bool dense = empty || !(gapped || overlapping || expanded);
   const bool row_major = empty || (dense && !permuted);
   facts.Set(Trait::kRowMajor, row_major);
   facts.Set(Trait::kChannelsLast, dense && !row_major &&
@@ -142,6 +142,7 @@ void AddLayoutTraits(const Tensor& tensor, Facts& facts) {
   facts.Set(Trait::kPermuted, permuted && !empty);
   facts.Set(Trait::kGapped, gapped && !empty);
   facts.Set(Trait::kExpanded, expanded && !empty);
+  facts.Set(Trait::kOverlapping, overlapping && !empty);
   facts.Set(Trait::kDense, dense);
   facts.Set(Trait::kOffset, tensor.offset != 0);
   facts.Set(Trait::kDefaultStrides, tensor.strides == DefaultStrides(tensor.sizes));

@@ -40,6 +40,7 @@ enum class Trait : uint8_t {
   kPermuted,
   kGapped,
   kExpanded,
+  kOverlapping,
   kDense,
   kOffset,
   kSizeOneDimension,

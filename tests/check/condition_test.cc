@@ -53,6 +53,7 @@ TEST(Condition, HoldsForWhatItSaysAndPrintsAsWritten) {
       {"rhs is not row-major", "add(1, f32[3]{2})", "add(f32[3]{2}, 1)"},
       {"lhs is channels-last", "add(f32[1,2,2,2]{8,1,4,2}, 1)", "add(f32[2,2,2,2]{1,2,4,8}, 1)"},
       {"lhs is permuted", "add(f32[2,3]{1,4}, 1)", "add(f32[2,3]{0,1}, 1)"},
+      {"lhs is overlapping", "add(f32[2,3]{1,1}, 1)", "add(f32[2,3]{0,1}, 1)"},
       {"lhs is gapped", "add(f32[2,2]{4,1}, 1)", "add(f32[2,3]{1,2}, 1)"},
       {"lhs is expanded", "add(f32[2,3]{0,1}, 1)", "add(f32[1,3]{0,1}, 1)"},
       {"lhs is not dense", "add(f32[2,2]{1,1}, 1)", "add(f32[2,3]{1,2}, 1)"},
