@@ -58,6 +58,7 @@ class Batch:
         self._isolated = isolated
         self._target = request["target"]
         self._messages = request["messages"]
+        self._other_data = request.get("other_data", 0)
         self._cases = request["cases"]
         self._forms = [Form(op, keywords) for op, keywords in request["forms"]]
         self._values = [values.decode(value) for value in request["values"]]
@@ -122,12 +123,21 @@ class Batch:
             return status.encode() + b"\n"
         return f"{status}: {describe.escaped(one_line(message))}\n".encode(errors="replace")
 
+    def _raised(self, status: str, message: str) -> bytes:
+        """The line for an exception. Only a synchronisation tells whether it cost the device."""
+        if self._side.synchronize is not None and status != "crashed":
+            try:
+                self._side.synchronize()
+            except Exception:
+                return self._line("crashed", f"the device was lost: {message}")
+        return self._line(status, message)
+
     def _unbuilt(self, error: Exception) -> bytes:
-        return self._line("not-applicable", f"cannot build the inputs: {explain(error)}")
+        return self._raised("not-applicable", f"cannot build the inputs: {explain(error)}")
 
     def _failure(self, error: BaseException, form: Form) -> bytes:
         if isinstance(error, Exception):
-            return self._line(*failures.classify(error, self._side, form.function))
+            return self._raised(*failures.classify(error, self._side, form.function))
         if isinstance(error, SystemExit):
             code = error.code if isinstance(error.code, int) else int(error.code is not None)
             return self._line("crashed", f"exit status {code}")
@@ -216,7 +226,7 @@ class Batch:
         except describe.Indescribable as error:
             return self._line("not-applicable", f"the notation cannot describe {error}")
         except Exception as error:
-            return self._line("not-applicable", f"cannot describe the result: {explain(error)}")
+            return self._raised("not-applicable", f"cannot describe the result: {explain(error)}")
 
     def _plans(self, call: Call) -> Iterator[fills.Plan]:
         specs = call.specs()
@@ -229,6 +239,8 @@ class Batch:
             for leaf in values.leaves(argument)
             if isinstance(leaf, Spec)
         ]
+        if self._other_data:
+            return iter([fills.other_plan(names, specs, self._other_data)])
         return fills.plans(names, specs, [self._stored.get(spec.stored) for spec in specs])
 
     def _answer(self, call: Call) -> bytes:

@@ -24,6 +24,7 @@ class Channel:
         self.write_fd = write_fd
         self.fds: list[int] = []  # Those that came with the last request.
         self._socket = socket.socket(fileno=read_fd) if receives_fds else None
+        self._owner = os.getpid()
 
     def read(self) -> Message | None:
         """The next request, or None once the engine has gone. It sends one at a time."""
@@ -42,6 +43,8 @@ class Channel:
         return request
 
     def write(self, line: bytes) -> None:
+        if os.getpid() != self._owner:  # An op has forked, and its child has returned too.
+            os._exit(0)
         while line:
             line = line[os.write(self.write_fd, line) :]
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from metagate.worker import ops
-from metagate.worker.sides import Side
+from metagate.worker.sides import Fake, Side
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "Cannot allocate memory")
 # After these the device can run nothing more in this process.
@@ -88,6 +88,14 @@ def _lacks_fake(op: Any) -> bool:
     return not torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "Meta")
 
 
+def _needed_data(side: Side, function: Any) -> tuple[str, str]:
+    """The compiler knows which of PyTorch's own ops need data. At another's fake, it stops."""
+    library = getattr(function, "_qualified_op_name", None) or getattr(function, "_name", "")
+    if isinstance(side, Fake) and library.partition("::")[0] not in ("", "aten", "prims"):
+        return "rejected", "the fake reads a tensor's data, so the compiler cannot trace it"
+    return "not-applicable", "the result depends on data"
+
+
 def _without_implementation(text: str, side: Side, function: Any) -> tuple[str, str]:
     named = _OP_NAME.search(text)
     op = (ops.find_overload(named[0]) if named else None) or function
@@ -118,7 +126,7 @@ def classify(error: Exception, side: Side, function: Any) -> tuple[str, str]:
     if kind == "UnsupportedOperatorException":
         return _without_implementation(error.func.name(), side, function)  # type: ignore[attr-defined]
     if kind in _DATA_DEPENDENT_ERRORS:
-        return "not-applicable", "the result depends on data"
+        return _needed_data(side, function)
     if isinstance(error, MemoryError):
         return "crashed", "out of memory"
     if "not implemented for" in text:
@@ -135,7 +143,7 @@ def classify(error: Exception, side: Side, function: Any) -> tuple[str, str]:
     if not side.predicts:
         return "crashed" if _mentions(text, _DEVICE_FAULTS) else "rejected", text
     if _mentions(text, _DATA_DEPENDENT):
-        return "not-applicable", "the result depends on data"
+        return _needed_data(side, function)
     if _mentions(text, _READS_DATA) and _lacks_fake(function):
         return "missing", f"{function.name()} has no fake or Meta kernel, and its kernel reads data"
     if _mentions(text, _ABSENT_DEVICE) and side.device.type not in ("cpu", "meta"):

@@ -26,6 +26,18 @@ _FRACTIONS = (0.5, 0.25, 0.75, 0.0)
 _POSITIVE = (0.5, 0.25, 0.75)
 _MASK = (1, 0, 1)
 
+# Data that selects none, all or some, whatever an op selects by: each row is for floats and for
+# integers. None stands for counting along the last dimension.
+_SCATTERED = tuple(math.sin(i * i) for i in range(1, 98))
+OTHER_DATA = [
+    (ZEROS, ZEROS),
+    (ONES, ONES),
+    (None, None),
+    (_SCATTERED, tuple(int(abs(4 * number)) for number in _SCATTERED)),
+    (tuple(1000 * number for number in _SCATTERED), (0, 100, 1)),
+    ((-1, math.nan, math.inf), (-1, 1)),
+]
+
 # A kernel may not check its indices, and 0 is the only one that is always in range; yet a divisor
 # or a count should not be 0. Parameters' names are all there is to tell them apart.
 _INDEX = re.compile(r"ind(ex|ices)|idx|offset|target|label|map|ptr|table|(^|_)(ids?|pos\w*)($|_)")
@@ -196,6 +208,19 @@ def plan(specs: Sequence[Spec], fills: Sequence[Any]) -> Plan:
         groups.setdefault(key, []).append((spec, fill))
     numbers = {key: number for number, key in enumerate(groups)}
     return Plan(tuple(map(_storage, groups.values())), tuple(numbers[key] for key in keys))
+
+
+def other_plan(names: Sequence[str], specs: Sequence[Spec], number: int) -> Plan:
+    """The plan with this row of OTHER_DATA, from 1. Indices stay small."""
+    fills: list[Any] = []
+    for name, spec in zip(names, specs):
+        fill: Any = OTHER_DATA[number - 1][not _is_inexact(spec.dtype)]
+        if fill is None:
+            fill = _ascending(spec, 0) if _can_place(spec) else COUNTS
+        elif _INDEX.search(name.lower()) and fill not in (ZEROS, ONES):
+            fill = _MASK
+        fills.append(fill)
+    return plan(specs, fills)
 
 
 def plans(names: Sequence[str], specs: Sequence[Spec], stored: Sequence[Any]) -> Iterator[Plan]:

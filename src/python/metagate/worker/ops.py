@@ -35,6 +35,7 @@ _UFUNC_ROWS = [
     ("to-double", "inplace out", "float_power"),
 ]
 PROMOTIONS = {name: rule for rule, _, names in _UFUNC_ROWS for name in names.split()}
+_OTHER_KEYWORDS = {"isclose": ["rtol", "atol", "equal_nan"]}  # Besides those of the traits.
 
 # A case is data: it must not read or write the files of whoever checks it.
 OPEN_FILES = ("from_file", "aten::from_file", "debugprims::load_tensor")
@@ -66,7 +67,12 @@ _ENUMERATIONS = {
 
 def ufuncs() -> list[Message]:
     return [
-        {"name": name, "promotion": rule, "traits": traits.split()}
+        {
+            "name": name,
+            "promotion": rule,
+            "traits": traits.split(),
+            "keywords": _OTHER_KEYWORDS.get(name, []),
+        }
         for rule, traits, names in _UFUNC_ROWS
         for name in names.split()
     ]
@@ -110,7 +116,7 @@ def resolve(name: str) -> tuple[Any, str]:
         return None, path
 
 
-def _parameter(argument: Any) -> Message:
+def _parameter(argument: Any, op: Any) -> Message:
     row: Message = {"name": argument.name, "length": argument.N or 0}
     kind = argument.real_type
     for trait, wrapper in [
@@ -122,8 +128,10 @@ def _parameter(argument: Any) -> Message:
         if row[trait]:
             kind = kind.getElementType()
     row["type"] = _TYPES.get(kind.kind(), "other")
+    row["tensors_only"] = op.namespace not in ("aten", "prims")  # Those wrap numbers as tensors.
     row["keyword_only"] = argument.kwarg_only
     row["mutated"] = argument.alias_info is not None and argument.alias_info.is_write
+    row["required"] = not argument.has_default_value()
     if argument.has_default_value():
         try:
             default = argument.default_value
@@ -140,7 +148,7 @@ def schemas(names: list[str]) -> list[Message]:
     """The schemas of those of the names that have one."""
     found = [(name, find_overload(name)) for name in names]
     return [
-        {"name": name, "parameters": [_parameter(a) for a in op._schema.arguments]}
+        {"name": name, "parameters": [_parameter(a, op) for a in op._schema.arguments]}
         for name, op in found
         if op is not None
     ]

@@ -11,7 +11,7 @@ from typing import Callable
 
 import torch
 
-from metagate.worker import calls, ops, reproducer, sides, values
+from metagate.worker import calls, fills, ops, reproducer, sides, values
 from metagate.worker.channel import PROTOCOL, Channel, Message, UsageError, explain
 
 
@@ -39,6 +39,7 @@ class Server:
                 "forks": "fork" in self.handlers,
                 "dtypes": sorted(values.OTHER_DTYPES),
                 "ufuncs": ops.ufuncs(),
+                "other_data": len(fills.OTHER_DATA),
             }
         )
 
