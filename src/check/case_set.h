@@ -1,9 +1,11 @@
 #ifndef METAGATE_CHECK_CASE_SET_H_
 #define METAGATE_CHECK_CASE_SET_H_
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace metagate {
@@ -11,6 +13,16 @@ namespace metagate {
 // A set of one op's cases, by their position in the order they were sampled.
 class CaseSet {
  public:
+  CaseSet() = default;
+  explicit CaseSet(std::vector<uint64_t> words) : words_(std::move(words)) {}
+
+  // The first `count` cases.
+  static CaseSet FirstOf(size_t count) {
+    std::vector<uint64_t> words(count / 64, ~uint64_t{0});
+    words.push_back((uint64_t{1} << count % 64) - 1);
+    return CaseSet(std::move(words));
+  }
+
   void Insert(size_t index) {
     if (index / 64 >= words_.size()) words_.resize(index / 64 + 1);
     words_[index / 64] |= uint64_t{1} << (index % 64);
@@ -19,6 +31,26 @@ class CaseSet {
 
   int64_t Count() const { return CountCommon(*this); }
   bool empty() const { return Count() == 0; }
+
+  std::vector<size_t> Members() const {
+    std::vector<size_t> members;
+    for (size_t i = 0; i < words_.size(); ++i) {
+      for (uint64_t bits = words_[i]; bits != 0; bits &= bits - 1) {
+        members.push_back(i * 64 + std::countr_zero(bits));
+      }
+    }
+    return members;
+  }
+
+  // At most this many members, evenly spaced from the first to the last.
+  CaseSet Spread(size_t most) const {
+    const std::vector<size_t> members = Members();
+    CaseSet some;
+    for (size_t k = 0; k < most && !members.empty(); ++k) {
+      some.Insert(members[k * (members.size() - 1) / std::max<size_t>(most - 1, 1)]);
+    }
+    return some;
+  }
 
   // The size of the intersection.
   int64_t CountCommon(const CaseSet& other) const {

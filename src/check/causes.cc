@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -141,12 +140,17 @@ std::vector<Cause> FindCauses(const FactTable& table, const std::vector<Literal>
 namespace metagate {
 
 struct CauseFinder::Impl {
-  explicit Impl(const Op& op) : table(op) {}
+  explicit Impl(const Op& op) : table(op, conditions::SourcesToLearnFrom(op)) {}
 
   conditions::FactTable table;
-  std::mutex mutex;
-  // Made by the first Find after an Add.
+  // Made when first needed after an Add.
   std::optional<std::vector<conditions::Literal>> literals;
+
+  const std::vector<conditions::Literal>& Literals() {
+    if (!literals) literals = table.Literals();
+    return *literals;
+  }
+  conditions::Sparse Sparse(const CaseSet& set) const { return {set, table.size()}; }
 };
 
 CauseFinder::CauseFinder(const Op& op) : impl_(std::make_unique<Impl>(op)) {}
@@ -160,15 +164,17 @@ void CauseFinder::Add(const Case& call) {
 std::vector<Cause> CauseFinder::Find(const CaseSet& failing, const CaseSet& passing,
                                      const CaseSet& refused) const {
   if (failing.empty()) return {};
-  const conditions::FactTable& table = impl_->table;
-  {
-    const std::lock_guard lock(impl_->mutex);
-    if (!impl_->literals) impl_->literals = table.Literals();
-  }
-  const auto sparse = [&](const CaseSet& set) { return conditions::Sparse(set, table.size()); };
-  return conditions::FindCauses(table, *impl_->literals, sparse(failing),
-                                sparse(passing - failing - refused),
-                                sparse((passing - failing) & refused));
+  return conditions::FindCauses(impl_->table, impl_->Literals(), impl_->Sparse(failing),
+                                impl_->Sparse(passing - failing - refused),
+                                impl_->Sparse((passing - failing) & refused));
 }
+
+Condition CauseFinder::Bound(const CaseSet& failing, const CaseSet& passing) const {
+  const conditions::Sparse inside = impl_->Sparse(failing);
+  const conditions::RuleSearch search(impl_->table, impl_->Literals(), inside);
+  return conditions::ToCondition({search.Bound({}, inside, impl_->Sparse(passing))}, impl_->table);
+}
+
+CaseSet CauseFinder::Where(const Condition& learned) const { return impl_->table.Where(learned); }
 
 }  // namespace metagate

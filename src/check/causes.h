@@ -33,6 +33,12 @@ class CauseFinder {
   std::vector<Cause> Find(const CaseSet& failing, const CaseSet& passing,
                           const CaseSet& refused = {}) const;
 
+  // A condition of broad clauses alone that holds for all of `failing`.
+  Condition Bound(const CaseSet& failing, const CaseSet& passing) const;
+
+  // The cases for which a condition that it has found holds.
+  CaseSet Where(const Condition& learned) const;
+
  private:
   struct Impl;
   std::unique_ptr<Impl> impl_;

@@ -22,27 +22,76 @@ std::vector<const Facts*> InOrder(const absl::flat_hash_map<Facts, uint32_t>& nu
   return values;
 }
 
+// The first few sizes against the first few ints, and against each other.
+void AddRelations(const Schema& schema, std::vector<Source>& sources) {
+  constexpr size_t kMostTensors = 2;
+  constexpr size_t kMostInts = 4;
+  std::vector<ArgumentName> tensors;
+  std::vector<std::pair<ArgumentName, Quantity>> ints;
+  for (const Parameter& parameter : schema.parameters) {
+    if (parameter.type == Parameter::kTensor && !parameter.list && tensors.size() < kMostTensors) {
+      tensors.push_back({parameter.name});
+    } else if (parameter.type == Parameter::kInt && ints.size() < kMostInts) {
+      ints.push_back({{parameter.name}, {parameter.list ? Quantity::kElement : Quantity::kWhole}});
+    }
+  }
+  const auto size = [](int dim) { return Quantity{Quantity::kSize, dim}; };
+  for (size_t i = 0; i < ints.size(); ++i) {
+    const auto& [name, quantity] = ints[i];
+    for (const ArgumentName& tensor : tensors) {
+      for (const Quantity own : {size(-1), size(0), size(1), size(-2), {Quantity::kNumel}}) {
+        sources.push_back({Source::kRelation, tensor, name, own, quantity});
+      }
+    }
+    for (size_t j = 0; j < i; ++j) {
+      sources.push_back({Source::kRelation, ints[j].first, name, ints[j].second, quantity});
+    }
+  }
+  if (tensors.empty()) return;
+  sources.push_back({Source::kRelation, tensors[0], tensors[0], size(-2), size(-1)});
+  if (tensors.size() == 1) return;
+  for (const int dim : {-1, 0}) {
+    sources.push_back({Source::kRelation, tensors[0], tensors[1], size(dim), size(dim)});
+  }
+}
+
 }  // namespace
 
-FactTable::FactTable(const Op& op) : op_(op) {
+std::vector<Source> SourcesToLearnFrom(const Op& op) {
+  std::vector<Source> sources;
   for (const Source::Kind kind :
        {Source::kCall, Source::kOverload, Source::kTarget, Source::kOperands, Source::kCommonDtype,
         Source::kBroadcastShape}) {
-    if (kind != Source::kOverload || op.schemas.size() > 1) AddColumn({kind});
+    if (kind != Source::kOverload || op.schemas.size() > 1) sources.push_back({kind});
   }
   for (const Schema& schema : op.schemas) {
+    if (!op.ufunc) AddRelations(schema, sources);
     std::vector<Symbol> tensors;
     for (const Parameter& parameter : schema.parameters) {
       if (parameter.type == Parameter::kTensor) tensors.push_back(parameter.name);
       if (parameter.type == Parameter::kDtype && !tensors.empty()) {
-        AddColumn({Source::kPair, {tensors[0]}, {parameter.name}});
+        sources.push_back({Source::kPair, {tensors[0]}, {parameter.name}});
       }
     }
     // Two alone are "the operands", unless one is the out argument.
     if (tensors.size() == 2 && !schema.parameters.back().mutated) continue;
     for (size_t j = 1; j < std::min(tensors.size(), kMaxPairedTensors); ++j) {
-      for (size_t i = 0; i < j; ++i) AddColumn({Source::kPair, {tensors[i]}, {tensors[j]}});
+      for (size_t i = 0; i < j; ++i) sources.push_back({Source::kPair, {tensors[i]}, {tensors[j]}});
     }
+  }
+  return sources;
+}
+
+void AddSourcesOf(const Condition& condition, std::vector<Source>& sources) {
+  if (condition.impl() == nullptr) return;
+  for (const std::vector<Clause>& clauses : condition.impl()->alternatives) {
+    for (const Clause& clause : clauses) sources.push_back(clause.topic.source);
+  }
+}
+
+FactTable::FactTable(const Op& op, absl::Span<const Source> sources) : op_(op) {
+  for (const Source& source : sources) {
+    if (source.kind != Source::kEachOperand) AddColumn(source);
   }
 }
 
@@ -97,6 +146,17 @@ Bits FactTable::Evaluate(const Clause& clause) const {
     if (size_ % 64 != 0) bits.back() &= (uint64_t{1} << size_ % 64) - 1;
   }
   return bits;
+}
+
+CaseSet FactTable::Where(const Condition& condition) const {
+  if (condition.impl() == nullptr) return CaseSet::FirstOf(size_);
+  CaseSet any;
+  for (const std::vector<Clause>& clauses : condition.impl()->alternatives) {
+    CaseSet all = CaseSet::FirstOf(size_);
+    for (const Clause& clause : clauses) all &= CaseSet(Evaluate(clause));
+    any |= all;
+  }
+  return any;
 }
 
 std::vector<Literal> FactTable::Literals() const {

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "metagate/check/case_set.h"
 #include "metagate/check/condition_clause.h"
 
 // The clauses from which causes are made, and the cases for which each holds.
@@ -24,10 +25,16 @@ struct Literal {
   Bits holds;
 };
 
+// The sources, besides its arguments, that a learned condition of the op may be about.
+std::vector<Source> SourcesToLearnFrom(const Op& op);
+
+void AddSourcesOf(const Condition& condition, std::vector<Source>& sources);
+
 // The facts of one op's cases. Each distinct value is stored once, and a case as their numbers.
 class FactTable {
  public:
-  explicit FactTable(const Op& op);
+  // It can evaluate clauses about the op's arguments, and about these sources.
+  FactTable(const Op& op, absl::Span<const Source> sources);
 
   void Add(const Case& call);
   size_t size() const { return size_; }
@@ -41,6 +48,7 @@ class FactTable {
   std::vector<Literal> Listings(absl::Span<const uint32_t> cases) const;
 
   Bits Evaluate(const Clause& clause) const;
+  CaseSet Where(const Condition& condition) const;
 
   // Clauses read best in the order of this number.
   int ReadingOrder(const Source& source) const;

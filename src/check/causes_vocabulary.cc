@@ -29,6 +29,8 @@ struct TraitCost {
   bool broad = false;
 };
 
+// Row-major is not broad: it ignores the stride of a size-1 dimension, which a result can depend
+// on.
 constexpr TraitCost kTraitCosts[] = {
     {Trait::kInplace, 9, 11, true},
     {Trait::kHasOut, 9, 11, true},
@@ -39,7 +41,7 @@ constexpr TraitCost kTraitCosts[] = {
     {Trait::kZeroDim, 7, 13},
     {Trait::kRanked, 8, kNever},
     {Trait::kEmpty, 11, 13},
-    {Trait::kRowMajor, 13, 10, true},
+    {Trait::kRowMajor, 13, 10},
     {Trait::kPermuted, 11, 14},
     {Trait::kChannelsLast, 11, 15},
     {Trait::kExpanded, 11, 14},
@@ -62,6 +64,10 @@ constexpr TraitCost kTraitCosts[] = {
     {Trait::kDifferInStrides, 16, 17},
     {Trait::kBroadcast, 12, 10},
     {Trait::kPromoteByPriority, 15, 18},
+    {Trait::kMultipleOfOther, 20, 19},
+    {Trait::kAboveOther, 20, 21},
+    {Trait::kBelowOther, 20, 21},
+    {Trait::kEqualToOther, 20, 19},
 };
 
 constexpr Trait kCategories[] = {Trait::kBool, Trait::kInteger, Trait::kFloating, Trait::kComplex};
@@ -154,10 +160,7 @@ class Proposer {
   void ProposeForValues(const Topic& topic, Values values, int extra) {
     for (const TraitCost& row : kTraitCosts) {
       if (!AnyHas(values, row.trait)) continue;
-      // A ufunc's result can depend on the stride of a size-1 dimension, which "row-major" ignores,
-      // so such a bound would miss some of the random cases.
-      const bool broad = row.broad && !(ufunc_ && row.trait == Trait::kRowMajor);
-      Add(topic, {TraitTest(row.trait)}, row.cost, row.opposite_cost, extra, broad);
+      Add(topic, {TraitTest(row.trait)}, row.cost, row.opposite_cost, extra, row.broad);
     }
     ProposeTypes(topic, values, extra);
     // A ufunc's scalar operands stand for their types.
@@ -209,7 +212,12 @@ class Proposer {
       if (++tried > kMaxValuesTried && !round) continue;
       const int own = cost + (round || number < 8 ? 0 : 2);
       literals_.push_back({AnyOf(topic, {NumberTest(Test::kAbove, number)}), own});
-      literals_.push_back({AnyOf(topic, {NumberTest(Test::kAtMost, number)}), own + 1});
+      // Either bound takes in the numbers between two that were tried.
+      const auto next = numbers.upper_bound(number);
+      const bool gap = next != numbers.end() && *next > number + 1;
+      literals_.push_back({AnyOf(topic, {gap ? NumberTest(Test::kBelow, *next)
+                                             : NumberTest(Test::kAtMost, number)}),
+                           own + 1});
     }
   }
 

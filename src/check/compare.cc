@@ -42,6 +42,8 @@ KindSet CompareOtherValues(const Value& predicted, const Value& real) {
   return real.As<int64_t>() != nullptr && !(predicted == real) ? Bit(Kind::kShape) : 0;
 }
 
+}  // namespace
+
 KindSet CompareOutputs(const Output& predicted, const Output& real, bool exact_strides) {
   const auto* predicted_tensor = predicted.value.As<Tensor>();
   const auto* real_tensor = real.value.As<Tensor>();
@@ -52,8 +54,6 @@ KindSet CompareOutputs(const Output& predicted, const Output& real, bool exact_s
   return (kinds & ~Bit(Kind::kOffset)) |
          Bit(Kind::kAlias);  // Offsets into two storages say nothing.
 }
-
-}  // namespace
 
 KindSet Compare(const Outcome& predicted, const Outcome& real, bool exact_strides) {
   if (predicted.ok() && real.ok()) {

@@ -14,6 +14,7 @@ inline constexpr KindSet kOutputKinds =
 // Every way in which a prediction differs from what really happened. Strides and offsets that
 // address no element count only with `exact_strides`.
 KindSet Compare(const Outcome& predicted, const Outcome& real, bool exact_strides);
+KindSet CompareOutputs(const Output& predicted, const Output& real, bool exact_strides);
 
 }  // namespace metagate
 

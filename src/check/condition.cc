@@ -68,6 +68,10 @@ constexpr Phrase kPhrases[] = {
     {Trait::kBroadcast, Phrase::kPlural, "broadcast", "do not broadcast"},
     {Trait::kPromoteByPriority, Phrase::kPlural, "promote by priority",
      "do not promote by priority"},
+    {Trait::kMultipleOfOther, Phrase::kRelational, "a multiple of"},
+    {Trait::kAboveOther, Phrase::kRelational, "above"},
+    {Trait::kBelowOther, Phrase::kRelational, "below"},
+    {Trait::kEqualToOther, Phrase::kRelational, "equal to"},
     // Other spellings.
     {Trait::kInteger, Phrase::kAdjective, "an int"},
     {Trait::kFloating, Phrase::kAdjective, "a float"},
@@ -129,6 +133,36 @@ const typename Sequence::value_type* At(const Sequence& sequence, int64_t index)
   return index >= 0 && index < size ? &sequence[index] : nullptr;
 }
 
+std::optional<double> NumberAt(const CaseFacts::Entry* argument, Quantity quantity) {
+  if (argument == nullptr) return std::nullopt;
+  const Value* value = argument->value;
+  if (quantity.part == Quantity::kSize || quantity.part == Quantity::kNumel) {
+    const auto* tensor = value->As<Tensor>();
+    if (tensor == nullptr) return std::nullopt;
+    if (quantity.part == Quantity::kNumel) return Elements(*tensor);
+    const int64_t* size = At(tensor->sizes, quantity.index);
+    return size != nullptr ? std::optional<double>(*size) : std::nullopt;
+  }
+  if (quantity.part == Quantity::kElement) {
+    value = value->As<List>() != nullptr ? At(*value->As<List>(), quantity.index) : nullptr;
+    if (value == nullptr) return std::nullopt;
+  }
+  if (const auto* integer = value->As<int64_t>()) return *integer;
+  return value->As<double>() != nullptr ? std::optional(*value->As<double>()) : std::nullopt;
+}
+
+std::optional<Facts> RelationFacts(const Source& source, const CaseFacts& of_case) {
+  const std::optional<double> a = NumberAt(of_case.Find(source.first), source.of_first);
+  const std::optional<double> b = NumberAt(of_case.Find(source.second), source.of_second);
+  if (!a || !b) return std::nullopt;
+  Facts facts;
+  facts.Set(Trait::kMultipleOfOther, *a == 0 || std::fmod(*a, *b) == 0);
+  facts.Set(Trait::kAboveOther, *a > *b);
+  facts.Set(Trait::kBelowOther, *a < *b);
+  facts.Set(Trait::kEqualToOther, *a == *b);
+  return facts;
+}
+
 bool HasWitnessInPart(const Clause& clause, const Facts& facts) {
   const auto value_is = [&](const Facts& value) { return IsWitness(clause, value); };
   const auto number_is = [&](auto n) { return value_is(NumberFacts(static_cast<double>(n))); };
@@ -181,12 +215,21 @@ std::string PrintName(const ArgumentName& name) {
   return name.name.empty() ? absl::StrCat("argument ", name.position) : name.name.str();
 }
 
+std::string PrintQuantity(const std::string& name, Quantity quantity) {
+  if (quantity.part == Quantity::kWhole) return name;
+  if (quantity.part == Quantity::kNumel) return absl::StrCat(name, ".numel()");
+  return absl::StrCat(name, quantity.part == Quantity::kSize ? ".shape[" : "[", quantity.index,
+                      "]");
+}
+
 std::string PrintTopic(const Topic& topic) {
   const auto quantified = [&](absl::string_view noun) {
     if (topic.quantifier == Topic::kSome) return WithArticle(noun);
     return absl::StrCat(topic.quantifier == Topic::kNo ? "no " : "every ", noun);
   };
   const Source& source = topic.source;
+  if (source.kind == Source::kRelation)
+    return PrintQuantity(PrintName(source.first), source.of_first);
   std::string name(Words(source.kind));
   if (source.kind == Source::kArgument) name = PrintName(source.first);
   if (source.kind == Source::kEachOperand) {
@@ -195,20 +238,9 @@ std::string PrintTopic(const Topic& topic) {
   if (source.kind == Source::kPair) {
     name = absl::StrCat(PrintName(source.first), " and ", PrintName(source.second));
   }
-  switch (topic.part) {
-    case Topic::kElement:
-      return absl::StrCat(name, "[", topic.index, "]");
-    case Topic::kEachElement:
-      return absl::StrCat(quantified("element"), " of ", name);
-    case Topic::kSize:
-      return absl::StrCat(name, ".shape[", topic.index, "]");
-    case Topic::kEachSize:
-      return absl::StrCat(quantified("size"), " of ", name);
-    case Topic::kNumel:
-      return absl::StrCat(name, ".numel()");
-    default:
-      return name;
-  }
+  if (topic.part == Topic::kEachElement) return absl::StrCat(quantified("element"), " of ", name);
+  if (topic.part == Topic::kEachSize) return absl::StrCat(quantified("size"), " of ", name);
+  return PrintQuantity(name, QuantityOf(topic).value_or(Quantity()));
 }
 
 std::string PrintTest(const Test& test) {
@@ -257,8 +289,19 @@ Test NumberTest(Test::Kind kind, int64_t number) {
   return {.kind = kind, .number = static_cast<double>(number), .text = absl::StrCat(number)};
 }
 
+std::optional<Quantity> QuantityOf(const Topic& topic) {
+  if (topic.source.kind != Source::kArgument) return std::nullopt;
+  if (topic.part == Topic::kWhole) return Quantity();
+  if (topic.part == Topic::kElement) return Quantity{Quantity::kElement, topic.index};
+  if (topic.part == Topic::kSize) return Quantity{Quantity::kSize, topic.index};
+  if (topic.part == Topic::kNumel) return Quantity{Quantity::kNumel};
+  return std::nullopt;
+}
+
 std::optional<Facts> FactsOf(const Source& source, const CaseFacts& facts) {
   switch (source.kind) {
+    case Source::kRelation:
+      return RelationFacts(source, facts);
     case Source::kCall:
       return facts.OfCall();
     case Source::kOverload:
@@ -301,7 +344,11 @@ std::string Print(const Clause& clause) {
     verb = absl::StrCat(clause.negated ? "does not have " : "has ",
                         clause.topic.part == Topic::kRank ? "rank" : "length");
   }
-  return absl::StrCat(topic, " ", verb, " ", PrintOptions(clause.options));
+  std::string text = absl::StrCat(topic, " ", verb, " ", PrintOptions(clause.options));
+  if (const Source& source = clause.topic.source; source.kind == Source::kRelation) {
+    absl::StrAppend(&text, " ", PrintQuantity(PrintName(source.second), source.of_second));
+  }
+  return text;
 }
 
 absl::Span<const Phrase> Phrases() { return kPhrases; }
@@ -314,8 +361,8 @@ absl::string_view Words(Test::Kind kind) {
 
 absl::string_view Words(Source::Kind kind) {
   constexpr absl::string_view kWords[] = {
-      "the call",         "the overload",       "", "the target", "", "", "the operands",
-      "the common dtype", "the broadcast shape"};
+      "the call",         "the overload",        "", "the target", "", "", "the operands",
+      "the common dtype", "the broadcast shape", ""};
   return kWords[kind];
 }
 
@@ -337,6 +384,13 @@ bool Condition::Holds(const Op& op, const Case& call) const {
       return conditions::ClauseHolds(clause, facts);
     });
   });
+}
+
+Condition Condition::Or(const Condition& other) const {
+  if (impl_ == nullptr || other.impl_ == nullptr) return Condition();
+  auto both = std::make_shared<Impl>(*impl_);
+  std::ranges::copy(other.impl_->alternatives, std::back_inserter(both->alternatives));
+  return Condition(std::move(both));
 }
 
 std::string Condition::ToString() const {

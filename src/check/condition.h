@@ -26,6 +26,11 @@ class Condition {
   // `op` gives the arguments their names.
   bool Holds(const Op& op, const Case& call) const;
 
+  Condition Or(const Condition& other) const;
+
+  // Null if it holds for every case.
+  const Impl* impl() const { return impl_.get(); }
+
   // Parses back to a condition that holds for the same cases.
   std::string ToString() const;
 

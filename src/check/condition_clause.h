@@ -14,6 +14,16 @@
 // The parts of a condition, and the words for them that the parser and the printer share.
 namespace metagate::conditions {
 
+// A number of a case: an argument, or one of its elements or sizes.
+struct Quantity {
+  enum Part : uint8_t { kWhole, kElement, kSize, kNumel };
+
+  Part part = kWhole;
+  int index = 0;  // For kElement and kSize; from the end if negative.
+
+  friend bool operator==(const Quantity&, const Quantity&) = default;
+};
+
 // Where in a case a clause looks.
 struct Source {
   enum Kind : uint8_t {
@@ -25,12 +35,15 @@ struct Source {
     kPair,
     kOperands,
     kCommonDtype,
-    kBroadcastShape
+    kBroadcastShape,
+    kRelation  // How one number stands to another.
   };
 
   Kind kind = kArgument;
-  ArgumentName first;   // For kArgument and kPair.
-  ArgumentName second;  // For kPair.
+  ArgumentName first;   // For kArgument, kPair and kRelation.
+  ArgumentName second;  // For kPair and kRelation.
+  Quantity of_first;    // These two are for kRelation.
+  Quantity of_second;
 
   friend bool operator==(const Source&, const Source&) = default;
 };
@@ -82,6 +95,9 @@ struct Clause {
   friend bool operator==(const Clause&, const Clause&) = default;
 };
 
+// Nothing unless the topic can be one number of an argument.
+std::optional<Quantity> QuantityOf(const Topic& topic);
+
 // Nothing if the case lacks the source. Not for kEachOperand, which is in every argument.
 std::optional<Facts> FactsOf(const Source& source, const CaseFacts& facts);
 
@@ -94,10 +110,11 @@ std::string Print(const Clause& clause);
 // The words for a trait.
 struct Phrase {
   enum Grammar : uint8_t {
-    kAdjective,  // Follows "is".
-    kNoun,       // Follows "is", with an article.
-    kPredicate,  // Has its own verb, and an opposite.
-    kPlural,     // The same, for several operands.
+    kAdjective,   // Follows "is".
+    kNoun,        // Follows "is", with an article.
+    kPredicate,   // Has its own verb, and an opposite.
+    kPlural,      // The same, for several operands.
+    kRelational,  // Follows "is", and comes before another number of the case.
   };
 
   Trait trait;

@@ -159,21 +159,6 @@ void AddDtype(Dtype dtype, Facts& facts) {
   facts.Set(Trait::kComplex, category == Category::kComplex);
 }
 
-// Whether two dimensions that move in both tensors, aligned on the right, nest differently.
-bool OrdersDiffer(const Tensor& a, const Tensor& b) {
-  const int shift = b.rank() - a.rank();
-  for (int i = std::max(0, -shift); i < a.rank(); ++i) {
-    if (!Moves(a, i) || !Moves(b, i + shift)) continue;
-    for (int j = i + 1; j < a.rank(); ++j) {
-      if (Moves(a, j) && Moves(b, j + shift) &&
-          (a.strides[i] < a.strides[j]) != (b.strides[i + shift] < b.strides[j + shift])) {
-        return true;
-      }
-    }
-  }
-  return false;
-}
-
 Facts Together(Operands operands) {
   Facts facts;
   const Tensor* first = nullptr;
@@ -211,6 +196,28 @@ bool HoldsTensor(const Value& value) {
 }
 
 }  // namespace
+
+Facts LayoutOf(const Tensor& tensor) {
+  Facts facts;
+  AddShapeTraits(tensor.sizes, facts);
+  AddLayoutTraits(tensor, facts);
+  return facts;
+}
+
+// Whether two dimensions that move in both tensors, aligned on the right, nest differently.
+bool OrdersDiffer(const Tensor& a, const Tensor& b) {
+  const int shift = b.rank() - a.rank();
+  for (int i = std::max(0, -shift); i < a.rank(); ++i) {
+    if (!Moves(a, i) || !Moves(b, i + shift)) continue;
+    for (int j = i + 1; j < a.rank(); ++j) {
+      if (Moves(a, j) && Moves(b, j + shift) &&
+          (a.strides[i] < a.strides[j]) != (b.strides[i + shift] < b.strides[j + shift])) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
 
 Category CategoryByName(Dtype dtype) {
   if (IsStandard(dtype)) return CategoryOf(dtype);
@@ -315,9 +322,8 @@ const CaseFacts::Entry* CaseFacts::Find(ArgumentName name) const {
 Facts CaseFacts::OfValue(const Value& value, bool operand) const {
   Facts facts;
   if (const auto* tensor = value.As<Tensor>()) {
+    facts = LayoutOf(*tensor);
     AddDtype(tensor->dtype, facts);
-    AddShapeTraits(tensor->sizes, facts);
-    AddLayoutTraits(*tensor, facts);
     facts.Set(Trait::kPromotable, common_dtype_.has_value());
     facts.Set(Trait::kHasCommonDtype, tensor->dtype == common_dtype_);
     facts.Set(Trait::kHoldsCommonDtype,

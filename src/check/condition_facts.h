@@ -69,6 +69,11 @@ enum class Trait : uint8_t {
   kDifferInStrides,
   kBroadcast,
   kPromoteByPriority,
+  // Of a number, against another.
+  kMultipleOfOther,
+  kAboveOther,
+  kBelowOther,
+  kEqualToOther,
 };
 
 // One value, without what no condition asks about.
@@ -94,6 +99,11 @@ struct Facts {
 };
 
 Facts NumberFacts(double number);
+
+// The facts of its shape and strides alone.
+Facts LayoutOf(const Tensor& tensor);
+
+bool OrdersDiffer(const Tensor& a, const Tensor& b);
 
 // CategoryOf, but it also tells by the name that uint16 is an integer and float8_e5m2 floating.
 Category CategoryByName(Dtype dtype);

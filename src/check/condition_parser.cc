@@ -32,7 +32,9 @@ size_t SpaceAtStart(absl::string_view text) {
   return !text.empty() && absl::ascii_isspace(text[0]) ? 1 : 0;
 }
 
-bool FollowsIs(const Phrase& phrase) { return phrase.opposite.empty(); }
+bool FollowsIs(const Phrase& phrase) {
+  return phrase.grammar == Phrase::kAdjective || phrase.grammar == Phrase::kNoun;
+}
 
 // The sources of which a trait can be true.
 bool Suits(Trait trait, Source::Kind source) {
@@ -170,7 +172,7 @@ class ConditionParser {
     return false;
   }
 
-  absl::Status ParseSource(Topic& topic) {
+  absl::Status ParseSource(Topic& topic, bool pairs) {
     Source& source = topic.source;
     if (topic.part == Topic::kWhole ? EatQuantified("operand", topic)
                                     : topic.part == Topic::kEachSize && Eat("an operand")) {
@@ -191,21 +193,21 @@ class ConditionParser {
       return Error(UnknownName("subject", Rest().substr(0, Rest().find(' ', 4)), known));
     }
     METAGATE_ASSIGN_OR_RETURN(source.first, ParseName());
-    if (topic.part == Topic::kWhole && Eat("and")) {
+    if (pairs && topic.part == Topic::kWhole && Eat("and")) {
       source.kind = Source::kPair;
       METAGATE_ASSIGN_OR_RETURN(source.second, ParseName());
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Topic> ParseTopic() {
+  absl::StatusOr<Topic> ParseTopic(bool pairs = true) {
     Topic topic;
     if (EatQuantified("element of", topic)) {
       topic.part = Topic::kEachElement;
     } else if (EatQuantified("size of", topic)) {
       topic.part = Topic::kEachSize;
     }
-    METAGATE_RETURN_IF_ERROR(ParseSource(topic));
+    METAGATE_RETURN_IF_ERROR(ParseSource(topic, pairs));
     if (topic.part != Topic::kWhole || topic.source.kind != Source::kArgument) return topic;
     if (Eat(".numel()")) {
       topic.part = Topic::kNumel;
@@ -221,7 +223,7 @@ class ConditionParser {
     const Source::Kind source = clause.topic.source.kind;
     const bool plural = source == Source::kOperands || source == Source::kPair;
     for (const Phrase& phrase : Phrases()) {
-      if (FollowsIs(phrase) || plural != (phrase.grammar == Phrase::kPlural) ||
+      if (phrase.opposite.empty() || plural != (phrase.grammar == Phrase::kPlural) ||
           !Suits(phrase.trait, source)) {
         continue;
       }
@@ -255,6 +257,24 @@ class ConditionParser {
     return false;
   }
 
+  // Takes "a multiple of k": a comparison with another number of the case.
+  bool EatRelation(Clause& clause) {
+    const std::optional<Quantity> own = QuantityOf(clause.topic);
+    const size_t start = at_;
+    for (const Phrase& phrase : Phrases()) {
+      if (!own || phrase.grammar != Phrase::kRelational || !Eat(phrase.words)) continue;
+      const absl::StatusOr<Value> value = ParseValue(NextValue());
+      const absl::StatusOr<Topic> other = ParseTopic(/*pairs=*/false);
+      if ((value.ok() && IsScalar(*value)) || !other.ok() || !QuantityOf(*other)) break;
+      clause.topic = {{Source::kRelation, clause.topic.source.first, other->source.first, *own,
+                       *QuantityOf(*other)}};
+      clause.options = {{TraitTest(phrase.trait)}};
+      return true;
+    }
+    at_ = start;
+    return false;
+  }
+
   absl::StatusOr<Clause> ParseClause() {
     Clause clause;
     METAGATE_ASSIGN_OR_RETURN(clause.topic, ParseTopic());
@@ -265,6 +285,7 @@ class ConditionParser {
       if (words.empty()) return Error(R"(expected "is", "has" or another verb)");
       return Error(UnknownName("phrase", words, known));
     }
+    if (EatRelation(clause)) return clause;
     std::vector<Test> shared;
     do {
       const bool article = (Peek("a") || Peek("an")) && !Peek(Words(Test::kMultipleOf));

@@ -7,7 +7,6 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
@@ -39,12 +38,6 @@ std::string Within(absl::string_view folder, absl::string_view name) {
 
 std::string DumpedValuesDir(absl::string_view folder) {
   return absl::StrCat(Within(folder, kDumpCases), kValuesSuffix);
-}
-
-absl::Status MakeFolder(const std::string& path) {
-  std::error_code error;
-  fs::create_directories(path, error);
-  return error ? FileError(path, "make this folder", error.value()) : absl::OkStatus();
 }
 
 // Part of a name that is safe in any shell, file system and CI artifact.
@@ -142,7 +135,8 @@ class Dumper : public FindingObserver {
     METAGATE_RETURN_IF_ERROR(MakeFolder(folder));
     METAGATE_RETURN_IF_ERROR(
         WriteAtomically(Within(folder, kDumpSummary), DumpSummary(finding, files)));
-    METAGATE_RETURN_IF_ERROR(CopyValues(witnesses, DumpedValuesDir(folder)));
+    for (const Witness& witness : witnesses)
+      METAGATE_RETURN_IF_ERROR(CopyValues(witness.call, value_dirs_, DumpedValuesDir(folder)));
     METAGATE_RETURN_IF_ERROR(
         WriteAtomically(Within(folder, reproducer.file_name), reproducer.text));
     METAGATE_RETURN_IF_ERROR(WriteWitnesses(Within(folder, kDumpPredicted),
@@ -179,40 +173,9 @@ class Dumper : public FindingObserver {
                                      command, "\n")};
   }
 
-  absl::Status CopyValues(absl::Span<const Witness> witnesses, const std::string& to) {
-    absl::btree_set<Symbol> hashes;
-    for (const Witness& witness : witnesses) {
-      ForEachTensor(witness.call, [&](const Tensor& tensor) {
-        if (!tensor.values.empty()) hashes.insert(tensor.values);
-      });
-    }
-    for (const Symbol hash : hashes) {
-      std::call_once(values_listed_, [this] { ListValues(); });
-      const auto file = value_files_.find(hash.view());
-      if (file == value_files_.end()) continue;  // Recorded sides run without the values.
-      METAGATE_RETURN_IF_ERROR(MakeFolder(to));
-      METAGATE_RETURN_IF_ERROR(CopyAtomically(file->second, to / file->second.filename()));
-    }
-    return absl::OkStatus();
-  }
-
-  // A value file is named by its hash; its form is the subject's business.
-  void ListValues() {
-    for (const std::string& dir : value_dirs_) {
-      std::error_code error;
-      for (fs::directory_iterator entry(dir, error), end; !error && entry != end;
-           entry.increment(error)) {
-        const std::string name = entry->path().filename();
-        value_files_.try_emplace(name.substr(0, name.find('.')), entry->path());
-      }
-    }
-  }
-
   const std::string dir_;
   Subject* const subject_;
   const std::vector<std::string> value_dirs_;
-  std::once_flag values_listed_;
-  absl::flat_hash_map<std::string, fs::path> value_files_;  // By hash.
   std::mutex mutex_;
   absl::flat_hash_map<std::string, int> uses_;  // Of each folder's name.
 };

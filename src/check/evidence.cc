@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "metagate/check/symptom.h"
+#include "metagate/core/status.h"
+
 namespace metagate {
 namespace {
 
@@ -14,24 +17,38 @@ uint32_t PinDigest(const Case& call) {
 }  // namespace
 
 absl::Status Evidence::Gather() {
-  bool pinning = context_.options().edits != nullptr;
-  bool differing = false;
-  for (size_t pair = 0; pair < survey_.pairs.size(); ++pair) {
-    differing |= survey_.pairs[pair].AnyDiffer();
-    for (const Expectation* entry : context_.EntriesOf(pair)) {
-      CaseSet& cover = covers_[entry];
-      if (!entry->skip) cover.Insert(survey_.cases.size());  // The op itself, for `missing`.
-      pinning |= !entry->pins.empty();
-    }
-  }
-  if (!differing && covers_.empty()) return absl::OkStatus();
-  return survey_.cases.Replay([&](size_t index, const Case& call) {
+  const std::vector<const Expectation*>& entries = context_.entries();
+  const bool pinning =
+      context_.options().edits != nullptr ||
+      std::ranges::any_of(entries, [](auto* entry) { return !entry->pins.empty(); });
+  const bool differing = std::ranges::any_of(survey_.pairs, &PairSurvey::AnyDiffer);
+  if (!differing && entries.empty()) return absl::OkStatus();
+  METAGATE_RETURN_IF_ERROR(survey_.cases.Replay([&](size_t /*index*/, const Case& call) {
     if (differing) finder_.Add(call);
     if (pinning) digests_.push_back(PinDigest(call));
-    for (auto& [entry, cover] : covers_) {
-      if (Covers(*entry, context_.op(), call)) cover.Insert(index);
+    table_.Add(call);
+  }));
+  for (const Expectation* entry : entries) covers_[entry] = table_.CoverOf(*entry);
+  return absl::OkStatus();
+}
+
+CaseSet Evidence::ExpectedBy(size_t pair, const Expectation& entry) const {
+  const PairSurvey& sets = survey_.pairs[pair];
+  CaseSet expected;
+  for (int k = 0; k < kKindCount && !entry.skip; ++k) {
+    const auto kind = static_cast<Kind>(k);
+    if (entry.kind.value_or(kind) != kind) continue;
+    const CaseSet failing = sets.differing[k] & CoverOf(entry);
+    if (entry.symptoms.empty()) {
+      expected |= failing;
+      continue;
     }
-  });
+    for (const size_t index : failing.Members()) {
+      if (ShowsSymptoms(context_.op(), kind, sets.seen.at(index), entry.symptoms))
+        expected.Insert(index);
+    }
+  }
+  return expected;
 }
 
 std::vector<Cause> Evidence::Causes(size_t pair, Kind kind, const CaseSet& cases) const {
@@ -47,8 +64,8 @@ Pins Evidence::PinsOf(size_t pair, const CaseSet& cover, const CaseSet& failing)
   for (const OpCases::Stretch& stretch : survey_.cases.stretches()) {
     const CaseSet inside = cover & stretch.members;
     // A recording that lacks some of the cases cannot say whether they fail.
-    if (stretch.part.origin == Part::kRandom || inside.empty() ||
-        inside.CountCommon(survey_.pairs[pair].unrecorded) > 0)
+    if (stretch.part.origin == Part::kRandom || stretch.part.origin == Part::kWitness ||
+        inside.empty() || inside.CountCommon(survey_.pairs[pair].unrecorded) > 0)
       continue;
     Pin& pin = pins[stretch.part.name];
     const CaseSet pinned = inside & failing;

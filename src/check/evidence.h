@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "metagate/check/causes.h"
+#include "metagate/check/cover_table.h"
 #include "metagate/check/survey.h"
 
 namespace metagate {
@@ -17,7 +18,10 @@ namespace metagate {
 class Evidence {
  public:
   Evidence(const OpContext& context, const Survey& survey)
-      : context_(context), survey_(survey), finder_(context.op()) {}
+      : context_(context),
+        survey_(survey),
+        finder_(context.op()),
+        table_(context.op(), context.entries()) {}
 
   absl::Status Gather();
 
@@ -27,6 +31,12 @@ class Evidence {
   // The cases inside one of the op's expectations.
   const CaseSet& CoverOf(const Expectation& entry) const { return covers_.at(&entry); }
 
+  // Those of them that fail as it expects.
+  CaseSet ExpectedBy(size_t pair, const Expectation& entry) const;
+
+  const CoverTable& table() const { return table_; }
+  const CauseFinder& finder() const { return finder_; }
+
   // A pin of `failing` for each part that is not random and that has a case in `cover`.
   Pins PinsOf(size_t pair, const CaseSet& cover, const CaseSet& failing) const;
 
@@ -34,6 +44,7 @@ class Evidence {
   const OpContext& context_;
   const Survey& survey_;
   CauseFinder finder_;
+  CoverTable table_;
   absl::flat_hash_map<const Expectation*, CaseSet> covers_;
   std::vector<uint32_t> digests_;  // Of each case, if anything may be pinned.
 };

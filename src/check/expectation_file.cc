@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -32,6 +33,9 @@ std::string UsualSpelling(absl::string_view name) {
     return absl::StrCat(sign, name);
   return absl::StrCat(sign, absl::StripPrefix(absl::AsciiStrToLower(name), "torch."));
 }
+
+constexpr absl::string_view kNotOfSkips[] = {"kind",      "some",    "pins",
+                                             "witnesses", "passing", "symptoms"};
 
 class ExpectationReader {
  public:
@@ -76,8 +80,7 @@ class ExpectationReader {
     const toml::node* node = root.get("version");
     if (node == nullptr) {
       return root.empty() ? absl::OkStatus()
-                          : Error(root, absl::StrCat("the file must start with `version = ",
-                                                     kExpectationsVersion, "`"));
+                          : Error(root, "the file must start with `version = 1`");
     }
     const int64_t version = node->value_exact<int64_t>().value_or(0);
     if (version < 1) return Error(*node, "version must be a whole number, from 1");
@@ -161,14 +164,15 @@ class ExpectationReader {
     return absl::OkStatus();
   }
 
-  absl::Status ReadCases(const toml::node& node, std::vector<Case>& cases) const {
+  absl::Status ReadCases(const toml::node& node, absl::string_view key,
+                         std::vector<Case>& cases) const {
     for (const toml::node* item : Items(node)) {
-      METAGATE_ASSIGN_OR_RETURN(const std::string text, Text(*item, "cases"));
+      METAGATE_ASSIGN_OR_RETURN(const std::string text, Text(*item, key));
       absl::StatusOr<Case> call = ParseCase(text);
       if (!call.ok()) return ErrorWithin(*item, call.status());
       cases.push_back(*std::move(call));
     }
-    return cases.empty() ? Error(node, "cases is empty") : absl::OkStatus();
+    return cases.empty() ? Error(node, absl::StrCat(key, " is empty")) : absl::OkStatus();
   }
 
   absl::Status ReadPins(const toml::node& node, Expectation& entry) const {
@@ -206,7 +210,16 @@ class ExpectationReader {
     if (key == "ops") return ReadOps(node, entry.ops);
     if (key == "meta") return ReadSides(node, key, entry.meta);
     if (key == "real") return ReadSides(node, key, entry.real);
-    if (key == "cases") return ReadCases(node, entry.cases);
+    if (key == "cases") return ReadCases(node, key, entry.cases);
+    if (key == "witnesses") return ReadCases(node, key, entry.witnesses);
+    if (key == "passing") return ReadCases(node, key, entry.passing);
+    if (key == "symptoms") {
+      for (const toml::node* item : Items(node)) {
+        METAGATE_ASSIGN_OR_RETURN(entry.symptoms.emplace_back(), Text(*item, key));
+        absl::RemoveExtraAsciiWhitespace(&entry.symptoms.back());
+      }
+      return absl::OkStatus();
+    }
     if (key == "pins") return ReadPins(node, entry);
     if (key == "suites") {
       METAGATE_ASSIGN_OR_RETURN(entry.suites, Names(node, key));
@@ -246,11 +259,13 @@ class ExpectationReader {
       if (std::ranges::count(keys, name) == 0) {
         return Error(node, UnknownName("key", name, keys));
       }
-      if (skip && (name == "kind" || name == "some" || name == "pins")) {
+      if (skip && std::ranges::count(kNotOfSkips, name) > 0) {
         return Error(node, absl::StrCat("a skip takes no ", name, ", since its cases do not run"));
       }
     }
-    Expectation entry{.skip = skip, .location = Location(table)};
+    Expectation entry{.skip = skip,
+                      .location = Location(table),
+                      .folder = std::filesystem::path(std::string(file_)).parent_path()};
     for (const std::string& key : keys) {
       if (const toml::node* node = table.get(key)) {
         METAGATE_RETURN_IF_ERROR(ReadField(key, *node, entry));
@@ -259,6 +274,14 @@ class ExpectationReader {
                             (key == "kind" && !table["some"].value_or(false))))) {
         return Error(table, absl::StrCat("the entry has no ", key, ", which is required"));
       }
+    }
+    if (entry.witnesses.empty()) return entry;
+    if (!entry.kind) return Error(table, "an entry with witnesses needs a kind");
+    for (const Case& witness : entry.witnesses) {
+      if (entry.ops.size() == 1 && entry.ops[0] == PlainName(witness.op.view())) continue;
+      return Error(*table.get("witnesses"),
+                   absl::StrCat("an entry with witnesses is for their op alone; write ops = ",
+                                Excerpt(PlainName(witness.op.view()))));
     }
     return entry;
   }

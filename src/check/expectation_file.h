@@ -12,7 +12,8 @@
 
 namespace metagate {
 
-inline constexpr int kExpectationsVersion = 1;
+// Version 2 adds witnesses and the kind `unchecked`. A file without them stays at version 1.
+inline constexpr int kExpectationsVersion = 2;
 inline constexpr int64_t kMaxExpectationsBytes = int64_t{16} << 20;
 
 // Reads an expectations file; docs/expectations.md has the format.

@@ -17,9 +17,9 @@ namespace {
 
 constexpr size_t kTomlColumns = 100;
 
-constexpr absl::string_view kExpectationKeys[] = {"ops",      "kind",   "meta", "real",
-                                                  "when",     "cases",  "some", "suites",
-                                                  "versions", "reason", "link", "pins"};
+constexpr absl::string_view kExpectationKeys[] = {
+    "ops",    "kind",     "meta",   "real", "when", "symptoms",  "cases",  "some",
+    "suites", "versions", "reason", "link", "pins", "witnesses", "passing"};
 
 // The position after the string that starts at `at`.
 size_t SkipTomlString(absl::string_view text, size_t at) {
@@ -154,12 +154,16 @@ std::string TomlValueOf(const Expectation& entry, absl::string_view key) {
     if (sides.empty() ? !entry.skip : sides[0][0] == '!') sides.insert(sides.begin(), "*");
     return list(sides);
   }
-  if (key == "cases") {
-    std::vector<std::string> cases;
-    cases.reserve(entry.cases.size());
-    for (const Case& call : entry.cases) cases.push_back(ToString(call));
-    return list(cases);
-  }
+  const auto cases = [&](const std::vector<Case>& calls) {
+    std::vector<std::string> texts;
+    texts.reserve(calls.size());
+    for (const Case& call : calls) texts.push_back(ToString(call));
+    return list(texts);
+  };
+  if (key == "cases") return cases(entry.cases);
+  if (key == "witnesses") return cases(entry.witnesses);
+  if (key == "passing") return cases(entry.passing);
+  if (key == "symptoms") return list(entry.symptoms);
   if (key == "ops") return list(entry.ops);
   if (key == "kind") return text(entry.kind ? Name(*entry.kind) : "");
   if (key == "when") return text(entry.when.ToString());
@@ -168,17 +172,6 @@ std::string TomlValueOf(const Expectation& entry, absl::string_view key) {
   if (key == "versions") return text(entry.versions);
   if (key == "reason") return text(entry.reason);
   return key == "link" ? text(entry.link) : TomlPinsOf(entry);
-}
-
-std::string WithTomlValue(const TomlStatement& statement, absl::string_view value) {
-  if (value.empty()) return CommentsOf({statement});
-  const size_t begin = statement.value.data() - statement.text.data();
-  const absl::string_view after = statement.text.substr(begin + statement.value.size());
-  std::string text;
-  for (const absl::string_view comment : statement.comments) {
-    if (comment.data() < after.data()) absl::StrAppend(&text, comment, "\n");
-  }
-  return absl::StrCat(text, statement.text.substr(0, begin), value, after);
 }
 
 }  // namespace
@@ -192,6 +185,17 @@ std::vector<TomlStatement> SplitToml(absl::string_view text) {
     text.remove_prefix(statement.text.size());
   }
   return statements;
+}
+
+std::string WithTomlValue(const TomlStatement& statement, absl::string_view value) {
+  if (value.empty()) return CommentsOf({statement});
+  const size_t begin = statement.value.data() - statement.text.data();
+  const absl::string_view after = statement.text.substr(begin + statement.value.size());
+  std::string text;
+  for (const absl::string_view comment : statement.comments) {
+    if (comment.data() < after.data()) absl::StrAppend(&text, comment, "\n");
+  }
+  return absl::StrCat(text, statement.text.substr(0, begin), value, after);
 }
 
 absl::Span<const absl::string_view> ExpectationKeys() { return kExpectationKeys; }

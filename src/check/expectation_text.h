@@ -26,6 +26,9 @@ struct TomlStatement {
 // Any text can be split, but only valid TOML is split rightly.
 std::vector<TomlStatement> SplitToml(absl::string_view text);
 
+// The statement with another value, or only its comments if that is empty.
+std::string WithTomlValue(const TomlStatement& statement, absl::string_view value);
+
 // The keys of an entry, in the order in which they are written.
 absl::Span<const absl::string_view> ExpectationKeys();
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -33,6 +35,36 @@ struct EntryPiece {
   Expectation entry;
   int origin = kNewEntry;  // The entry of the file that it comes from.
   bool touched = false;
+  size_t place = 0;  // Pieces are written in this order.
+};
+
+// Only pieces that say the same of the same cases can stand for each other or be joined, so they
+// are kept together.
+class Pieces {
+ public:
+  std::vector<EntryPiece>& Like(const Expectation& entry) {
+    return alike_[PrintExpectation({.skip = entry.skip,
+                                    .kind = entry.kind,
+                                    .when = entry.when,
+                                    .cases = entry.cases,
+                                    .symptoms = entry.symptoms,
+                                    .witnesses = entry.witnesses,
+                                    .passing = entry.passing,
+                                    .some = entry.some,
+                                    .versions = entry.versions})];
+  }
+
+  void Add(Expectation entry, int origin, bool touched) {
+    std::vector<EntryPiece>& alike = Like(entry);
+    alike.push_back({std::move(entry), origin, touched, added_++});
+  }
+
+  // Joins them wherever they fit, and gives them by their origin.
+  std::map<int, std::vector<Expectation>> Join() &&;
+
+ private:
+  std::map<std::string, std::vector<EntryPiece>> alike_;
+  size_t added_ = 0;
 };
 
 std::optional<Pins> PinsOfOp(const Expectation& entry, const std::string& op) {
@@ -42,20 +74,17 @@ std::optional<Pins> PinsOfOp(const Expectation& entry, const std::string& op) {
 
 bool SameNames(const NameList& a, const NameList& b) { return std::ranges::is_permutation(a, b); }
 
-// Whether the entries expect the same of the same cases. Pins tell each op's suites by themselves.
-bool SameClaim(const Expectation& a, const Expectation& b) {
-  return std::tie(a.skip, a.kind, a.some, a.versions, a.cases) ==
-             std::tie(b.skip, b.kind, b.some, b.versions, b.cases) &&
-         ((!a.pins.empty() && !b.pins.empty()) || SameNames(a.suites, b.suites)) &&
-         a.when.ToString() == b.when.ToString();
+// Pins tell each op's suites by themselves.
+bool SameSuites(const Expectation& a, const Expectation& b) {
+  return (!a.pins.empty() && !b.pins.empty()) || SameNames(a.suites, b.suites);
 }
 
-// Whether `entry` says what `wanted` does about the edit's op and sides.
+// Whether `entry`, which is like `wanted`, says what that does about the edit's op and sides.
 bool StatesForEdit(const Expectation& entry, const Expectation& wanted,
                    const ExpectationEdit& edit) {
   return (NamesOp(entry, edit.op) || std::ranges::count(entry.ops, edit.op) > 0) &&
          (edit.meta.empty() || NamesSides(entry, edit.meta, edit.real)) &&
-         PinsOfOp(entry, edit.op) == PinsOfOp(wanted, edit.op) && SameClaim(entry, wanted);
+         PinsOfOp(entry, edit.op) == PinsOfOp(wanted, edit.op) && SameSuites(entry, wanted);
 }
 
 bool NamesAny(const NameList& names) {
@@ -71,12 +100,13 @@ std::optional<Expectation> WithoutOp(Expectation entry, const std::string& op) {
 }
 
 // Takes a side out of the list, and tells whether any is left.
-bool RemoveSide(NameList& sides, const std::string& side) {
+bool RemoveSide(NameList& sides, const std::string& side, const std::string& folder) {
   if (!NamesAny(sides)) {
     sides.push_back("!" + side);
     return true;
   }
-  std::erase_if(sides, [&](const auto& name) { return name[0] != '!' && NamesSide({name}, side); });
+  std::erase_if(
+      sides, [&](const auto& name) { return name[0] != '!' && NamesSide({name}, side, folder); });
   return NamesAny(sides);
 }
 
@@ -90,10 +120,10 @@ std::vector<Expectation> CutOut(Expectation entry, const ExpectationEdit& edit) 
   if (edit.meta.empty() || (entry.skip && entry.meta.empty() && entry.real.empty())) return left;
   entry.ops = {edit.op};
   std::erase_if(entry.pins, [&](const auto& pins) { return pins.first != edit.op; });
-  if (Expectation piece = entry; RemoveSide(piece.meta, edit.meta))
+  if (Expectation piece = entry; RemoveSide(piece.meta, edit.meta, entry.folder))
     left.push_back(std::move(piece));
   entry.meta = {edit.meta};
-  if (RemoveSide(entry.real, edit.real)) left.push_back(std::move(entry));
+  if (RemoveSide(entry.real, edit.real, entry.folder)) left.push_back(std::move(entry));
   return left;
 }
 
@@ -129,7 +159,7 @@ bool AbsorbEntry(Expectation& into, const Expectation& other, NameList Expectati
   const bool ops = list == &Expectation::ops;
   const auto clashes = [&](const std::string& op) { return NamesOp(into, op); };
   if (ops ? std::ranges::any_of(other.ops, clashes) : into.pins != other.pins) return false;
-  if (!SameClaim(into, other) || !AddNames(into.*list, other.*list, ops)) return false;
+  if (!SameSuites(into, other) || !AddNames(into.*list, other.*list, ops)) return false;
   into.pins.insert(other.pins.begin(), other.pins.end());
   for (const std::string& suite : other.suites) {
     if (std::ranges::count(into.suites, suite) == 0) into.suites.push_back(suite);
@@ -160,6 +190,18 @@ void JoinPieces(std::vector<EntryPiece>& pieces) {
   }
 }
 
+std::map<int, std::vector<Expectation>> Pieces::Join() && {
+  std::vector<EntryPiece> all;
+  for (auto& [claim, alike] : alike_) {
+    JoinPieces(alike);
+    std::ranges::move(alike, std::back_inserter(all));
+  }
+  std::ranges::stable_sort(all, {}, &EntryPiece::place);
+  std::map<int, std::vector<Expectation>> by_origin;
+  for (EntryPiece& piece : all) by_origin[piece.origin].push_back(std::move(piece.entry));
+  return by_origin;
+}
+
 // The lines that tell the user what changed, with the ops of like changes together.
 class ChangeLog {
  public:
@@ -170,10 +212,10 @@ class ChangeLog {
     const std::string tail = absl::StrCat(
         edit.meta.empty() ? "" : absl::StrCat(" on ", edit.meta, " against ", edit.real),
         when.empty() ? "" : " when ", when);
-    auto line = std::ranges::find_if(
-        lines_, [&](const Line& other) { return other.head == head && other.tail == tail; });
-    if (line == lines_.end()) line = lines_.insert(line, {head, {}, tail});
-    line->ops.push_back(edit.op);
+    const auto [place, is_new] = places_.try_emplace(head + tail, lines_.size());
+    if (is_new) lines_.push_back({head, {}, tail});
+    NameList& ops = lines_[place->second].ops;
+    if (ops.empty() || ops.back() != edit.op) ops.push_back(edit.op);
   }
 
   std::vector<std::string> Lines() const {
@@ -192,6 +234,7 @@ class ChangeLog {
     std::string tail;
   };
   std::vector<Line> lines_;
+  std::map<std::string, size_t> places_;
 };
 
 // Cuts the edit's op and sides out of every piece that states `retired`; gives the first's origin.
@@ -201,44 +244,52 @@ std::optional<int> RetireEntry(const Expectation& retired, const ExpectationEdit
   for (size_t i = pieces.size(); i-- > 0;) {
     if (!StatesForEdit(pieces[i].entry, retired, edit)) continue;
     origin = pieces[i].origin;
+    const size_t place = pieces[i].place;
     std::vector<Expectation> left = CutOut(std::move(pieces[i].entry), edit);
     auto at = pieces.erase(pieces.begin() + i);
-    for (Expectation& entry : left) at = pieces.insert(at, {std::move(entry), *origin, true}) + 1;
+    for (Expectation& entry : left)
+      at = pieces.insert(at, {std::move(entry), *origin, true, place}) + 1;
   }
   return origin;
 }
 
-absl::Status ApplyEdit(const ExpectationEdit& edit, absl::string_view reason,
-                       std::vector<EntryPiece>& pieces, ChangeLog& log) {
-  std::vector<std::optional<int>> origins;
+// What the edit does to an entry that lives on; empty if nothing.
+absl::string_view ChangeVerb(const Expectation& before, const Expectation& after,
+                             const ExpectationEdit& edit) {
+  if (before.witnesses.empty() && !after.witnesses.empty()) return "gave witnesses to";
+  if (before.when.ToString() != after.when.ToString() || before.cases != after.cases)
+    return "narrowed";
+  if (std::tie(before.witnesses, before.passing, before.symptoms, before.some) !=
+      std::tie(after.witnesses, after.passing, after.symptoms, after.some))
+    return "changed the witnesses of";
+  if (PinsOfOp(before, edit.op) != PinsOfOp(after, edit.op)) return "pinned";
+  return SameSuites(before, after) ? "" : "changed the suites for";
+}
+
+absl::Status ApplyEdit(const ExpectationEdit& edit, absl::string_view reason, Pieces& pieces,
+                       ChangeLog& log) {
+  std::set<absl::string_view> living;
+  for (const Expectation& entry : edit.add) living.insert(entry.location);
+  std::map<absl::string_view, std::pair<const Expectation*, int>> retired_at;  // With its origin.
   for (const Expectation& retired : edit.retire) {
-    origins.push_back(RetireEntry(retired, edit, pieces));
-    const bool lives_on =
-        std::ranges::count(edit.add, retired.location, &Expectation::location) > 0;
-    if (origins.back() && !lives_on) log.Note("removed", retired, edit);
+    const std::optional<int> origin = RetireEntry(retired, edit, pieces.Like(retired));
+    retired_at.try_emplace(retired.location, &retired, origin.value_or(kNewEntry));
+    if (origin && !living.contains(retired.location)) log.Note("removed", retired, edit);
   }
   for (Expectation entry : edit.add) {
     const auto states = [&](const EntryPiece& p) { return StatesForEdit(p.entry, entry, edit); };
-    if (std::ranges::any_of(pieces, states)) continue;  // Another update got there first.
+    if (std::ranges::any_of(pieces.Like(entry), states)) continue;  // Another update was first.
     if (entry.reason.empty()) entry.reason = std::string(reason);
     if (absl::StripAsciiWhitespace(entry.reason).empty()) {
       return absl::InvalidArgumentError(
           absl::StrCat("a new entry for ", edit.op, " needs a reason; give one with --reason"));
     }
-    const auto retired = std::ranges::find(edit.retire, entry.location, &Expectation::location);
-    const bool is_new = entry.location.empty() || retired == edit.retire.end();
-    const int origin =
-        is_new ? kNewEntry : origins[retired - edit.retire.begin()].value_or(kNewEntry);
-    if (is_new) {
-      log.Note("added", entry, edit);
-    } else if (retired->when.ToString() != entry.when.ToString() || retired->cases != entry.cases) {
-      log.Note("narrowed", entry, edit);
-    } else if (!StatesForEdit(*retired, entry, edit)) {
-      log.Note(PinsOfOp(*retired, edit.op) == PinsOfOp(entry, edit.op) ? "changed the suites for"
-                                                                       : "pinned",
-               entry, edit);
-    }
-    pieces.push_back({std::move(entry), origin, true});
+    const auto retired = retired_at.find(entry.location);
+    const bool is_new = entry.location.empty() || retired == retired_at.end();
+    const absl::string_view verb =
+        is_new ? "added" : ChangeVerb(*retired->second.first, entry, edit);
+    if (!verb.empty()) log.Note(verb, entry, edit);
+    pieces.Add(std::move(entry), is_new ? kNewEntry : retired->second.second, /*touched=*/true);
   }
   return absl::OkStatus();
 }
@@ -267,15 +318,23 @@ void AppendEntry(const Expectation& entry, std::string& text) {
 
 // `text` holds `entries`, and ends with a newline.
 std::string RewriteEntries(absl::string_view text, absl::Span<const Expectation> entries,
-                           std::vector<EntryPiece> pieces) {
+                           std::map<int, std::vector<Expectation>> pieces) {
   const std::vector<TomlStatement> statements = SplitToml(text);
+  int version = 1;
+  for (const auto& [origin, some] : pieces) {
+    for (const Expectation& entry : some) {
+      if (!entry.witnesses.empty() || entry.kind == Kind::kUnchecked) version = 2;
+    }
+  }
   std::string out;
   bool removed_last = false;
   int origin = 0;
   for (size_t at = 0; at < statements.size();) {
     if (!statements[at].header) {
       const bool blank = statements[at].text == "\n";
-      if (!(blank && removed_last && absl::EndsWith(out, "\n\n"))) {
+      if (statements[at].key == "version" && version > 1) {
+        out += WithTomlValue(statements[at], absl::StrCat(version));
+      } else if (!(blank && removed_last && absl::EndsWith(out, "\n\n"))) {
         absl::StrAppend(&out, statements[at].text);
       }
       removed_last = removed_last && blank;
@@ -289,13 +348,12 @@ std::string RewriteEntries(absl::string_view text, absl::Span<const Expectation>
     }
     const auto own = absl::MakeSpan(statements).subspan(at, end - at);
     removed_last = true;
-    for (EntryPiece& piece : pieces) {
-      if (piece.origin != origin) continue;
-      KeepNameOrder(entries[origin], piece.entry);
+    for (Expectation& piece : pieces[origin]) {
+      KeepNameOrder(entries[origin], piece);
       if (removed_last) {
-        out += EditExpectation(own, entries[origin], piece.entry);
+        out += EditExpectation(own, entries[origin], piece);
       } else {
-        AppendEntry(piece.entry, out);
+        AppendEntry(piece, out);
       }
       removed_last = false;
     }
@@ -305,11 +363,9 @@ std::string RewriteEntries(absl::string_view text, absl::Span<const Expectation>
   }
   if (removed_last && absl::EndsWith(out, "\n\n")) out.pop_back();
   if (std::ranges::count(statements, "version", &TomlStatement::key) == 0) {
-    absl::StrAppend(&out, "version = ", kExpectationsVersion, "\n");
+    absl::StrAppend(&out, "version = ", version, "\n");
   }
-  for (const EntryPiece& piece : pieces) {
-    if (piece.origin == kNewEntry) AppendEntry(piece.entry, out);
-  }
+  for (const Expectation& piece : pieces[kNewEntry]) AppendEntry(piece, out);
   return out;
 }
 
@@ -337,19 +393,16 @@ absl::StatusOr<std::vector<std::string>> UpdateExpectations(const std::string& p
   if (!text.empty() && text.back() != '\n') text += '\n';
   METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries, ParseExpectations(text, path));
 
-  std::vector<EntryPiece> pieces;
-  pieces.reserve(entries.size());
-  for (const Expectation& entry : entries)
-    pieces.push_back({entry, static_cast<int>(pieces.size())});
+  Pieces pieces;
+  for (int i = 0; i < entries.size(); ++i) pieces.Add(entries[i], i, /*touched=*/false);
   ChangeLog log;
   for (const ExpectationEdit& edit : edits) {
     METAGATE_RETURN_IF_ERROR(ApplyEdit(edit, reason, pieces, log));
   }
   std::vector<std::string> changes = log.Lines();
   if (exists && changes.empty()) return changes;
-  JoinPieces(pieces);
 
-  const std::string updated = RewriteEntries(text, entries, std::move(pieces));
+  const std::string updated = RewriteEntries(text, entries, std::move(pieces).Join());
   if (const auto reread = ParseExpectations(updated, path); !reread.ok()) {
     return absl::InvalidArgumentError(absl::StrCat(
         path,

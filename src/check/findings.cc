@@ -1,6 +1,7 @@
 #include "metagate/check/findings.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "absl/algorithm/container.h"
@@ -12,6 +13,7 @@
 #include "metagate/check/shrink.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/core/text.h"
 
 namespace metagate {
 namespace {
@@ -21,10 +23,14 @@ constexpr int kShrinkTrials = 400;
 // Each crashing trial costs a worker, and each hanging one a whole timeout.
 constexpr int kCrashShrinkTrials = 24;
 constexpr size_t kCrashWitnesses = 16;
+constexpr size_t kUnshrunkTrials = 4;
+constexpr size_t kLongestHistory = 4096;
+constexpr size_t kListedHistory = 8;
 
 // The sampled cases of one claim that its finding needs.
 struct Picks {
   std::optional<Case> smallest;
+  size_t smallest_index = 0;
   Complexity complexity{};
   std::optional<Case> shrunk;
   std::vector<Case> all;  // Only for an observer.
@@ -43,6 +49,7 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const Sur
       Picks& pick = picks[c];
       if (!pick.smallest || complexity < pick.complexity) {
         pick.smallest = call;
+        pick.smallest_index = index;
         pick.complexity = complexity;
       }
       const bool room = claims[c].kind != Kind::kCrash || pick.all.size() < kCrashWitnesses;
@@ -74,6 +81,7 @@ std::string CauseOf(const Finding& finding, const std::optional<Witness>& exampl
   if (!finding.reason.empty())
     return absl::StrCat(finding.location, " ", finding.reason, " ", finding.when);
   if (finding.kind == Kind::kMissing && finding.cases > 0) return "missing";
+  if (finding.kind == Kind::kUnchecked) return finding.note;
   // A refusal says its own cause. Its first words are enough, without the sizes that it quotes.
   if (example && (finding.kind == Kind::kAccepts || finding.kind == Kind::kRejects)) {
     std::string message = (example->real.ok() ? example->predicted : example->real).message;
@@ -88,12 +96,8 @@ std::string CauseOf(const Finding& finding, const std::optional<Witness>& exampl
 // Runs cases on the two sides of one claim.
 class ClaimExaminer {
  public:
-  ClaimExaminer(OpContext& context, Claim& claim)
-      : context_(context),
-        claim_(claim),
-        meta_(context.panel().MetaOf(claim.pair)),
-        real_(context.panel().RealOf(claim.pair)),
-        panel_({&meta_}, {&real_}, context.options().exact_strides) {}
+  ClaimExaminer(OpContext& context, const Survey& survey, const Claim& claim)
+      : context_(context), survey_(survey), claim_(claim), runner_(context, claim.pair) {}
 
   absl::Status Shrink(Picks& picks) {
     if (!picks.smallest || !IsUnexpected() || !context_.options().shrink ||
@@ -106,12 +110,27 @@ class ClaimExaminer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Finding> Examine(const Picks& picks, const Survey& survey, bool& worker_is_fresh) {
+  // Adds the claim's finding. `unsteady` has the places of those that do not show alone, by pair
+  // and kind: no condition on one case explains them, so they are one finding.
+  absl::Status Examine(const Picks& picks, bool& worker_is_fresh,
+                       std::map<std::pair<size_t, Kind>, size_t>& unsteady,
+                       std::vector<Finding>& findings) {
+    Finding finding = Describe();
     std::optional<Witness> example;
     if (picks.smallest && claim_.status != FindingStatus::kSkip) {
-      METAGATE_ASSIGN_OR_RETURN(example, Confirm(picks, worker_is_fresh));
+      METAGATE_ASSIGN_OR_RETURN(example, Confirm(picks, worker_is_fresh, finding));
     }
-    Finding finding = Describe(survey);
+    if (finding.note != claim_.note && finding.status == FindingStatus::kFail &&
+        claim_.entry == nullptr) {
+      const auto [first, is_new] =
+          unsteady.try_emplace({claim_.pair, claim_.kind}, findings.size());
+      if (!is_new) {
+        findings[first->second].cases += finding.cases;
+        return absl::OkStatus();
+      }
+      finding.when.clear();
+      finding.passing_inside = survey_.pairs[claim_.pair].Passing(claim_.kind).Count();
+    }
     if (picks.smallest) finding.example = ToString(example ? example->call : *picks.smallest);
     if (example) {
       finding.predicted = ToString(example->predicted);
@@ -124,64 +143,105 @@ class ClaimExaminer {
     if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
     if (example && context_.options().observer != nullptr)
       METAGATE_RETURN_IF_ERROR(Show(finding, *example, picks.all));
-    return finding;
+    findings.push_back(std::move(finding));
+    return absl::OkStatus();
   }
 
  private:
-  absl::Status Try(absl::Span<const Case> cases, bool messages) {
-    return panel_.Judge(
-        context_.op(), context_.MakeBatch(cases, messages),
-        [this](size_t /*pair*/, const Case& call) { return context_.Skips(claim_.pair, call); });
-  }
-  bool Shows(size_t i) const { return (panel_.pairs()[0].kinds[i] & Bit(claim_.kind)) != 0; }
-  const Outcome& Predicted(size_t i) const {
-    return panel_.lanes()[panel_.pairs()[0].meta].outcomes[i];
-  }
-  const Outcome& Real(size_t i) const { return panel_.lanes()[panel_.pairs()[0].real].outcomes[i]; }
+  bool Shows(size_t i) const { return (runner_.Kinds(i) & Bit(claim_.kind)) != 0; }
   bool Hung(size_t i) const {
-    return Predicted(i).status == Outcome::kTimedOut || Real(i).status == Outcome::kTimedOut;
+    return runner_.Predicted(i).status == Outcome::kTimedOut ||
+           runner_.Real(i).status == Outcome::kTimedOut;
+  }
+  Witness WitnessAt(const Case& call, size_t i) const {
+    return {call, runner_.Predicted(i), runner_.Real(i)};
   }
 
   absl::StatusOr<Witness> Witnessed(const Case& call) {
-    METAGATE_RETURN_IF_ERROR(Try({&call, 1}, /*messages=*/true));
-    return Witness{call, Predicted(0), Real(0)};
+    METAGATE_RETURN_IF_ERROR(runner_.Run({&call, 1}));
+    return WitnessAt(call, 0);
+  }
+
+  // The last of the cases, if it shows when they run in a fresh worker.
+  absl::StatusOr<std::optional<Witness>> ShownAfresh(absl::Span<const Case> cases) {
+    context_.StartVisit();
+    METAGATE_RETURN_IF_ERROR(runner_.Run(cases));
+    if (!Shows(cases.size() - 1)) return std::nullopt;
+    return WitnessAt(cases.back(), cases.size() - 1);
   }
 
   // A failure gets a worker to itself. A worker costs as much as 200 cases, so warnings share one.
-  absl::StatusOr<Witness> Confirm(const Picks& picks, bool& worker_is_fresh) {
-    if (!IsUnexpected()) return Witnessed(*picks.smallest);
+  absl::StatusOr<Witness> Confirm(const Picks& picks, bool& worker_is_fresh, Finding& finding) {
+    const std::map<size_t, Witness>& seen = survey_.pairs[claim_.pair].seen;
+    const auto first = seen.find(picks.smallest_index);
+    if (!IsUnexpected()) {
+      const bool whole =
+          first != seen.end() && first->second.predicted.ok() && first->second.real.ok();
+      return whole ? first->second : Witnessed(*picks.smallest);
+    }
     if (claim_.status == FindingStatus::kFail || !worker_is_fresh) context_.StartVisit();
     worker_is_fresh = true;
     METAGATE_ASSIGN_OR_RETURN(Witness witness, Witnessed(picks.shrunk.value_or(*picks.smallest)));
-    if (!Shows(0) && picks.shrunk) {
-      context_.StartVisit();
-      METAGATE_ASSIGN_OR_RETURN(witness, Witnessed(*picks.smallest));
+    if (Shows(0)) return witness;
+
+    METAGATE_ASSIGN_OR_RETURN(std::optional<Witness> shown, ShownUnshrunk(picks));
+    if (!shown && claim_.status == FindingStatus::kFail) {
+      METAGATE_ASSIGN_OR_RETURN(shown, ShownAfterOthers(picks, finding));
     }
-    if (!Shows(0)) MarkUnconfirmed();
-    return witness;
+    if (shown) return *std::move(shown);
+    AddNote(finding,
+            "it did not show again in a fresh worker, so it depends on earlier calls or on chance");
+    return first != seen.end() ? first->second : witness;
+  }
+
+  absl::StatusOr<std::optional<Witness>> ShownUnshrunk(const Picks& picks) {
+    const size_t others = claim_.status == FindingStatus::kFail ? kUnshrunkTrials : 0;
+    METAGATE_ASSIGN_OR_RETURN(std::vector<Case> cases,
+                              survey_.cases.Collect(claim_.cause.cases.Spread(others)));
+    std::erase(cases, *picks.smallest);
+    std::ranges::stable_sort(cases, {}, ComplexityOf);
+    if (picks.shrunk) cases.insert(cases.begin(), *picks.smallest);
+    for (const Case& call : cases) {
+      METAGATE_ASSIGN_OR_RETURN(std::optional<Witness> shown, ShownAfresh({&call, 1}));
+      if (shown) return shown;
+    }
+    return std::nullopt;
+  }
+
+  // Runs the smallest case after ever more of those that ran before it.
+  absl::StatusOr<std::optional<Witness>> ShownAfterOthers(const Picks& picks, Finding& finding) {
+    const size_t index = picks.smallest_index;
+    const CaseSet before =
+        CaseSet::FirstOf(index + 1) - CaseSet::FirstOf(index - std::min(index, kLongestHistory));
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> history, survey_.cases.Collect(before));
+    for (size_t count = 1, tried = 0; tried + 1 < history.size(); tried = count, count *= 8) {
+      count = std::min(count, history.size() - 1);
+      const auto cases = absl::MakeConstSpan(history).last(count + 1);
+      METAGATE_ASSIGN_OR_RETURN(std::optional<Witness> shown, ShownAfresh(cases));
+      if (!shown) continue;
+      AddNote(finding,
+              absl::StrCat("it depends on earlier calls: in a fresh worker it shows only after ",
+                           Counted(count, "other case")));
+      if (count > kListedHistory) return shown;
+      for (const Case& call : cases.first(count)) finding.after.push_back(ToString(call));
+      return shown;
+    }
+    return std::nullopt;
+  }
+
+  static void AddNote(Finding& finding, absl::string_view line) {
+    absl::StrAppend(&finding.note, finding.note.empty() ? "" : "\n", line);
   }
 
   bool IsUnexpected() const {
     return claim_.status == FindingStatus::kFail || claim_.status == FindingStatus::kWarn;
   }
 
-  void MarkUnconfirmed() {
-    const bool isolated = meta_.info().isolated || real_.info().isolated;
-    if (isolated && claim_.kind != Kind::kCrash) claim_.status = FindingStatus::kWarn;
-    claim_.note = absl::StrCat("it did not show again when the example ran alone",
-                               isolated ? " in a fresh worker" : "",
-                               ", so it depends on earlier calls or on chance");
-  }
-
-  // A shrunk example must stay in its finding: inside the condition, and outside other
-  // expectations.
-  bool StaysInClaim(const Case& call) const {
-    const std::vector<const Expectation*>& entries = context_.EntriesOf(claim_.pair);
-    return claim_.cause.when.Holds(context_.op(), call) &&
-           std::none_of(entries.begin(), entries.end(), [&](const Expectation* entry) {
-             return entry != claim_.entry && entry->kind.value_or(claim_.kind) == claim_.kind &&
-                    Covers(*entry, context_.op(), call);
-           });
+  // A shrunk example must stay in its finding, and so outside other expectations.
+  bool IsExpectedElsewhere(const Witness& failure) const {
+    return std::ranges::any_of(context_.EntriesOf(claim_.pair), [&](const Expectation* entry) {
+      return entry != claim_.entry && Expects(*entry, context_.op(), claim_.kind, failure);
+    });
   }
 
   absl::StatusOr<Case> Simplest(const Witness& sampled) {
@@ -192,41 +252,38 @@ class ClaimExaminer {
     for (bool improved = true; trials > 0;) {
       if (improved) {
         steps = SimplerCases(best);
-        std::erase_if(steps, [this](const Case& call) { return !StaysInClaim(call); });
+        std::erase_if(steps, [this](const Case& call) {
+          return !claim_.cause.when.Holds(context_.op(), call);
+        });
         next = 0;
         improved = false;
       }
       const auto batch = absl::MakeConstSpan(steps).subspan(next, kShrinkBatch);
       if (batch.empty()) break;
-      METAGATE_RETURN_IF_ERROR(Try(batch, /*messages=*/false));
+      METAGATE_RETURN_IF_ERROR(runner_.Run(batch, survey_.detailed));
       next += batch.size();
       trials -= static_cast<int>(batch.size());
       for (size_t i = 0; i < batch.size() && !improved; ++i) {
         if (Hung(i)) return best;
-        improved = Shows(i) && Predicted(i).status == sampled.predicted.status &&
-                   Real(i).status == sampled.real.status;
+        improved = Shows(i) && runner_.Predicted(i).status == sampled.predicted.status &&
+                   runner_.Real(i).status == sampled.real.status &&
+                   !IsExpectedElsewhere(WitnessAt(batch[i], i));
         if (improved) best = batch[i];
       }
     }
     return best;
   }
 
-  Finding Describe(const Survey& survey) const {
+  Finding Describe() const {
     Finding finding{.op = context_.op().name.str(),
                     .kind = claim_.kind,
-                    .meta = meta_.info().name,
-                    .real = real_.info().name,
+                    .meta = meta().name,
+                    .real = real().name,
                     .status = claim_.status,
                     .cases = claim_.cause.cases.Count(),
                     .when = claim_.cause.when.ToString(),
                     .passing_inside = claim_.cause.passing_inside,
                     .note = claim_.note};
-    if (claim_.cause.cases.Contains(survey.cases.size())) {
-      --finding.cases;
-      finding.note = survey.advice.empty()
-                         ? absl::StrCat("no case is valid: ", finding.real, " refused them all")
-                         : survey.advice;
-    }
     if (claim_.entry != nullptr) {
       finding.reason = claim_.entry->reason;
       finding.link = claim_.entry->link;
@@ -238,35 +295,36 @@ class ClaimExaminer {
   absl::Status Show(const Finding& finding, const Witness& example,
                     const std::vector<Case>& cases) {
     std::vector<Witness> witnesses = {example};
-    METAGATE_RETURN_IF_ERROR(Try(cases, /*messages=*/true));
-    for (size_t i = 0; i < cases.size(); ++i)
-      witnesses.push_back({cases[i], Predicted(i), Real(i)});
-    SideInfo meta = meta_.info();
-    meta.device = panel_.lanes()[panel_.pairs()[0].meta].target;
-    return context_.options().observer->Observe(finding, meta, real_.info(), witnesses);
+    METAGATE_RETURN_IF_ERROR(runner_.Run(cases));
+    for (size_t i = 0; i < cases.size(); ++i) witnesses.push_back(WitnessAt(cases[i], i));
+    SideInfo targeted = meta();
+    targeted.device = runner_.target();
+    return context_.options().observer->Observe(finding, targeted, real(), witnesses);
   }
 
+  const SideInfo& meta() const { return context_.panel().MetaOf(claim_.pair).info(); }
+  const SideInfo& real() const { return context_.panel().RealOf(claim_.pair).info(); }
+
   OpContext& context_;
-  Claim& claim_;
-  Side& meta_;
-  Side& real_;
-  Panel panel_;
+  const Survey& survey_;
+  const Claim& claim_;
+  PairRunner runner_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const Survey& survey,
-                                                  std::vector<Claim>& claims) {
+                                                  const std::vector<Claim>& claims) {
   std::vector<Finding> findings;
   if (claims.empty()) return findings;
   METAGATE_ASSIGN_OR_RETURN(std::vector<Picks> picks, PickCases(context, survey, claims));
   for (size_t c = 0; c < claims.size(); ++c)
-    METAGATE_RETURN_IF_ERROR(ClaimExaminer(context, claims[c]).Shrink(picks[c]));
+    METAGATE_RETURN_IF_ERROR(ClaimExaminer(context, survey, claims[c]).Shrink(picks[c]));
   bool worker_is_fresh = false;
+  std::map<std::pair<size_t, Kind>, size_t> unsteady;
   for (size_t c = 0; c < claims.size(); ++c) {
-    METAGATE_ASSIGN_OR_RETURN(
-        findings.emplace_back(),
-        ClaimExaminer(context, claims[c]).Examine(picks[c], survey, worker_is_fresh));
+    METAGATE_RETURN_IF_ERROR(ClaimExaminer(context, survey, claims[c])
+                                 .Examine(picks[c], worker_is_fresh, unsteady, findings));
   }
   return findings;
 }

@@ -9,9 +9,9 @@
 namespace metagate {
 
 // Gives each claim its smallest example, shrinks it, and confirms it in a fresh worker. A claim
-// that does not show there is made a warning, unless it is a crash.
+// that does not show there keeps its status, and says what it takes to show it.
 absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const Survey& survey,
-                                                  std::vector<Claim>& claims);
+                                                  const std::vector<Claim>& claims);
 
 }  // namespace metagate
 

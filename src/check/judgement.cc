@@ -25,15 +25,26 @@ class PairJudge {
     for (const Expectation* entry : context_.EntriesOf(pair_)) {
       if (entry->skip) {
         JudgeSkip(*entry);
-      } else {
-        JudgeExpectedFailure(*entry);
+        continue;
       }
+      if (ExpectsGap(*entry)) {
+        gap_expected_ = true;
+        ClaimFor(*entry, sets_.gap->kind, FindingStatus::kXfail, {}, sets_.gap->note).of_gap = true;
+      }
+      JudgeExpectedFailure(*entry);
     }
     for (int k = 0; k < kKindCount; ++k) {
       const auto kind = static_cast<Kind>(k);
       ClaimCauses(kind, FindingStatus::kFail, unexpected_[k] - sets_.Warning(kind));
       ClaimCauses(kind, FindingStatus::kWarn, unexpected_[k] & sets_.Warning(kind));
     }
+    if (!sets_.gap || gap_expected_) return;
+    judgement_.claims.push_back(
+        {.pair = pair_,
+         .kind = sets_.gap->kind,
+         .status = sets_.gap->warns ? FindingStatus::kWarn : FindingStatus::kFail,
+         .note = sets_.gap->note,
+         .of_gap = true});
   }
 
  private:
@@ -61,64 +72,157 @@ class PairJudge {
     return nullptr;
   }
 
-  // Whether the run saw every case in which the entry is known to apply.
-  bool SawAllOf(const Expectation& entry) const {
-    if (evidence_.CoverOf(entry).CountCommon(sets_.unrecorded) > 0) return false;
-    if (entry.suites.empty()) return context_.options().covers_default;
-    return std::all_of(entry.suites.begin(), entry.suites.end(), [&](const std::string& part) {
-      const OpCases::Stretch* stretch = FindStretch(part);
-      return stretch != nullptr && stretch->part.origin != Part::kRandom;
-    });
+  // That nothing was checked must be expected by name.
+  bool ExpectsGap(const Expectation& entry) const {
+    return sets_.gap && entry.witnesses.empty() &&
+           entry.kind.value_or(Kind::kMissing) == sets_.gap->kind;
+  }
+
+  // How much the run saw of the cases in which the entry is known to apply.
+  enum Sight : uint8_t { kLittle, kTheirLike, kAll };
+  Sight SightOf(const Expectation& entry) const {
+    if (evidence_.CoverOf(entry).CountCommon(sets_.unrecorded) > 0) return kLittle;
+    if (std::ranges::count(entry.suites, kAnyRun) > 0) return kAll;
+    if (entry.suites.empty() && !context_.options().covers_default) return kLittle;
+    Sight sight = kAll;
+    size_t named = 0;
+    for (const auto& [part, members] : survey_.cases.stretches()) {
+      if (entry.suites.empty()) {
+        // Other examples may lead to what a skip is for, and it is dangerous to remove.
+        if (part.origin != Part::kVariation || !(part.reduced || entry.skip)) continue;
+      } else {
+        if (part.origin == Part::kRandom || std::ranges::count(entry.suites, part.name) == 0)
+          continue;
+        named += std::ranges::count(entry.suites, part.name);
+        if (part.origin == Part::kFixed) continue;
+      }
+      sight = std::min(sight, members.empty() ? kLittle : kTheirLike);
+    }
+    return named < entry.suites.size() ? kLittle : sight;
   }
 
   void JudgeSkip(const Expectation& entry) {
     const CaseSet& cover = evidence_.CoverOf(entry);
     if (!cover.empty()) {
       ClaimFor(entry, Kind::kCrash, FindingStatus::kSkip, cover);
-    } else if (SawAllOf(entry)) {
+    } else if (can_judge_ && SightOf(entry) == kAll) {
       ClaimFor(entry, Kind::kCrash, FindingStatus::kStale, {}, "this skip matches no case");
       judgement_.outdated.push_back({.pair = pair_, .entry = &entry, .whole = true});
     }
   }
 
   void JudgeExpectedFailure(const Expectation& entry) {
-    const CaseSet& cover = evidence_.CoverOf(entry);
-    CaseSet failing;
-    for (int k = 0; k < kKindCount; ++k) {
-      if (entry.kind && *entry.kind != static_cast<Kind>(k)) continue;
-      failing |= sets_.differing[k] & cover;
-      unexpected_[k] -= cover;
-    }
+    Outdated outdated{pair_, &entry, evidence_.ExpectedBy(pair_, entry), SightOf(entry) == kAll};
     const CaseSet inside =
-        cover & (entry.kind ? sets_.Passing(*entry.kind) : sets_.both_ok - failing);
-    CaseSet passing = inside;
-    for (const OpCases::Stretch& stretch : survey_.cases.stretches()) {
-      if (stretch.part.origin == Part::kRandom) passing -= stretch.members;
-    }
-
-    Outdated outdated{pair_, &entry, failing, SawAllOf(entry)};
-    CaseSet expected = failing;
-    const auto pins = entry.pins.find(context_.op().name.str());
-    const bool exact = pins == entry.pins.end() && !entry.some;
+        evidence_.CoverOf(entry) &
+        (entry.kind ? sets_.Passing(*entry.kind) : sets_.both_ok - outdated.failing);
+    CaseSet expected = outdated.failing;
     bool current = true;
-    if (failing.empty() && (outdated.whole || (exact && !passing.empty()))) {
-      ClaimGone(entry, passing);
+    if (can_judge_ && entry.kind == Kind::kUnchecked) {
       current = false;
-    } else if (pins != entry.pins.end()) {
-      current = JudgePins(pins->second, passing, outdated, expected);
-    } else if (exact && !passing.empty()) {
-      ClaimFor(entry, KindOf(entry), FindingStatus::kXpass, passing,
-               NarrowingAdvice(entry, failing));
-      current = false;
+      ClaimFor(entry, Kind::kUnchecked, FindingStatus::kXpass, {}, "the op is checked now");
+    } else if (can_judge_) {
+      current = entry.witnesses.empty() ? JudgeCases(inside, outdated, expected)
+                                        : JudgeWitnesses(outdated);
     }
-    if (!current) judgement_.outdated.push_back(std::move(outdated));
     for (int k = 0; k < kKindCount; ++k) {
       const auto kind = static_cast<Kind>(k);
-      if (entry.kind.value_or(kind) != kind || expected.CountCommon(sets_.differing[k]) == 0)
-        continue;
+      if (entry.kind.value_or(kind) != kind) continue;
+      unexpected_[k] -= outdated.failing;
+      if (expected.CountCommon(sets_.differing[k]) == 0) continue;
       ClaimFor(entry, kind, FindingStatus::kXfail, expected & sets_.differing[k])
-          .cause.passing_inside = exact ? 0 : inside.Count();
+          .cause.passing_inside = IsExact(entry) ? 0 : inside.Count();
     }
+    if (!current) judgement_.outdated.push_back(std::move(outdated));
+  }
+
+  bool IsExact(const Expectation& entry) const {
+    return !entry.some && entry.witnesses.empty() && !entry.pins.contains(context_.op().name.str());
+  }
+
+  // These three return whether the entry is current.
+
+  bool JudgeWitnesses(Outdated& outdated) {
+    const Expectation& entry = *outdated.entry;
+    if (entry.some && !outdated.failing.empty()) return true;
+    // A witness that another fault hides, or that a side did not run, says nothing.
+    const CaseSet passing = sets_.Passing(*entry.kind);
+    const CaseSet telling = passing | sets_.real_refused | sets_.Differing(*entry.kind);
+    for (const Case& witness : entry.witnesses) {
+      const std::optional<size_t> index = evidence_.table().IndexOf(witness);
+      if (index ? telling.Contains(*index) && !outdated.failing.Contains(*index)
+                : !survey_.cases.Has(Part::kListed))  // It no longer fits the op.
+        outdated.gone.push_back(witness);
+    }
+    if (outdated.gone.empty()) return true;
+    const CaseSet gone = evidence_.table().Find(outdated.gone);
+    const std::string of_all =
+        absl::StrCat(outdated.gone.size(), " of its ", entry.witnesses.size());
+    if (gone.CountCommon(passing) > 0) {
+      ClaimFor(entry, *entry.kind, FindingStatus::kXpass, gone & passing,
+               "witnesses that no longer show the fault: " + of_all);
+    } else {
+      ClaimFor(entry, *entry.kind, FindingStatus::kStale, gone,
+               "witnesses that are no longer valid, or fail in another way: " + of_all);
+    }
+    return false;
+  }
+
+  bool JudgeCases(const CaseSet& inside, Outdated& outdated, CaseSet& expected) {
+    const Expectation& entry = *outdated.entry;
+    const CaseSet passing = inside - survey_.cases.Of(Part::kRandom);
+    for (const Case& listed : entry.cases) {
+      const std::optional<size_t> index = evidence_.table().IndexOf(listed);
+      if (index && passing.Contains(*index)) outdated.gone.push_back(listed);
+    }
+    const bool contradicted = !passing.empty() && (IsExact(entry) || SightOf(entry) != kLittle);
+    if (outdated.failing.empty() && (outdated.whole || contradicted)) {
+      ClaimGone(entry, passing);
+      return false;
+    }
+    if (const auto pins = entry.pins.find(context_.op().name.str()); pins != entry.pins.end())
+      return JudgePins(pins->second, passing, outdated, expected);
+    if (entry.some || passing.empty()) return true;
+    ClaimFor(entry, KindOf(entry), FindingStatus::kXpass, passing,
+             NarrowingAdvice(entry, outdated.failing));
+    return false;
+  }
+
+  // Takes a part whose failures changed out of `expected`.
+  bool JudgePins(const Pins& pins, const CaseSet& passing, Outdated& outdated, CaseSet& expected) {
+    const Expectation& entry = *outdated.entry;
+    const CaseSet& cover = evidence_.CoverOf(entry);
+    const Pins actual = evidence_.PinsOf(pair_, cover, outdated.failing);
+    // A suite with no pin may go either way, but --update pins it.
+    bool current = std::ranges::all_of(actual, [&](const auto& part) {
+      return pins.contains(part.first) || FindStretch(part.first)->part.origin != Part::kFixed;
+    });
+    for (const auto& [part, pin] : pins) {
+      const OpCases::Stretch* stretch = FindStretch(part);
+      if (stretch == nullptr || (cover & stretch->members).CountCommon(sets_.unrecorded) > 0 ||
+          (stretch->part.origin != Part::kFixed && !actual.contains(part))) {
+        outdated.whole = false;
+        continue;
+      }
+      const Pin now = actual.contains(part) ? actual.at(part) : Pin();
+      if (now == pin) continue;
+      current = false;
+      const std::string note = absl::StrCat(
+          "the entry pins ", Counted(pin.count, "failing case"), " of ", part, ", but ",
+          now.count == pin.count ? "other ones" : WithCommas(now.count), " fail",
+          stretch->part.origin == Part::kFixed ? ""
+                                               : "\nsuch a pin also changes with the budget and "
+                                                 "the cases given; --update replaces it");
+      if (now.count < pin.count) {
+        ClaimFor(entry, KindOf(entry), FindingStatus::kXpass, passing & stretch->members, note);
+      } else {
+        ClaimFor(entry, KindOf(entry), FindingStatus::kFail, outdated.failing & stretch->members,
+                 note)
+            .cause.passing_inside = passing.CountCommon(stretch->members);
+        expected -= stretch->members;
+      }
+    }
+    return current;
   }
 
   static Kind KindOf(const Expectation& entry) { return entry.kind.value_or(Kind::kDtype); }
@@ -144,38 +248,6 @@ class PairJudge {
                         absl::StrJoin(conditions, "; and when "));
   }
 
-  // Returns whether the pins are current. Takes a part whose failures changed out of `expected`.
-  bool JudgePins(const Pins& pins, const CaseSet& passing, Outdated& outdated, CaseSet& expected) {
-    const Expectation& entry = *outdated.entry;
-    const Pins actual = evidence_.PinsOf(pair_, evidence_.CoverOf(entry), outdated.failing);
-    // A part with no pin may go either way, but --update pins it.
-    bool current = std::all_of(actual.begin(), actual.end(),
-                               [&](const auto& part) { return pins.contains(part.first); });
-    for (const auto& [part, pin] : pins) {
-      const OpCases::Stretch* stretch = FindStretch(part);
-      if (stretch == nullptr ||
-          (evidence_.CoverOf(entry) & stretch->members).CountCommon(sets_.unrecorded) > 0) {
-        outdated.whole = false;
-        continue;
-      }
-      const Pin now = actual.contains(part) ? actual.at(part) : Pin();
-      if (now == pin) continue;
-      current = false;
-      const std::string note = absl::StrCat(
-          "the entry pins ", Counted(pin.count, "failing case"), " of ", part, ", but ",
-          now.count == pin.count ? "other ones" : WithCommas(now.count), " fail");
-      if (now.count < pin.count) {
-        ClaimFor(entry, KindOf(entry), FindingStatus::kXpass, passing & stretch->members, note);
-      } else {
-        ClaimFor(entry, KindOf(entry), FindingStatus::kFail, outdated.failing & stretch->members,
-                 note)
-            .cause.passing_inside = passing.CountCommon(stretch->members);
-        expected -= stretch->members;
-      }
-    }
-    return current;
-  }
-
   const OpContext& context_;
   const Survey& survey_;
   const Evidence& evidence_;
@@ -183,6 +255,9 @@ class PairJudge {
   const PairSurvey& sets_;
   Judgement& judgement_;
   std::array<CaseSet, kKindCount> unexpected_;
+  // A kernel that accepted no call says nothing about the entries, and nor does a pair with a gap.
+  const bool can_judge_ = !survey_.Valid(pair_).empty() && !sets_.gap;
+  bool gap_expected_ = false;
 };
 
 }  // namespace

@@ -17,14 +17,16 @@ struct Claim {
   Cause cause;
   const Expectation* entry = nullptr;
   std::string note;
+  bool of_gap = false;  // It is about the op itself, and has no cases.
 };
 
 // An entry that no longer says what happens for this op and pair.
 struct Outdated {
   size_t pair = 0;
   const Expectation* entry = nullptr;
-  CaseSet failing;     // The cases inside it that fail.
-  bool whole = false;  // The run saw all that the entry speaks of.
+  CaseSet failing;         // The cases inside it that fail.
+  bool whole = false;      // The run saw all that the entry speaks of.
+  std::vector<Case> gone;  // The witnesses or listed cases that no longer show its fault.
 };
 
 struct Judgement {

@@ -8,8 +8,9 @@ namespace metagate {
 namespace {
 
 constexpr absl::string_view kKindNames[kKindCount] = {
-    "dtype",   "shape",   "strides",   "offset",           "device",    "alias", "count",
-    "rejects", "accepts", "no-kernel", "device-dependent", "promotion", "crash", "missing"};
+    "dtype", "shape",   "strides",  "offset",    "device",           "alias",
+    "count", "rejects", "accepts",  "no-kernel", "device-dependent", "promotion",
+    "crash", "missing", "unchecked"};
 
 }  // namespace
 

@@ -25,9 +25,10 @@ enum class Kind : uint8_t {
   kDeviceDependent,
   kPromotion,
   kCrash,
-  kMissing
+  kMissing,
+  kUnchecked
 };
-inline constexpr int kKindCount = static_cast<int>(Kind::kMissing) + 1;
+inline constexpr int kKindCount = static_cast<int>(Kind::kUnchecked) + 1;
 
 // A set of kinds, a bit for each.
 using KindSet = uint16_t;

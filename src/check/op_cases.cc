@@ -1,5 +1,7 @@
 #include "metagate/check/op_cases.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_set.h"
 #include "metagate/core/status.h"
 
@@ -20,14 +22,13 @@ class SeenCases {
 
 }  // namespace
 
-OpCases::OpCases(std::vector<Part> parts) {
-  for (Part& part : parts) stretches_.push_back({.part = std::move(part)});
-}
-
-absl::Status OpCases::Enumerate(Visit visit) {
+absl::Status OpCases::Add(std::vector<Part> parts, Visit visit) {
   SeenCases seen;
-  size_t position = 0;
-  for (Stretch& stretch : stretches_) {
+  METAGATE_RETURN_IF_ERROR(
+      Replay([&](size_t /*index*/, const Case& call) { seen.Insert(Fingerprint(call)); }));
+  size_t position = size_ + repeats_.Count();
+  for (Part& part : parts) {
+    Stretch& stretch = stretches_.emplace_back(Stretch{.part = std::move(part)});
     METAGATE_RETURN_IF_ERROR(
         stretch.part.emit([&](const Case& call, absl::Span<const Symbol> traits) {
           if (seen.Insert(Fingerprint(call))) {
@@ -53,6 +54,26 @@ absl::Status OpCases::Replay(absl::FunctionRef<void(size_t index, const Case& ca
   }
   if (index == size_) return absl::OkStatus();
   return absl::InternalError("the sampler gave other cases when it was asked again");
+}
+
+absl::StatusOr<std::vector<Case>> OpCases::Collect(const CaseSet& set) const {
+  std::vector<Case> cases;
+  METAGATE_RETURN_IF_ERROR(Replay([&](size_t index, const Case& call) {
+    if (set.Contains(index)) cases.push_back(call);
+  }));
+  return cases;
+}
+
+CaseSet OpCases::Of(Part::Origin origin) const {
+  CaseSet cases;
+  for (const Stretch& stretch : stretches_) {
+    if (stretch.part.origin == origin) cases |= stretch.members;
+  }
+  return cases;
+}
+
+bool OpCases::Has(Part::Origin origin) const {
+  return std::ranges::any_of(stretches_, [&](const Stretch& s) { return s.part.origin == origin; });
 }
 
 }  // namespace metagate

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "metagate/check/case_set.h"
 #include "metagate/samples/sampler.h"
 
@@ -23,14 +23,18 @@ class OpCases {
   using Visit = absl::FunctionRef<void(size_t index, const Part& part, const Case& call,
                                        absl::Span<const Symbol> traits)>;
 
-  OpCases() = default;
-  explicit OpCases(std::vector<Part> parts);
-
-  // The first pass, which finds the repeats.
-  absl::Status Enumerate(Visit visit);
+  // The first pass over these parts, which finds the repeats.
+  absl::Status Add(std::vector<Part> parts, Visit visit);
 
   // Any later pass.
   absl::Status Replay(absl::FunctionRef<void(size_t index, const Case& call)> visit) const;
+
+  // The cases of this set, in their order.
+  absl::StatusOr<std::vector<Case>> Collect(const CaseSet& set) const;
+
+  // The cases of the parts of this origin, and whether there is such a part.
+  CaseSet Of(Part::Origin origin) const;
+  bool Has(Part::Origin origin) const;
 
   size_t size() const { return size_; }
   const std::vector<Stretch>& stretches() const { return stretches_; }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "metagate/check/cover_table.h"
+#include "metagate/check/symptom.h"
+
 namespace metagate {
 
 std::vector<Side*> DistinctSides(const RunOptions& options) {
@@ -18,20 +21,37 @@ bool AppliesToPair(const Expectation& entry, const RunOptions& options, const Pa
          NamesVersion(entry, options.subject_version);
 }
 
+bool Expects(const Expectation& entry, const Op& op, Kind kind, const Witness& failure) {
+  return !entry.skip && entry.kind.value_or(kind) == kind && Covers(entry, op, failure.call) &&
+         ShowsSymptoms(op, kind, failure, entry.symptoms);
+}
+
 OpContext::OpContext(const RunOptions& options, const Op& op, Job& job)
     : options_(options), op_(op), job_(job), entries_(job.panel.pairs().size()) {
   for (const Expectation& entry : options.expectations) {
     if (!NamesOp(entry, op_.name.view())) continue;
+    bool applies = false;
     for (size_t pair = 0; pair < entries_.size(); ++pair) {
-      if (AppliesToPair(entry, options, job.panel, pair)) entries_[pair].push_back(&entry);
+      if (!AppliesToPair(entry, options, job.panel, pair)) continue;
+      entries_[pair].push_back(&entry);
+      applies = true;
     }
+    if (applies) all_entries_.push_back(&entry);
+    if (applies && entry.skip) skips_.push_back(&entry);
   }
 }
 
-bool OpContext::Skips(size_t pair, const Case& call) const {
-  return std::any_of(entries_[pair].begin(), entries_[pair].end(), [&](const Expectation* entry) {
-    return entry->skip && Covers(*entry, op_, call);
-  });
+std::vector<CaseSet> OpContext::Skipped(absl::Span<const Case> cases) const {
+  std::vector<CaseSet> skipped(entries_.size());
+  if (skips_.empty()) return skipped;
+  CoverTable table(op_, skips_);
+  for (const Case& call : cases) table.Add(call);
+  for (size_t pair = 0; pair < entries_.size(); ++pair) {
+    for (const Expectation* entry : entries_[pair]) {
+      if (entry->skip) skipped[pair] |= table.CoverOf(*entry);
+    }
+  }
+  return skipped;
 }
 
 Batch OpContext::MakeBatch(absl::Span<const Case> cases, bool messages) const {
@@ -39,7 +59,31 @@ Batch OpContext::MakeBatch(absl::Span<const Case> cases, bool messages) const {
           .messages = messages,
           .job = job_.number,
           .visit = job_.visit,
-          .profiler = options_.profiler};
+          .profiler = options_.profiler,
+          .apart = IsDispatcherName(op_.name.view())};
+}
+
+absl::StatusOr<std::vector<Outcome>> OpContext::ProbeReal(absl::Span<const Case> cases) const {
+  const std::vector<CaseSet> skipped = Skipped(cases);
+  return RunOnAny(options_.real, MakeBatch(cases, /*messages=*/true),
+                  [&](const Side& side, size_t i) {
+                    for (size_t pair = 0; pair < entries_.size(); ++pair) {
+                      if (&panel().RealOf(pair) == &side && !skipped[pair].Contains(i))
+                        return false;
+                    }
+                    return true;
+                  });
+}
+
+PairRunner::PairRunner(const OpContext& context, size_t pair)
+    : context_(context),
+      pair_(pair),
+      panel_({&context.panel().MetaOf(pair)}, {&context.panel().RealOf(pair)},
+             context.options().exact_strides) {}
+
+absl::Status PairRunner::Run(absl::Span<const Case> cases, bool messages) {
+  return panel_.Judge(context_.op(), context_.MakeBatch(cases, messages),
+                      {context_.Skipped(cases)[pair_]});
 }
 
 }  // namespace metagate

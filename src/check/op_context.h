@@ -27,9 +27,14 @@ class OpContext {
 
   // The expectations that are about this op and this pair of the panel.
   const std::vector<const Expectation*>& EntriesOf(size_t pair) const { return entries_[pair]; }
-  bool Skips(size_t pair, const Case& call) const;
+  // Those of all pairs, each once.
+  const std::vector<const Expectation*>& entries() const { return all_entries_; }
+  // For each pair, the cases that a skip keeps from it.
+  std::vector<CaseSet> Skipped(absl::Span<const Case> cases) const;
 
   Batch MakeBatch(absl::Span<const Case> cases, bool messages) const;
+  // Asks the real sides which of the cases are valid, as a sampler needs.
+  absl::StatusOr<std::vector<Outcome>> ProbeReal(absl::Span<const Case> cases) const;
   // Later batches go to fresh workers.
   void StartVisit() { ++job_.visit; }
 
@@ -38,7 +43,35 @@ class OpContext {
   const Op& op_;
   Job& job_;
   std::vector<std::vector<const Expectation*>> entries_;
+  std::vector<const Expectation*> all_entries_;
+  std::vector<const Expectation*> skips_;
 };
+
+// Runs cases on the two sides of one pair.
+class PairRunner {
+ public:
+  PairRunner(const OpContext& context, size_t pair);
+
+  absl::Status Run(absl::Span<const Case> cases, bool messages = true);
+  // These are of the last run.
+  KindSet Kinds(size_t i) const { return panel_.pairs()[0].kinds[i]; }
+  const Outcome& Predicted(size_t i) const { return Lane(&Panel::Pair::meta).outcomes[i]; }
+  const Outcome& Real(size_t i) const { return Lane(&Panel::Pair::real).outcomes[i]; }
+
+  Symbol target() const { return Lane(&Panel::Pair::meta).target; }
+
+ private:
+  const Panel::Lane& Lane(int Panel::Pair::* role) const {
+    return panel_.lanes()[panel_.pairs()[0].*role];
+  }
+
+  const OpContext& context_;
+  size_t pair_;
+  Panel panel_;
+};
+
+// Whether the entry expects this failure.
+bool Expects(const Expectation& entry, const Op& op, Kind kind, const Witness& failure);
 
 // The meta sides and then the real ones, each once.
 std::vector<Side*> DistinctSides(const RunOptions& options);

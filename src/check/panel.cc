@@ -8,21 +8,6 @@
 #include "metagate/core/status.h"
 
 namespace metagate {
-namespace {
-
-// Runs the batch's cases at `positions`; the outcomes are in that order.
-absl::StatusOr<std::vector<Outcome>> RunSome(Side& side, Batch batch,
-                                             const std::vector<size_t>& positions) {
-  std::vector<Case> cases;
-  cases.reserve(positions.size());
-  for (const size_t i : positions) cases.push_back(batch.cases[i]);
-  std::vector<Outcome> outcomes(cases.size());
-  batch.cases = cases;
-  if (!cases.empty()) METAGATE_RETURN_IF_ERROR(side.Run(batch, absl::MakeSpan(outcomes)));
-  return outcomes;
-}
-
-}  // namespace
 
 Panel::Panel(absl::Span<Side* const> meta, absl::Span<Side* const> real, bool exact_strides)
     : exact_strides_(exact_strides) {
@@ -41,14 +26,14 @@ Panel::Panel(absl::Span<Side* const> meta, absl::Span<Side* const> real, bool ex
   }
 }
 
-absl::Status Panel::Judge(const Op& op, const Batch& batch, Skipped skipped) {
+absl::Status Panel::Judge(const Op& op, const Batch& batch, absl::Span<const CaseSet> skipped) {
   for (size_t p = 0; p < pairs_.size(); ++p) {
     Pair& pair = pairs_[p];
     const bool on_cpu =
         lanes_[pair.real].target == CpuDevice() || lanes_[pair.meta].target == CpuDevice();
     pair.judged.resize(batch.cases.size());
     for (size_t i = 0; i < batch.cases.size(); ++i) {
-      pair.judged[i] = !(on_cpu && IsMixedDevice(batch.cases[i])) && !skipped(p, batch.cases[i]);
+      pair.judged[i] = !(on_cpu && IsMixedDevice(batch.cases[i])) && !skipped[p].Contains(i);
     }
   }
   for (size_t lane = 0; lane < lanes_.size(); ++lane)
@@ -74,13 +59,10 @@ absl::Status Panel::RunLane(int lane_index, Batch batch) {
   lane.outcomes.resize(count);
   batch.target = lane.target;
   const int64_t start = Profiler::NowNs();
-  if (wanted.size() == count) {
-    METAGATE_RETURN_IF_ERROR(lane.side->Run(batch, absl::MakeSpan(lane.outcomes)));
-  } else {
-    METAGATE_ASSIGN_OR_RETURN(std::vector<Outcome> outcomes, RunSome(*lane.side, batch, wanted));
+  if (wanted.size() < count) {
     for (Outcome& outcome : lane.outcomes) outcome.SetStatus(Outcome::kNotApplicable);
-    for (size_t k = 0; k < wanted.size(); ++k) lane.outcomes[wanted[k]] = std::move(outcomes[k]);
   }
+  METAGATE_RETURN_IF_ERROR(RunSome(*lane.side, batch, wanted, absl::MakeSpan(lane.outcomes)));
   const int64_t end = Profiler::NowNs();
   lane.seconds = static_cast<double>(end - start) * 1e-9;
   if (batch.profiler != nullptr) {
@@ -123,16 +105,14 @@ absl::Status Panel::FindDeviceDependent(Batch batch, Pair& pair) {
   }
   // The twin must equal the kernel on this device, and the prediction on the other.
   const Symbol other = real.target == CudaDevice() ? CpuDevice() : CudaDevice();
-  for (const auto& [target, lane] : {std::pair(real.target, &real), std::pair(other, &meta)}) {
-    batch.target = target;
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Outcome> outcomes, RunSome(*twin, batch, suspects));
-    std::vector<size_t> kept;
-    for (size_t k = 0; k < suspects.size(); ++k) {
-      if (outcomes[k].answered() &&
-          Compare(outcomes[k], lane->outcomes[suspects[k]], exact_strides_) == 0)
-        kept.push_back(suspects[k]);
-    }
-    suspects = std::move(kept);
+  std::vector<Outcome> outcomes(suspects.empty() ? 0 : batch.cases.size());
+  for (const Lane* lane : {&real, &meta}) {
+    batch.target = lane == &real ? real.target : other;
+    METAGATE_RETURN_IF_ERROR(RunSome(*twin, batch, suspects, absl::MakeSpan(outcomes)));
+    std::erase_if(suspects, [&](size_t i) {
+      return !outcomes[i].answered() ||
+             Compare(outcomes[i], lane->outcomes[i], exact_strides_) != 0;
+    });
   }
   for (const size_t i : suspects) pair.kinds[i] = Bit(Kind::kDeviceDependent);
   return absl::OkStatus();

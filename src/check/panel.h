@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "metagate/check/case_set.h"
 #include "metagate/check/kind.h"
 #include "metagate/core/op.h"
 #include "metagate/core/side.h"
@@ -41,9 +41,9 @@ class Panel {
   Side& RealOf(size_t pair) const { return *lanes_[pairs_[pair].real].side; }
 
   // Judges the batch's cases, which are calls of `op`. A side does not run a case that none of its
-  // pairs judges: one that `skipped` names, or a mixed-device case where the device is the CPU.
-  using Skipped = absl::FunctionRef<bool(size_t pair, const Case& call)>;
-  absl::Status Judge(const Op& op, const Batch& batch, Skipped skipped);
+  // pairs judges: one that is in the pair's `skipped`, or a mixed-device case where the device is
+  // the CPU.
+  absl::Status Judge(const Op& op, const Batch& batch, absl::Span<const CaseSet> skipped);
 
  private:
   absl::Status RunLane(int lane, Batch batch);

@@ -1,6 +1,7 @@
 #include "metagate/check/result.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "absl/strings/match.h"
@@ -47,6 +48,12 @@ void SortFindings(std::vector<Finding>& findings) {
 std::vector<std::string> WhyUnchecked(const Result& result) {
   if (!result.incomplete.empty()) return result.incomplete;
   if (result.counts.accepted > 0) return {};
+  std::set<absl::string_view> expected;
+  for (const Finding& finding : result.findings) {
+    if (finding.kind == Kind::kUnchecked && finding.status == FindingStatus::kXfail)
+      expected.insert(finding.op);
+  }
+  if (!expected.empty() && expected.size() == result.ops.size()) return {};
   if (result.counts.cases == 0) return {"the selection is empty"};
   if (result.counts.compared == 0)
     return {"no case got an answer from both a meta and a real side"};

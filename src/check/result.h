@@ -2,6 +2,7 @@
 #define METAGATE_CHECK_RESULT_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,6 +48,8 @@ struct Finding {
   std::string reason;
   std::string link;
   std::string location;  // FILE:LINE
+  // The cases that must run before the example, in the same worker, if it does not show alone.
+  std::vector<std::string> after;
 
   friend bool operator==(const Finding&, const Finding&) = default;
 };
@@ -98,7 +101,8 @@ struct Reach {
   int64_t variations = 0;
   int64_t valid = 0;
   std::vector<std::string>
-      never_valid;  // Traits that were tried, and that the kernel always refused.
+      never_valid;       // Traits that were tried, and that the kernel always refused.
+  std::string why_none;  // If there are no variations.
 
   friend bool operator==(const Reach&, const Reach&) = default;
 };
@@ -138,6 +142,8 @@ struct Selection {
   uint64_t seed = 0;
   int shard = 1;
   int shards = 1;
+  // Every other option that can change the verdict, by its name. Files go by a digest.
+  std::map<std::string, std::string> options;
 
   friend bool operator==(const Selection&, const Selection&) = default;
 };
@@ -162,8 +168,8 @@ void SortFindings(std::vector<Finding>& findings);
 // The values are the exit codes.
 enum class Verdict : uint8_t { kGreen = 0, kRed = 1, kUnchecked = 3 };
 
-// Why the result is kUnchecked: `incomplete`, an empty selection, or no accepted case. Empty if it
-// is not.
+// Why the result is kUnchecked: `incomplete`, an empty selection, or no accepted case though no
+// expectation says so. Empty if it is not.
 std::vector<std::string> WhyUnchecked(const Result& result);
 Verdict VerdictOf(const Result& result);
 

@@ -1,77 +1,144 @@
 #include "metagate/check/revision.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
+#include "absl/strings/match.h"
+#include "metagate/check/new_entries.h"
 #include "metagate/core/status.h"
 
 namespace metagate {
 namespace {
 
+// Whether the entry was written for whichever cases of these parts ran at the time.
+bool WasFittedTo(const Expectation& entry, std::initializer_list<absl::string_view> parts) {
+  return !entry.suites.empty() && std::ranges::all_of(entry.suites, [&](const std::string& suite) {
+    return std::ranges::any_of(parts, [&](auto part) { return absl::StartsWith(suite, part); });
+  });
+}
+
+// Failures in fixed suites are expected by exact conditions and pins, which this makes itself. For
+// all others it asks new_entries.h.
 class PairReviser {
  public:
-  PairReviser(const OpContext& context, const Survey& survey, const Evidence& evidence, size_t pair)
-      : context_(context),
-        survey_(survey),
-        evidence_(evidence),
-        pair_(pair),
-        edit_{.op = context.op().name.str(),
-              .meta = context.panel().MetaOf(pair).info().name,
-              .real = context.panel().RealOf(pair).info().name} {}
+  PairReviser(const OpContext& context, const Survey& survey, const Evidence& evidence, size_t pair,
+              ExpectationEdit& edit)
+      : context_(context), survey_(survey), evidence_(evidence), pair_(pair), edit_(edit) {}
 
-  ExpectationEdit& edit() { return edit_; }
+  void Run(const Judgement& judgement, std::vector<EntryRequest>& requests) {
+    for (const Outdated& outdated : judgement.outdated) {
+      if (outdated.pair == pair_) Revise(outdated);
+    }
+    for (const Expectation* entry : context_.EntriesOf(pair_)) {
+      if (!changed_.contains(entry) && ShouldMigrate(*entry)) Replace(*entry);
+    }
+    for (const Claim& claim : judgement.claims) {
+      if (claim.pair != pair_ || claim.status != FindingStatus::kFail || claim.entry != nullptr)
+        continue;
+      if (claim.of_gap) {
+        edit_.add.push_back({.kind = claim.kind});
+      } else if (varied_ || listed_) {
+        requests_[claim.kind].unexpected |= claim.cause.cases;
+      } else {
+        Add(claim.kind, claim.cause);
+      }
+    }
+    for (auto& [kind, request] : requests_) {
+      request.pair = pair_;
+      request.kind = kind;
+      for (const Expectation* entry : context_.EntriesOf(pair_)) {
+        if (!replaced_.contains(entry)) request.kept.push_back(entry);
+      }
+      requests.push_back(std::move(request));
+    }
+  }
 
-  absl::Status Revise(const Outdated& outdated) {
+ private:
+  // Whether the entry would turn red under another budget or with other cases.
+  bool ShouldMigrate(const Expectation& entry) const {
+    if (!entry.kind || !entry.witnesses.empty() || !entry.cases.empty()) return false;
+    if (varied_) {
+      return WasFittedTo(entry, {"examples", "variations"}) &&
+             survey_.cases.Of(Part::kVariation).CountCommon(survey_.Valid(pair_)) > 0;
+    }
+    return listed_ && !entry.pins.empty() && WasFittedTo(entry, {"cases"}) &&
+           !evidence_.ExpectedBy(pair_, entry).empty();
+  }
+
+  void Replace(const Expectation& entry) {
+    replaced_.insert(&entry);
+    requests_[*entry.kind].replaced.push_back(&entry);
+  }
+
+  void Revise(const Outdated& outdated) {
+    const Expectation& old = *outdated.entry;
+    changed_.insert(&old);
+    const bool witnessed = !old.witnesses.empty();
+    const bool of_suites = !old.suites.empty() && old.suites[0] != kAnyRun &&
+                           !WasFittedTo(old, {"examples", "variations", "cases"});
+    if (old.skip || !old.kind || old.kind == Kind::kUnchecked ||
+        (outdated.whole && !witnessed && evidence_.CoverOf(old).empty())) {
+      if (outdated.whole || old.kind == Kind::kUnchecked) edit_.retire.push_back(old);
+    } else if (witnessed ? !varied_ && outdated.gone.size() < old.witnesses.size()
+                         : !outdated.gone.empty() && (varied_ || !outdated.whole)) {
+      Trim(outdated, witnessed ? &Expectation::witnesses : &Expectation::cases);
+    } else if ((varied_ && !of_suites) || (listed_ && (witnessed || WasFittedTo(old, {"cases"})))) {
+      Replace(old);
+      requests_[*old.kind].outdated.insert(&old);
+    } else if (outdated.whole || witnessed) {
+      Relearn(outdated);
+    } else if (survey_.cases.Has(Part::kFixed)) {
+      Repin(outdated);
+    }
+  }
+
+  // Takes out the stored cases that no longer fail, and leaves the others.
+  void Trim(const Outdated& outdated, std::vector<Case> Expectation::* cases) {
+    edit_.retire.push_back(*outdated.entry);
+    Expectation entry = *outdated.entry;
+    std::set<uint64_t> gone;
+    for (const Case& call : outdated.gone) gone.insert(Fingerprint(call));
+    std::erase_if(entry.*cases, [&](const Case& call) { return gone.contains(Fingerprint(call)); });
+    if (!(entry.*cases).empty()) edit_.add.push_back(std::move(entry));
+  }
+
+  void Relearn(const Outdated& outdated) {
     const Expectation& old = *outdated.entry;
     edit_.retire.push_back(old);
-    if (old.skip || !old.kind) return absl::OkStatus();
-    if (!outdated.whole) {
-      Repin(outdated);
-      return absl::OkStatus();
-    }
     for (const Cause& cause : evidence_.Causes(pair_, *old.kind, outdated.failing)) {
-      METAGATE_RETURN_IF_ERROR(Add(*old.kind, cause));
+      Add(*old.kind, cause);
       Expectation& added = edit_.add.back();
       added.reason = old.reason;
       added.link = old.link;
       added.versions = old.versions;
       added.location = old.location;
     }
-    return absl::OkStatus();
   }
 
-  absl::Status Add(Kind kind, const Cause& cause) {
+  void Add(Kind kind, const Cause& cause) {
     Expectation& entry = edit_.add.emplace_back(
-        Narrowed({.kind = kind, .when = cause.when, .suites = PartsWith(cause.cases)}));
-    if (cause.passing_inside == 0) return absl::OkStatus();
-    CaseSet cover;
-    METAGATE_RETURN_IF_ERROR(survey_.cases.Replay([&](size_t index, const Case& call) {
-      if (cause.when.Holds(context_.op(), call)) cover.Insert(index);
-    }));
-    Pins pins = evidence_.PinsOf(pair_, cover, survey_.pairs[pair_].Differing(kind));
+        Expectation{.kind = kind, .when = cause.when, .suites = PartsWith(cause.cases)});
+    if (cause.passing_inside == 0) return;
+    Pins pins =
+        SuitePins(evidence_.finder().Where(cause.when), survey_.pairs[pair_].Differing(kind));
     if (!pins.empty()) entry.pins[edit_.op] = std::move(pins);  // Random cases cannot be pinned.
-    return absl::OkStatus();
   }
 
- private:
-  Expectation Narrowed(Expectation entry) const {
-    entry.ops = {edit_.op};
-    entry.meta = {edit_.meta};
-    entry.real = {edit_.real};
-    std::erase_if(entry.pins, [&](const auto& pins) { return pins.first != edit_.op; });
-    return entry;
+  Pins SuitePins(const CaseSet& cover, const CaseSet& failing) const {
+    return evidence_.PinsOf(pair_, cover & survey_.cases.Of(Part::kFixed), failing);
   }
 
   // A partial run cannot narrow a condition, since it did not see all the cases inside. It pins
   // those that it saw, and leaves the rest to a whole run.
   void Repin(const Outdated& outdated) {
-    Expectation& entry = edit_.add.emplace_back(Narrowed(*outdated.entry));
-    Pins& pins = entry.pins[edit_.op];
+    edit_.retire.push_back(*outdated.entry);
+    Pins& pins = edit_.add.emplace_back(*outdated.entry).pins[edit_.op];
     const CaseSet& cover = evidence_.CoverOf(*outdated.entry);
     for (const OpCases::Stretch& stretch : survey_.cases.stretches()) {
       if (cover.CountCommon(stretch.members) == 0) pins.erase(stretch.part.name);
     }
-    for (const auto& [part, pin] : evidence_.PinsOf(pair_, cover, outdated.failing))
-      pins[part] = pin;
+    for (const auto& [part, pin] : SuitePins(cover, outdated.failing)) pins[part] = pin;
   }
 
   // The parts that hold these cases; a random one only if no other does.
@@ -79,7 +146,7 @@ class PairReviser {
     std::vector<std::string> parts;
     for (const bool random : {false, true}) {
       for (const OpCases::Stretch& stretch : survey_.cases.stretches()) {
-        if ((stretch.part.origin == Part::kRandom) == random &&
+        if ((stretch.part.origin != Part::kFixed) == random &&
             cases.CountCommon(stretch.members) > 0)
           parts.push_back(stretch.part.name);
       }
@@ -92,29 +159,44 @@ class PairReviser {
   const Survey& survey_;
   const Evidence& evidence_;
   size_t pair_;
-  ExpectationEdit edit_;
+  ExpectationEdit& edit_;
+  const bool varied_ = survey_.cases.Has(Part::kExample);
+  const bool listed_ = survey_.cases.Has(Part::kListed);
+  std::set<const Expectation*> changed_;
+  std::set<const Expectation*> replaced_;
+  std::map<Kind, EntryRequest> requests_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<ExpectationEdit>> ReviseExpectations(const OpContext& context,
+absl::StatusOr<std::vector<ExpectationEdit>> ReviseExpectations(OpContext& context,
                                                                 const Survey& survey,
                                                                 const Evidence& evidence,
                                                                 const Judgement& judgement) {
   std::vector<ExpectationEdit> edits;
+  bool any_valid = false;
   for (size_t pair = 0; pair < survey.pairs.size(); ++pair) {
-    PairReviser reviser(context, survey, evidence, pair);
-    for (const Outdated& outdated : judgement.outdated) {
-      if (outdated.pair == pair) METAGATE_RETURN_IF_ERROR(reviser.Revise(outdated));
-    }
-    for (const Claim& claim : judgement.claims) {
-      if (claim.pair != pair || claim.status != FindingStatus::kFail || claim.entry != nullptr)
-        continue;
-      METAGATE_RETURN_IF_ERROR(reviser.Add(claim.kind, claim.cause));
-    }
-    ExpectationEdit& edit = reviser.edit();
-    if (!edit.retire.empty() || !edit.add.empty()) edits.push_back(std::move(edit));
+    any_valid |= !survey.Valid(pair).empty();
+    edits.push_back({.op = context.op().name.str(),
+                     .meta = context.panel().MetaOf(pair).info().name,
+                     .real = context.panel().RealOf(pair).info().name});
   }
+  // A kernel that accepts no call is more likely broken than known.
+  if (!any_valid) return std::vector<ExpectationEdit>();
+  std::vector<EntryRequest> requests;
+  for (size_t pair = 0; pair < edits.size(); ++pair) {
+    PairReviser(context, survey, evidence, pair, edits[pair]).Run(judgement, requests);
+  }
+  METAGATE_RETURN_IF_ERROR(AddNewEntries(context, survey, requests, absl::MakeSpan(edits)));
+  for (ExpectationEdit& edit : edits) {
+    for (Expectation& entry : edit.add) {
+      entry.ops = {edit.op};
+      entry.meta = {edit.meta};
+      entry.real = {edit.real};
+      std::erase_if(entry.pins, [&](const auto& pins) { return pins.first != edit.op; });
+    }
+  }
+  std::erase_if(edits, [](const auto& edit) { return edit.retire.empty() && edit.add.empty(); });
   return edits;
 }
 

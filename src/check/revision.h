@@ -9,7 +9,8 @@
 namespace metagate {
 
 // The edits after which the same run would be green for this op, and would ask for no further edit.
-absl::StatusOr<std::vector<ExpectationEdit>> ReviseExpectations(const OpContext& context,
+// They leave alone what the run could not judge, so it may stay red.
+absl::StatusOr<std::vector<ExpectationEdit>> ReviseExpectations(OpContext& context,
                                                                 const Survey& survey,
                                                                 const Evidence& evidence,
                                                                 const Judgement& judgement);

@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/check/coverage.h"
 #include "metagate/check/findings.h"
 #include "metagate/check/revision.h"
 #include "metagate/core/status.h"
@@ -26,6 +27,7 @@ struct CheckedOp {
 // One op's way from samples to findings.
 absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
   METAGATE_ASSIGN_OR_RETURN(Survey survey, SurveyOp(context));
+  METAGATE_RETURN_IF_ERROR(FindGaps(context, survey));
   Evidence evidence(context, survey);
   METAGATE_RETURN_IF_ERROR(evidence.Gather());
   Judgement judgement = JudgeOp(context, survey, evidence);
@@ -92,7 +94,8 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
 
 // Finds the entries for ops that no longer exist.
 void JudgeVanishedOps(const RunOptions& options, const Panel& panel, Result& result) {
-  if (!options.would_select || options.shard != 1) return;
+  // A run that accepted nothing has no grounds to call an entry stale.
+  if (!options.would_select || options.shard != 1 || result.counts.accepted == 0) return;
   for (const Expectation& entry : options.expectations) {
     for (const std::string& pattern : entry.ops) {
       const auto matches = [&](const Op& op) { return GlobMatches(pattern, op.name.view()); };

@@ -41,9 +41,15 @@ struct RunOptions {
   bool exact_strides = false;
   KindSet fail_on = 0;  // The kinds whose warnings fail too.
   // Of an op for which the real side accepts no case: kFail or kWarn for a `missing` finding, or
-  // none.
+  // none. With kWarn, `unchecked` only warns too.
   std::optional<FindingStatus> no_valid_sample = FindingStatus::kFail;
   bool shrink = true;
+  // The user named no real side, so one that lacks a kernel which another has only warns.
+  bool default_real = false;
+  // Whether the user asked for this very op. Left empty, for every op. One that was not, and that
+  // the suites have nothing for, is not `unchecked`.
+  std::function<bool(const Op&)> named;
+  std::vector<Dtype> other_dtypes;  // Of the subject, for probing under `edits`.
 
   std::vector<Expectation> expectations;
   std::string subject_version;

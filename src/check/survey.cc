@@ -4,10 +4,13 @@
 
 #include "metagate/check/compare.h"
 #include "metagate/check/grid.h"
+#include "metagate/core/fit.h"
 #include "metagate/core/status.h"
 
 namespace metagate {
 namespace {
+
+constexpr size_t kMostSeen = 2048;
 
 // A worker reuses inputs within a batch, so it gains from large ones. In this process, a small one
 // stays in the cache.
@@ -21,21 +24,26 @@ KindSet WarningKinds(Part::Origin origin, const Outcome& real) {
   KindSet kinds = Bit(Kind::kNoKernel) | Bit(Kind::kDeviceDependent);
   // A variation may be invalid. So may an example, since the values that made it valid are not
   // kept.
-  if (origin == Part::kExample || origin == Part::kVariation) kinds |= Bit(Kind::kAccepts);
-  if (origin == Part::kVariation && (real.died() || real.refused())) kinds |= Bit(Kind::kCrash);
+  const bool made = origin == Part::kVariation || origin == Part::kWitness;
+  if (made || origin == Part::kExample) kinds |= Bit(Kind::kAccepts);
+  if (made && (real.died() || real.refused())) kinds |= Bit(Kind::kCrash);
   return kinds;
+}
+
+void NoteSizes(const Outcome& predicted, PairSurvey& sets) {
+  for (const Output& output : predicted.outputs) {
+    const auto* tensor = output.value.As<Tensor>();
+    if (tensor == nullptr) continue;
+    for (const int64_t size : tensor->sizes)
+      (size == kUnknown ? sets.predicts_unknown_size : sets.predicts_known_size) = true;
+  }
 }
 
 class Surveyor {
  public:
-  Surveyor(OpContext& context, Survey& survey)
-      : context_(context),
-        options_(context.options()),
-        panel_(context.panel()),
-        survey_(survey),
-        real_answered_(panel_.pairs().size()),
-        real_accepted_(panel_.pairs().size()) {
-    for (const Metric& metric : options_.metrics) {
+  Surveyor(const OpContext& context, absl::Span<const Metric> metrics, Survey& survey)
+      : context_(context), options_(context.options()), panel_(context.panel()), survey_(survey) {
+    for (const Metric& metric : metrics) {
       if (metric.scope == Metric::kInput) {
         meters_.push_back({metric.meter, nullptr});
         continue;
@@ -45,10 +53,10 @@ class Surveyor {
     survey.result.metrics.resize(meters_.size());
   }
 
-  absl::Status Run() {
-    METAGATE_RETURN_IF_ERROR(
-        survey_.cases.Enumerate([this](size_t /*index*/, const Part& part, const Case& call,
-                                       absl::Span<const Symbol> traits) {
+  absl::Status Run(std::vector<Part> parts) {
+    METAGATE_RETURN_IF_ERROR(survey_.cases.Add(
+        std::move(parts), [this](size_t /*index*/, const Part& part, const Case& call,
+                                 absl::Span<const Symbol> traits) {
           if (!failure_.ok()) return;
           if (filled_ == cases_.size()) {
             cases_.emplace_back();
@@ -83,9 +91,8 @@ class Surveyor {
 
   void Flush() {
     const absl::Span<const Case> cases(cases_.data(), filled_);
-    failure_ =
-        panel_.Judge(context_.op(), context_.MakeBatch(cases, /*messages=*/false),
-                     [this](size_t pair, const Case& call) { return context_.Skips(pair, call); });
+    skipped_ = context_.Skipped(cases);
+    failure_ = panel_.Judge(context_.op(), context_.MakeBatch(cases, survey_.detailed), skipped_);
     if (!failure_.ok()) return;
     for (size_t i = 0; i < filled_; ++i) {
       Tally tally;
@@ -98,17 +105,20 @@ class Surveyor {
 
   void RecordPair(size_t p, size_t i, Tally& tally) {
     const Panel::Pair& pair = panel_.pairs()[p];
+    const auto index = static_cast<size_t>(survey_.result.counts.cases);
+    PairSurvey& sets = survey_.pairs[p];
     if (!pair.judged[i]) {
-      tally.skipped |= context_.Skips(p, cases_[i]);
+      if (skipped_[p].Contains(i)) sets.skipped.Insert(index);
+      tally.skipped |= sets.skipped.Contains(index);
       return;
     }
-    const auto index = static_cast<size_t>(survey_.result.counts.cases);
     const Outcome& predicted = panel_.lanes()[pair.meta].outcomes[i];
     const Outcome& real = panel_.lanes()[pair.real].outcomes[i];
-    PairSurvey& sets = survey_.pairs[p];
     const KindSet kinds = pair.kinds[i];
-    if (real.refused()) real_answered_[p] = true;
-    if (real.ok()) real_accepted_[p] = tally.valid = true;
+    if (real.refused()) sets.real_refused.Insert(index);
+    if (real.ok()) sets.real_ok.Insert(index);
+    tally.valid |= real.ok();
+    if (real.ok() && !sets.predicts_known_size) NoteSizes(predicted, sets);
     if (predicted.answered() && real.answered()) {
       sets.compared.Insert(index);
       if (predicted.ok() && real.ok()) sets.both_ok.Insert(index);
@@ -116,9 +126,13 @@ class Surveyor {
       tally.refused_by_all &= predicted.refused() && real.refused();
     } else if (predicted.status == Outcome::kUnrecorded || real.status == Outcome::kUnrecorded) {
       sets.unrecorded.Insert(index);
+    } else if (sets.why_silent.empty() && !real.refused()) {
+      sets.why_silent = (real.answered() ? predicted : real).message;
     }
     if (sets.compared.Contains(index) || kinds != 0) tally.accepted |= predicted.ok() || real.ok();
     if (kinds == 0) return;
+    if (survey_.detailed || sets.seen.size() < kMostSeen)
+      sets.seen.emplace(index, Witness{cases_[i], predicted, real});
     const KindSet warning = kinds & WarningKinds(sources_[i].origin, real);
     tally.failing |= kinds & ~warning;
     tally.warning |= warning;
@@ -169,28 +183,13 @@ class Surveyor {
     for (const Symbol trait : traits_) {
       if (!trait_was_valid_[trait]) survey_.result.reach->never_valid.push_back(trait.str());
     }
-    const std::vector<OpCases::Stretch>& stretches = survey_.cases.stretches();
-    const bool some_must_run = std::any_of(
-        stretches.begin(), stretches.end(),
-        [](const OpCases::Stretch& stretch) { return !stretch.part.may_all_be_refused; });
-    if (!options_.no_valid_sample || (!some_must_run && survey_.advice.empty())) return;
-    for (size_t p = 0; p < survey_.pairs.size(); ++p) {
-      PairSurvey& sets = survey_.pairs[p];
-      // A recording that lacks cases may lack just the valid ones.
-      const bool all_refused = real_answered_[p] && !real_accepted_[p] && sets.unrecorded.empty();
-      sets.no_valid_sample =
-          !survey_.advice.empty() || (all_refused && sets.Differing(Kind::kMissing).empty());
-      if (!sets.no_valid_sample) continue;
-      constexpr int kMissing = static_cast<int>(Kind::kMissing);
-      sets.differing[kMissing].Insert(survey_.cases.size());
-      if (options_.no_valid_sample == FindingStatus::kWarn &&
-          (options_.fail_on & Bit(Kind::kMissing)) == 0) {
-        sets.warning[kMissing].Insert(survey_.cases.size());
-      }
+    for (const auto& [part, members] : survey_.cases.stretches()) {
+      if (part.origin == Part::kVariation && !survey_.result.reach)
+        survey_.result.reach = {.why_none = part.why_empty};
     }
   }
 
-  OpContext& context_;
+  const OpContext& context_;
   const RunOptions& options_;
   Panel& panel_;
   Survey& survey_;
@@ -199,40 +198,31 @@ class Surveyor {
   std::vector<Case> cases_;
   std::vector<Source> sources_;
   size_t filled_ = 0;
+  std::vector<CaseSet> skipped_;
   size_t batch_size_ = BatchSizeFor(panel_);
-  std::vector<bool> real_answered_;
-  std::vector<bool> real_accepted_;
   Grid grid_;
   std::vector<Symbol> traits_;  // In the order that they were tried.
   absl::flat_hash_map<Symbol, bool> trait_was_valid_;
   std::vector<std::pair<Meter, Side*>> meters_;
 };
 
-// Runs the cases on the first real side, but for those that an expectation keeps from it.
-absl::StatusOr<std::vector<Outcome>> ProbeRealSide(const OpContext& context,
-                                                   absl::Span<const Case> cases) {
-  const Panel& panel = context.panel();
-  std::vector<Case> allowed;
-  std::vector<size_t> positions;
-  for (size_t i = 0; i < cases.size(); ++i) {
-    if (context.Skips(0, cases[i])) continue;
-    allowed.push_back(cases[i]);
-    positions.push_back(i);
+// The cases that the op's expectations store, but for those that no longer fit the op.
+std::vector<Case> StoredCases(const OpContext& context) {
+  std::vector<Case> cases;
+  for (const Expectation* entry : context.entries()) {
+    cases.insert(cases.end(), entry->witnesses.begin(), entry->witnesses.end());
+    cases.insert(cases.end(), entry->passing.begin(), entry->passing.end());
   }
-  Batch batch = context.MakeBatch(allowed, /*messages=*/true);
-  batch.target = panel.lanes()[panel.pairs()[0].real].target;
-  std::vector<Outcome> answers(allowed.size());
-  if (!allowed.empty())
-    METAGATE_RETURN_IF_ERROR(panel.RealOf(0).Run(batch, absl::MakeSpan(answers)));
-  std::vector<Outcome> outcomes(cases.size(), Outcome{.status = Outcome::kNotApplicable});
-  for (size_t k = 0; k < positions.size(); ++k) outcomes[positions[k]] = std::move(answers[k]);
-  return outcomes;
+  std::erase_if(cases, [&](const Case& call) {
+    return PlainName(call.op.view()) != context.op().name.view() ||
+           !CheckFit(context.op(), call).ok();
+  });
+  return cases;
 }
 
 }  // namespace
 
 CaseSet PairSurvey::Passing(Kind kind) const {
-  if (kind == Kind::kMissing && no_valid_sample) return {};
   const bool of_outputs = (Bit(kind) & kOutputKinds) != 0;
   CaseSet passing =
       (of_outputs ? both_ok : compared) - Differing(kind) - Differing(Kind::kDeviceDependent);
@@ -267,18 +257,35 @@ absl::StatusOr<Survey> SurveyOp(OpContext& context) {
                 .result = {.op = context.op().name.str()},
                 .asked = std::vector<int64_t>(panel.lanes().size()),
                 .unrecorded = std::vector<int64_t>(panel.lanes().size())};
-  absl::StatusOr<std::vector<Part>> parts = context.options().sampler(
-      context.op(), [&](absl::Span<const Case> cases) { return ProbeRealSide(context, cases); });
-  if (parts.ok()) {
-    survey.cases = OpCases(*std::move(parts));
-  } else if (absl::IsNotFound(parts.status())) {
+  bool probed = false;
+  absl::StatusOr<std::vector<Part>> parts =
+      context.options().sampler(context.op(), [&](absl::Span<const Case> cases) {
+        probed = true;
+        return context.ProbeReal(cases);
+      });
+  if (absl::IsNotFound(parts.status())) {
     survey.advice = parts.status().message().empty() ? "no valid call was found"
                                                      : std::string(parts.status().message());
-  } else {
-    return parts.status();
+    parts.emplace();
   }
-  METAGATE_RETURN_IF_ERROR(Surveyor(context, survey).Run());
+  METAGATE_RETURN_IF_ERROR(parts.status());
+  if (probed) context.StartVisit();  // An invalid guess may have damaged the worker.
+
+  const auto has = [&](Part::Origin origin) {
+    return std::ranges::count(*parts, origin, &Part::origin) > 0;
+  };
+  survey.detailed =
+      context.options().edits != nullptr && (has(Part::kExample) || has(Part::kListed));
+  for (const Expectation* entry : context.entries()) survey.detailed |= !entry->symptoms.empty();
+  if (std::vector<Case> stored = StoredCases(context); !stored.empty() && !has(Part::kListed))
+    parts->push_back(MakePart("witnesses", Part::kWitness, std::move(stored)));
+  METAGATE_RETURN_IF_ERROR(
+      Surveyor(context, context.options().metrics, survey).Run(*std::move(parts)));
   return survey;
+}
+
+absl::Status ExtendSurvey(const OpContext& context, std::vector<Part> parts, Survey& survey) {
+  return Surveyor(context, {}, survey).Run(std::move(parts));
 }
 
 }  // namespace metagate

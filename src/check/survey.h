@@ -2,6 +2,8 @@
 #define METAGATE_CHECK_SURVEY_H_
 
 #include <array>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,16 +14,30 @@
 
 namespace metagate {
 
+// Why a pair of sides says nothing about an op. It is a finding of the op itself, and of no case.
+struct Gap {
+  Kind kind = Kind::kUnchecked;  // Or kMissing, if there is no valid case.
+  bool warns = false;
+  std::string note;
+};
+
 // What one pair of sides made of one op's cases, a few bits a case.
 struct PairSurvey {
   std::array<CaseSet, kKindCount> differing;
   std::array<CaseSet, kKindCount> warning;  // Those of `differing` that only warn.
   CaseSet compared;
   CaseSet both_ok;
+  CaseSet real_ok;
+  CaseSet real_refused;
+  CaseSet skipped;
   CaseSet unrecorded;
-  // The real side accepted no case. That is a `missing` of the op itself, which the sets hold as
-  // one more case after the last.
-  bool no_valid_sample = false;
+  // The differing cases, with the outcomes that were seen; only the first few unless
+  // Survey::detailed.
+  std::map<size_t, Witness> seen;
+  bool predicts_known_size = false;
+  bool predicts_unknown_size = false;
+  std::string why_silent;  // The first reason that a side gave for not answering.
+  std::optional<Gap> gap;
 
   const CaseSet& Differing(Kind kind) const { return differing[static_cast<int>(kind)]; }
   const CaseSet& Warning(Kind kind) const { return warning[static_cast<int>(kind)]; }
@@ -39,10 +55,17 @@ struct Survey {
   // For each lane of the panel, the cases that it was asked and those that its recording lacks.
   std::vector<int64_t> asked;
   std::vector<int64_t> unrecorded;
+  bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
+
+  // The cases that the pair's real side accepted. Witnesses do not vouch for an op's examples.
+  CaseSet Valid(size_t pair) const { return pairs[pair].real_ok - cases.Of(Part::kWitness); }
 };
 
 // The first pass: runs all of an op's cases on all sides.
 absl::StatusOr<Survey> SurveyOp(OpContext& context);
+
+// Runs more cases, without measuring them.
+absl::Status ExtendSurvey(const OpContext& context, std::vector<Part> parts, Survey& survey);
 
 // The per-op table's columns, in the order of OpResult::metrics.
 std::vector<MetricColumn> MetricColumns(const RunOptions& options);

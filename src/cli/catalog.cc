@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "metagate/core/fit.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 
@@ -64,11 +65,14 @@ absl::Status Catalog::UnknownOp(const std::string& name) {
 }
 
 absl::Status Catalog::CheckCallee(Symbol spelled) {
+  if (callees_.contains(spelled)) return absl::OkStatus();
   const std::string plain(PlainName(spelled.view()));
-  METAGATE_ASSIGN_OR_RETURN(const std::vector<Op> ops, Match(plain));
-  const Op& op = ops.at(0);
-  if (op.schemas.empty() || spelled.view() == plain || FindSchema(op, {.op = spelled}) != nullptr)
+  METAGATE_RETURN_IF_ERROR(Match(plain).status());
+  const Op& op = found_.at(plain).at(0);
+  if (op.schemas.empty() || spelled.view() == plain || FindSchema(op, {.op = spelled}) != nullptr) {
+    callees_[spelled] = &op;
     return absl::OkStatus();
+  }
   std::vector<std::string> known;
   known.reserve(op.schemas.size());
   for (const Schema& schema : op.schemas) known.push_back(schema.name.str());
@@ -83,10 +87,10 @@ absl::Status Catalog::CheckDtype(Dtype dtype) const {
   return absl::InvalidArgumentError(UnknownName("dtype", Name(dtype), known));
 }
 
-absl::Status Catalog::CheckCase(const Case& call) {
+absl::Status Catalog::CheckCase(const Case& call, bool asked) {
   absl::Status status = CheckCallee(call.op);
   ForEachDtype(call, [&](Dtype dtype) { status.Update(CheckDtype(dtype)); });
-  return status;
+  return !status.ok() || asked || open_ ? status : CheckFit(*callees_.at(call.op), call);
 }
 
 }  // namespace metagate::cli

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "metagate/core/subject.h"
 
@@ -26,7 +27,8 @@ class Catalog {
   // Refuses an op or overload, as a case spells it, that the subject lacks.
   absl::Status CheckCallee(Symbol spelled);
   absl::Status CheckDtype(Dtype dtype) const;
-  absl::Status CheckCase(const Case& call);
+  // Also refuses a call that does not fit its op, unless a side has already been `asked` it.
+  absl::Status CheckCase(const Case& call, bool asked = false);
 
  private:
   absl::Status UnknownOp(const std::string& name);
@@ -35,6 +37,7 @@ class Catalog {
   std::vector<Op> ufuncs_;
   bool open_;
   std::map<std::string, std::vector<Op>> found_;
+  absl::flat_hash_map<Symbol, const Op*> callees_;  // Those that are checked, by spelling.
 };
 
 // What --op or `table` means by a name: "add" for "ADD_" or "torch.add", "aten::add" for

@@ -3,18 +3,22 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "metagate/check/dumper.h"
-#include "metagate/check/expectation_file.h"
+#include "metagate/check/expectation_text.h"
 #include "metagate/cli/console.h"
+#include "metagate/cli/expect.h"
 #include "metagate/cli/overwrite.h"
 #include "metagate/cli/rerun.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/io/dump_layout.h"
 #include "metagate/io/file.h"
 #include "metagate/report/trace.h"
 
@@ -51,51 +55,50 @@ absl::StatusOr<std::map<std::string, std::string>> ChooseLabels(
   std::map<std::string, std::string> labels;
   for (const std::string& request : requests) {
     const auto [side, label] = NameAndLabel(request);
-    if (std::find(known.begin(), known.end(), bench.FullName(side)) == known.end()) {
+    const auto found =
+        std::ranges::find(known, CanonicalSide(bench.FullName(side)),
+                          [](const std::string& name) { return CanonicalSide(name); });
+    if (found == known.end()) {
       return absl::InvalidArgumentError(UnknownName("side in --label", side, known));
     }
-    labels[bench.FullName(side)] = label;
+    labels[*found] = label;
   }
   return labels;
 }
 
-absl::StatusOr<std::vector<Expectation>> ReadExpectations(const Options& options) {
-  std::vector<Expectation> all;
-  for (const std::string& path : options.expect) {
-    if (options.update) METAGATE_RETURN_IF_ERROR(CheckWritable(path));
-    if (options.update && access(path.c_str(), F_OK) != 0) {
-      if (!absl::StripAsciiWhitespace(options.reason).empty()) continue;
-      return absl::InvalidArgumentError(
-          "--update needs --reason TEXT, for the entries that it adds");
-    }
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries, LoadExpectations(path));
-    all.insert(all.end(), entries.begin(), entries.end());
+// What the JSON report says of the options that can change a verdict. Shards may run on other
+// machines, so files go by their content or their bare name.
+std::map<std::string, std::string> DescribeOptions(const Options& options, const Plan& plan) {
+  const auto bare_names = [](const std::vector<std::string>& paths) {
+    return absl::StrJoin(paths, ",", [](std::string* out, const std::string& path) {
+      *out += std::filesystem::path(path).filename();
+    });
+  };
+  const auto digest = [](std::optional<uint64_t> number) {
+    return number ? absl::StrCat(absl::Hex(*number, absl::kZeroPad16)) : "";
+  };
+  std::vector<absl::string_view> fail_on;
+  for (int k = 0; k < kKindCount; ++k) {
+    if ((options.fail_on >> k & 1) != 0) fail_on.push_back(Name(static_cast<Kind>(k)));
   }
-  return all;
-}
-
-// Applies the edits, and makes the result say what the file now expects.
-absl::Status UpdateFile(const Options& options, const std::vector<ExpectationEdit>& edits,
-                        Result& result) {
-  const std::string& path = options.expect[0];
-  METAGATE_ASSIGN_OR_RETURN(const std::vector<std::string> changes,
-                            UpdateExpectations(path, edits, options.reason));
-  std::string text;
-  for (const std::string& change : changes) absl::StrAppend(&text, change, "\n");
-  absl::StrAppend(&text, path,
-                  changes.empty() ? " is up to date"
-                                  : absl::StrCat(": ", Counted(std::ssize(changes), "change")),
-                  "\n\n");
-  std::erase_if(result.findings, [](const Finding& finding) {
-    return IsRed(finding.status) && finding.status != FindingStatus::kFail;
-  });
-  for (Finding& finding : result.findings) {
-    if (finding.status != FindingStatus::kFail) continue;
-    finding.status = FindingStatus::kXfail;
-    if (finding.reason.empty()) finding.reason = options.reason;
-  }
-  SortFindings(result.findings);
-  return PrintBeside(options.outputs, text);
+  Case entries;
+  for (const Expectation& entry : plan.run.expectations)
+    entries.args.push_back({.value = PrintExpectation(entry)});
+  return {{"budget", absl::StrCat(BudgetOf(options))},
+          {"random-cases", absl::StrCat(options.suite_options.random_cases)},
+          {"strides", options.exact_strides ? "exact" : "significant"},
+          {"fail-on", absl::StrJoin(fail_on, ",")},
+          {"timeout", absl::StrCat(options.torch.timeout_seconds)},
+          {"real", options.real.empty() ? "default" : "named"},
+          {"import", bare_names(options.torch.imports)},
+          {"load", bare_names(options.torch.loads)},
+          {"opinfo", options.opinfo ? absl::StrJoin(options.ops, ",") : ""},
+          {"cases", options.cases.empty() ? "" : digest(plan.file_digest)},
+          {"examples", options.cases.empty() ? digest(plan.file_digest) : ""},
+          // Each shard of an update finds the file as the last one left it.
+          {"expect", options.update           ? "updated"
+                     : options.expect.empty() ? ""
+                                              : digest(Fingerprint(entries))}};
 }
 
 // Keeps an observer's first error from the runner, so that a full disk does not cost the findings.
@@ -128,6 +131,10 @@ absl::Status Check::Prepare(const Case* only) {
   if (!options_.profile.empty()) METAGATE_RETURN_IF_ERROR(CheckWritable(options_.profile));
   METAGATE_ASSIGN_OR_RETURN(std::vector<Metric> metrics, ChooseMetrics(options_.metrics));
   METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> expectations, ReadExpectations(options_));
+  for (const std::string& path : options_.expect) {
+    const std::string values = absl::StrCat(path, kValuesSuffix);
+    if (access(values.c_str(), F_OK) == 0) bench_.AddValueDirs({values});
+  }
   const auto open_sides = [this]() -> absl::StatusOr<bool> {
     METAGATE_ASSIGN_OR_RETURN(lineup_, bench_.OpenLineup());
     return std::any_of(lineup_.real.begin(), lineup_.real.end(), [](const Side* side) {
@@ -141,8 +148,10 @@ absl::Status Check::Prepare(const Case* only) {
     METAGATE_ASSIGN_OR_RETURN(plan_, MakePlan(options_, bench_, open_sides));
   }
   METAGATE_ASSIGN_OR_RETURN(const Subject* subject, bench_.MainSubject());
+  METAGATE_RETURN_IF_ERROR(CheckSidesOf(expectations, bench_, lineup_));
 
   RunOptions& run = plan_.run;
+  run.default_real = options_.real.empty();
   run.meta = lineup_.meta;
   run.real = lineup_.real;
   run.shard = options_.shard;
@@ -182,6 +191,7 @@ absl::StatusOr<Result> Check::Run(std::vector<ExpectationEdit>* edits) {
   result.selection.subject = options_.subject;
   result.selection.suites = plan_.suites;
   result.selection.seed = options_.suite_options.seed;
+  result.selection.options = DescribeOptions(options_, plan_);
   if (run.meta.empty() || run.real.empty()) {
     if (!lineup_.incomplete.empty()) result.incomplete.clear();
     for (const Side* side : run.meta.empty() ? run.real : run.meta) {
@@ -237,9 +247,8 @@ absl::StatusOr<int> RunCheck(const Options& options) {
     return check.Conclude(prepared);
   std::vector<ExpectationEdit> edits;
   absl::StatusOr<Result> result = check.Run(options.update ? &edits : nullptr);
-  // A run that accepted nothing has no grounds to call an entry stale.
-  if (options.update && result.ok() && result->counts.accepted > 0) {
-    absl::Status updated = UpdateFile(options, edits, *result);
+  if (options.update && result.ok() && (result->counts.accepted > 0 || !edits.empty())) {
+    absl::Status updated = UpdateFile(options, check.bench().torch().value_dirs, edits, *result);
     if (absl::IsInvalidArgument(updated)) return updated;
     check.NoteWrite(updated);
   }

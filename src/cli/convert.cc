@@ -9,11 +9,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "metagate/check/expectation_file.h"
 #include "metagate/cli/catalog.h"
 #include "metagate/cli/check.h"
 #include "metagate/cli/console.h"
 #include "metagate/cli/convert_dict.h"
+#include "metagate/cli/expect.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 
@@ -69,7 +69,9 @@ void DecideEntry(const Result& result, Conversion& conversion) {
            (finding.status == FindingStatus::kFail || finding.status == FindingStatus::kXfail);
   });
   const bool unsampled = std::ranges::any_of(result.findings, [&](const Finding& finding) {
-    return finding.op == conversion.op && finding.kind == Kind::kMissing;
+    return finding.op == conversion.op &&
+           (finding.kind == Kind::kMissing ||
+            (finding.kind == Kind::kUnchecked && IsRed(finding.status)));
   });
   if (fails) {
     conversion.fate = Conversion::kConverted;
@@ -116,16 +118,16 @@ std::string ListConversions(const std::vector<Conversion>& conversions) {
   return text;
 }
 
-// Checks the open entries' ops, decides those entries, and returns the edits for the ones that
-// fail.
-absl::StatusOr<std::vector<ExpectationEdit>> CheckEntries(Options options,
-                                                          std::vector<Conversion>& conversions) {
+// Checks the open entries' ops, decides those entries, and expects the ones that fail. Returns a
+// line for each change.
+absl::StatusOr<std::vector<std::string>> ConvertEntries(Options options,
+                                                        std::vector<Conversion>& conversions) {
   std::set<std::string> ops;
   for (const Conversion& conversion : conversions) {
     if (conversion.fate == Conversion::kOpen) ops.insert(conversion.op);
   }
   std::vector<ExpectationEdit> edits;
-  if (ops.empty()) return edits;
+  if (ops.empty()) return ApplyEdits(options.expect[0], {}, edits, "");
   const std::string fallback = std::exchange(options.reason, "from the failures dict");
   options.ops.assign(ops.begin(), ops.end());
   options.update = true;
@@ -148,7 +150,7 @@ absl::StatusOr<std::vector<ExpectationEdit>> CheckEntries(Options options,
     }
     kept.push_back(std::move(edit));
   }
-  return kept;
+  return ApplyEdits(options.expect[0], check.bench().torch().value_dirs, kept, "");
 }
 
 }  // namespace
@@ -166,10 +168,8 @@ absl::StatusOr<int> RunConvert(const Options& options) {
     METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench.MainSubject());
     METAGATE_ASSIGN_OR_RETURN(conversions, ChooseEntries(std::move(entries), options, *subject));
   }
-  METAGATE_ASSIGN_OR_RETURN(const std::vector<ExpectationEdit> edits,
-                            CheckEntries(options, conversions));
   METAGATE_ASSIGN_OR_RETURN(const std::vector<std::string> changes,
-                            UpdateExpectations(options.expect[0], edits, ""));
+                            ConvertEntries(options, conversions));
   std::string text;
   for (const std::string& change : changes) absl::StrAppend(&text, change, "\n");
   METAGATE_RETURN_IF_ERROR(

@@ -21,9 +21,8 @@ absl::StatusOr<std::vector<Answer>> LineupAnswers(const RunOptions& run, const C
   Job job{.panel = Panel(run.meta, run.real, run.exact_strides), .visit = -1};
   Panel& panel = job.panel;
   const OpContext context(run, run.ops[0], job);
-  const auto skipped = [&](size_t pair, const Case& asked) { return context.Skips(pair, asked); };
-  METAGATE_RETURN_IF_ERROR(
-      panel.Judge(context.op(), context.MakeBatch({&call, 1}, /*messages=*/true), skipped));
+  METAGATE_RETURN_IF_ERROR(panel.Judge(
+      context.op(), context.MakeBatch({&call, 1}, /*messages=*/true), context.Skipped({call})));
   std::vector<Answer> answers;
   for (const Panel::Lane& lane : panel.lanes()) {
     const SideInfo& info = lane.side->info();

@@ -31,11 +31,15 @@ bool OnlyRecordings(const Options& options) {
 struct NamesInFile {
   absl::flat_hash_set<Symbol> callees;
   absl::flat_hash_set<Dtype> dtypes;
+  bool all_recorded = true;
+  uint64_t digest = 0;
 };
 
 absl::StatusOr<std::shared_ptr<CaseFile>> LoadAndCollect(const std::vector<std::string>& paths,
                                                          NamesInFile& names) {
-  return CaseFile::Load(paths, [&](const Case& call) {
+  return CaseFile::Load(paths, [&](const Case& call, bool recorded) {
+    names.all_recorded &= recorded;
+    names.digest = names.digest * 31 + Fingerprint(call);
     names.callees.insert(call.op);
     ForEachDtype(call, [&](Dtype dtype) {
       if (!IsStandard(dtype)) names.dtypes.insert(dtype);
@@ -49,12 +53,13 @@ absl::Status CheckNames(const CaseFile& file, const NamesInFile& names, Catalog&
                                  [&](Dtype dtype) { return catalog.CheckDtype(dtype).ok(); }) &&
                      std::all_of(names.callees.begin(), names.callees.end(),
                                  [&](Symbol op) { return catalog.CheckCallee(op).ok(); });
-  if (known) return absl::OkStatus();
-  return file.Validate([&](const Case& call) { return catalog.CheckCase(call); });
+  if (known && names.all_recorded) return absl::OkStatus();
+  return file.Validate(
+      [&](const Case& call, bool recorded) { return catalog.CheckCase(call, recorded); });
 }
 
 Part CasesPart(std::function<absl::Status(CaseSink)> emit) {
-  return {.name = "cases", .emit = std::move(emit)};
+  return {.name = "cases", .origin = Part::kListed, .emit = std::move(emit)};
 }
 
 void MarkExplicit(Plan& plan) {
@@ -133,6 +138,10 @@ class Planner {
     // OpInfo's samples may be valid only for values that a case does not keep.
     if (options_.opinfo) plan_.run.no_valid_sample = FindingStatus::kWarn;
     plan_.run.would_select = WouldSelect();
+    plan_.run.named = [names = options_.ops](const Op& op) {
+      return std::ranges::count(names, op.name.view(), OpPattern) > 0;
+    };
+    plan_.run.other_dtypes = Variations().other_dtypes;
     plan_.run.sampler = [file = plan_.file, in_file = in_file_, with_suites, from_suites,
                          variations = Variations(), tags = HarvestTags()](
                             const Op& op, Probe probe) -> absl::StatusOr<std::vector<Part>> {
@@ -178,9 +187,7 @@ class Planner {
   }
 
   VariationOptions Variations() const {
-    VariationOptions variations;
-    if (options_.opinfo) variations.budget = kOpInfoBudget;
-    if (options_.budget >= 0) variations.budget = options_.budget;
+    VariationOptions variations{.budget = BudgetOf(options_)};
     for (const std::string& name : subject_.OtherDtypes())
       variations.other_dtypes.push_back(OtherDtype(name));
     return variations;
@@ -227,6 +234,11 @@ class Planner {
 
 }  // namespace
 
+int BudgetOf(const Options& options) {
+  if (options.budget >= 0) return options.budget;
+  return options.opinfo ? kOpInfoBudget : VariationOptions().budget;
+}
+
 absl::StatusOr<Plan> MakePlan(const Options& options, Workbench& bench,
                               absl::FunctionRef<absl::StatusOr<bool>()> mixed_devices) {
   Plan plan;
@@ -240,6 +252,8 @@ absl::StatusOr<Plan> MakePlan(const Options& options, Workbench& bench,
   if (!paths.empty()) {
     METAGATE_ASSIGN_OR_RETURN(plan.file, LoadAndCollect(paths, names));
     bench.AddValueDirs(plan.file->ValueDirs());
+    names.all_recorded |= options.opinfo;  // The dispatcher took those calls.
+    if (!options.opinfo) plan.file_digest = names.digest;
     if (plan.file->ops().empty() && !options.opinfo)
       plan.incomplete.push_back(
           absl::StrCat("the selection is empty: ", paths[0], " has no cases"));
@@ -262,10 +276,7 @@ absl::StatusOr<Plan> PlanOneCase(const Options& options, Workbench& bench, const
   MarkExplicit(plan);
   METAGATE_ASSIGN_OR_RETURN(plan.run.ops, catalog.Match(std::string(PlainName(call.op.view()))));
   plan.run.sampler = [call](const Op& /*op*/, Probe /*probe*/) {
-    return std::vector{CasesPart([call](CaseSink sink) {
-      sink(call, {});
-      return absl::OkStatus();
-    })};
+    return std::vector{MakePart("cases", Part::kListed, {call})};
   };
   return plan;
 }

@@ -19,9 +19,13 @@ struct Plan {
   RunOptions run;                   // With the ops, the sampler and what follows from them.
   std::vector<std::string> suites;  // For the report.
   std::vector<std::string> incomplete;
-  std::shared_ptr<CaseFile> file;  // Of --cases, --examples or --opinfo.
+  std::shared_ptr<CaseFile> file;       // Of --cases, --examples or --opinfo.
+  std::optional<uint64_t> file_digest;  // Of the cases of --cases or --examples.
   std::unique_ptr<Harvest> harvest;
 };
+
+// The most variations of one op.
+int BudgetOf(const Options& options);
 
 // Reads the files first, so that bad input is refused before PyTorch starts. `mixed_devices` is
 // asked after that whether the suites should have their mixed-device cases.

@@ -18,6 +18,7 @@ class Recorder {
   Recorder(Side& side, AtomicFile& file) : side_(side), file_(file) {
     if (!side.info().device.empty()) batch_.target = side.info().device;
     text_ = RecordingHeader(side.info(), batch_.target);
+    text_ += FirstCaseMark();
   }
 
   void Add(const Case& call) {
@@ -35,19 +36,26 @@ class Recorder {
     failure_ = side_.Run(batch_, absl::MakeSpan(outcomes_));
     if (!failure_.ok()) return failure_;
     for (size_t i = 0; i < cases_.size(); ++i) {
-      AppendCase(cases_[i], text_);
-      absl::StrAppend(&text_, " -> ", ToString(outcomes_[i]), "\n");
+      text_ += std::exchange(last_line_, "");
+      AppendCase(cases_[i], last_line_);
+      absl::StrAppend(&last_line_, " -> ", ToString(outcomes_[i]), "\n");
     }
+    recorded_ += std::ssize(cases_);
     failure_ = file_.Append(text_);
     text_.clear();
     cases_.clear();
-    recorded_ = true;
     return failure_;
+  }
+
+  absl::Status Finish() {
+    METAGATE_RETURN_IF_ERROR(Flush());
+    if (recorded_ == 0) return absl::UnavailableError("the selection is empty");
+    METAGATE_RETURN_IF_ERROR(file_.Append(LastCaseMark(recorded_) + last_line_));
+    return file_.Commit();
   }
 
   void StartVisit() { ++batch_.visit; }
   const Batch& batch() const { return batch_; }
-  bool recorded() const { return recorded_; }
 
  private:
   Side& side_;
@@ -57,24 +65,23 @@ class Recorder {
   std::vector<Outcome> outcomes_;
   std::string text_;
   absl::Status failure_;
-  bool recorded_ = false;
+  std::string last_line_;  // Held back, in case it is the last of all.
+  int64_t recorded_ = 0;
 };
 
 absl::Status RecordSampled(const Op& op, const Sampler& sampler,
-                           absl::FunctionRef<absl::StatusOr<Side*>()> open_judge,
+                           absl::FunctionRef<absl::StatusOr<std::vector<Side*>>()> open_judges,
                            Recorder& recorder) {
   recorder.StartVisit();
   const auto probe = [&](absl::Span<const Case> cases) -> absl::StatusOr<std::vector<Outcome>> {
-    METAGATE_ASSIGN_OR_RETURN(Side * judge, open_judge());
-    std::vector<Outcome> outcomes(cases.size());
-    METAGATE_RETURN_IF_ERROR(
-        judge->Run({.cases = cases, .visit = recorder.batch().visit}, absl::MakeSpan(outcomes)));
-    return outcomes;
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Side*> judges, open_judges());
+    return RunOnAny(judges, {.cases = cases, .visit = recorder.batch().visit, .apart = true},
+                    [](const Side&, size_t) { return false; });
   };
   METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts, sampler(op, probe));
-  METAGATE_RETURN_IF_ERROR(OpCases(std::move(parts))
-                               .Enumerate([&](size_t, const Part&, const Case& call,
-                                              absl::Span<const Symbol>) { recorder.Add(call); }));
+  METAGATE_RETURN_IF_ERROR(
+      OpCases().Add(std::move(parts), [&](size_t, const Part&, const Case& call,
+                                          absl::Span<const Symbol>) { recorder.Add(call); }));
   return recorder.Flush();
 }
 
@@ -101,9 +108,13 @@ absl::StatusOr<int> RunRecord(const Options& options) {
     selected.insert(plan.run.ops[i].name.view());
     if (!options.cases.empty()) continue;
     // Which variations there are depends on a real side's answers.
-    const auto open_judge = [&] { return (*side)->info().predicts ? bench.OpenSide("cpu") : side; };
+    const auto open_judges = [&]() -> absl::StatusOr<std::vector<Side*>> {
+      if (!(*side)->info().predicts) return std::vector{*side};
+      METAGATE_ASSIGN_OR_RETURN(const Lineup lineup, bench.OpenLineup());
+      return lineup.real;
+    };
     METAGATE_RETURN_IF_ERROR(
-        RecordSampled(plan.run.ops[i], plan.run.sampler, open_judge, recorder));
+        RecordSampled(plan.run.ops[i], plan.run.sampler, open_judges, recorder));
   }
   if (!options.cases.empty()) {
     METAGATE_RETURN_IF_ERROR(
@@ -111,9 +122,7 @@ absl::StatusOr<int> RunRecord(const Options& options) {
           if (selected.contains(PlainName(call.op.view()))) recorder.Add(call);
         }));
   }
-  METAGATE_RETURN_IF_ERROR(recorder.Flush());
-  if (!recorder.recorded()) return absl::UnavailableError("the selection is empty");
-  METAGATE_RETURN_IF_ERROR(file->Commit());
+  METAGATE_RETURN_IF_ERROR(recorder.Finish());
   return 0;
 }
 

@@ -1,12 +1,11 @@
 #include "metagate/cli/rerun.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/text.h"
+#include "metagate/io/dump_layout.h"
 
 namespace metagate::cli {
 namespace {
@@ -28,8 +27,7 @@ std::vector<std::string> NeededValueDirs(const std::string& example,
   if (!call.ok()) return needed;
   ForEachTensor(*call, [&](const Tensor& tensor) {
     const auto dir = std::find_if(dirs.begin(), dirs.end(), [&](const std::string& folder) {
-      return !tensor.values.empty() &&
-             access(absl::StrCat(folder, "/", tensor.values.view(), ".json").c_str(), F_OK) == 0;
+      return !FindValues(tensor.values, {folder}).empty();
     });
     if (dir != dirs.end() && std::find(needed.begin(), needed.end(), *dir) == needed.end())
       needed.push_back(*dir);
@@ -44,6 +42,13 @@ std::string RerunLine(const Finding& finding, const Options& options, const Torc
   if (finding.example.empty()) return "";
   std::string line =
       absl::StrCat("metagate explain ", options.subject, " ", ShellQuote(finding.example));
+  if (!finding.after.empty()) {
+    line = "printf '%s\\n'";
+    for (const std::string& earlier : finding.after)
+      absl::StrAppend(&line, " ", ShellQuote(earlier));
+    absl::StrAppend(&line, " ", ShellQuote(finding.example), " | metagate check ", options.subject,
+                    " --cases -");
+  }
   const auto add = [&](absl::string_view flag, absl::string_view value) {
     absl::StrAppend(&line, " ", flag, " ", ShellQuote(value));
   };

@@ -36,6 +36,21 @@ class TargetedSide : public Side {
   SideInfo info_;
 };
 
+absl::Status HeldAgainstItself(absl::string_view side) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(side, " is held against itself, which checks nothing"));
+}
+
+// A meta side without a device of its own predicts for that of the real side.
+bool IsSameSide(const SideInfo& meta, const SideInfo& real) {
+  if (meta.recorded || real.recorded) return meta.name == real.name;
+  const auto base = [](absl::string_view name) {
+    return absl::StripSuffix(name.substr(0, name.find('@')), ":0");
+  };
+  const Symbol target = real.device.empty() ? CpuDevice() : real.device;
+  return base(meta.name) == base(real.name) && (meta.device.empty() || meta.device == target);
+}
+
 }  // namespace
 
 void Workbench::AddValueDirs(const std::vector<std::string>& dirs) {
@@ -71,10 +86,11 @@ absl::StatusOr<Side*> Workbench::OpenSubjectSide(const std::string& name) {
 
 absl::StatusOr<Side*> Workbench::OpenSide(const std::string& name) {
   const std::string full = FullName(name);
-  if (const auto found = sides_.find(full); found != sides_.end()) return found->second.get();
+  const std::string key = CanonicalSide(full);
+  if (const auto found = sides_.find(key); found != sides_.end()) return found->second.get();
   if (absl::string_view path = full; absl::ConsumePrefix(&path, "recorded:")) {
     METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<Side> recording, OpenRecording(std::string(path)));
-    return (sides_[full] = std::move(recording)).get();
+    return (sides_[key] = std::move(recording)).get();
   }
   const size_t at = full.find('@');
   METAGATE_ASSIGN_OR_RETURN(Side * side, OpenSubjectSide(full.substr(0, at)));
@@ -88,7 +104,7 @@ absl::StatusOr<Side*> Workbench::OpenSide(const std::string& name) {
       (absl::StartsWith(full, "native:") && device != "cpu" && device != "cuda")) {
     return absl::InvalidArgumentError(UnknownName("device", device, {"cpu", "cuda"}));
   }
-  return (sides_[full] = std::make_unique<TargetedSide>(*side, Symbol(device))).get();
+  return (sides_[key] = std::make_unique<TargetedSide>(*side, Symbol(device))).get();
 }
 
 absl::Status Workbench::AddSides(bool predicts, Lineup& lineup) {
@@ -97,8 +113,17 @@ absl::Status Workbench::AddSides(bool predicts, Lineup& lineup) {
   if (!named) {
     METAGATE_ASSIGN_OR_RETURN(const Subject* subject, MainSubject());
     for (const SideName& side : subject->Sides()) {
-      if (side.by_default && side.predicts == predicts) names.push_back(side.name);
+      // A default side that the user gave the other role leaves this one to the rest.
+      const auto is_it = [&](const std::string& name) {
+        return FullName(name) == FullName(side.name);
+      };
+      if (side.by_default && side.predicts == predicts &&
+          std::ranges::none_of(predicts ? options_.real : options_.meta, is_it))
+        names.push_back(side.name);
     }
+  }
+  if (names.empty()) {
+    return HeldAgainstItself(FullName((predicts ? options_.real : options_.meta).at(0)));
   }
   std::vector<Side*>& sides = predicts ? lineup.meta : lineup.real;
   for (const std::string& name : names) {
@@ -124,9 +149,10 @@ absl::StatusOr<Lineup> Workbench::OpenLineup() {
   Lineup lineup;
   METAGATE_RETURN_IF_ERROR(AddSides(/*predicts=*/true, lineup));
   METAGATE_RETURN_IF_ERROR(AddSides(/*predicts=*/false, lineup));
-  if (lineup.meta.size() == 1 && lineup.meta == lineup.real) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(lineup.meta[0]->info().name, " is held against itself, which checks nothing"));
+  for (const Side* meta : lineup.meta) {
+    for (const Side* real : lineup.real) {
+      if (IsSameSide(meta->info(), real->info())) return HeldAgainstItself(meta->info().name);
+    }
   }
   return lineup;
 }

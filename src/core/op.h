@@ -55,6 +55,8 @@ struct Parameter {
   bool keyword_only = false;
   bool mutated = false;
   std::optional<Value> default_value;
+  bool required = false;      // It has no default, not even one that the notation cannot spell.
+  bool tensors_only = false;  // For kTensor: a number will not do.
 };
 
 struct Schema {
@@ -67,6 +69,8 @@ struct Op {
   Symbol name;                  // The plain name.
   std::optional<Ufunc> ufunc;   // Set if the ufunc suites apply.
   std::vector<Schema> schemas;  // One for each overload of a dispatcher op.
+  // The keywords that a ufunc takes besides those of its traits, if the subject says.
+  std::optional<std::vector<std::string>> keywords;
 };
 
 // The schema of the overload that the case calls, or null.

@@ -1,6 +1,54 @@
 #include "metagate/core/side.h"
 
+#include <filesystem>
+#include <system_error>
+
+#include "absl/strings/strip.h"
+#include "metagate/core/status.h"
+
 namespace metagate {
+
+std::string CanonicalSide(absl::string_view name, const std::string& folder) {
+  namespace fs = std::filesystem;
+  if (!absl::ConsumePrefix(&name, "recorded:")) return std::string(name);
+  std::error_code error;
+  const fs::path path = fs::absolute(fs::path(folder) / std::string(name), error);
+  const fs::path resolved = fs::weakly_canonical(path, error);
+  return "recorded:" + (error ? path : resolved).string();
+}
+
+absl::Status RunSome(Side& side, Batch batch, absl::Span<const size_t> positions,
+                     absl::Span<Outcome> outcomes) {
+  if (positions.empty()) return absl::OkStatus();
+  if (positions.size() == outcomes.size()) return side.Run(batch, outcomes);
+  std::vector<Case> cases;
+  cases.reserve(positions.size());
+  for (const size_t i : positions) cases.push_back(batch.cases[i]);
+  std::vector<Outcome> answers(cases.size());
+  batch.cases = cases;
+  METAGATE_RETURN_IF_ERROR(side.Run(batch, absl::MakeSpan(answers)));
+  for (size_t k = 0; k < positions.size(); ++k) outcomes[positions[k]] = std::move(answers[k]);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Outcome>> RunOnAny(
+    absl::Span<Side* const> sides, Batch batch,
+    absl::FunctionRef<bool(const Side& side, size_t position)> skipped) {
+  std::vector<Outcome> best(batch.cases.size(), {.status = Outcome::kNotApplicable});
+  std::vector<Outcome> outcomes(best.size());
+  for (Side* side : sides) {
+    std::vector<size_t> open;
+    for (size_t i = 0; i < best.size(); ++i) {
+      if (!best[i].ok() && !skipped(*side, i)) open.push_back(i);
+    }
+    batch.target = side->info().device.empty() ? CpuDevice() : side->info().device;
+    METAGATE_RETURN_IF_ERROR(RunSome(*side, batch, open, absl::MakeSpan(outcomes)));
+    for (const size_t i : open) {
+      if (outcomes[i].ok() || !best[i].answered()) best[i] = std::move(outcomes[i]);
+    }
+  }
+  return best;
+}
 
 absl::Status RunOne(Side& side, const Case& call, Batch batch, Outcome& outcome) {
   batch.cases = {&call, 1};

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
-#include "absl/status/status.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "metagate/core/case.h"
 #include "metagate/core/outcome.h"
@@ -24,6 +26,7 @@ struct SideInfo {
   std::string version;   // Of the subject.
   std::string hardware;  // In words: the GPU's name, or "emulated on the host".
   std::string origin;    // For a recording: the side that made it, if its headers say.
+  int other_data = 0;    // The highest Batch::other_data that it knows.
 };
 
 struct Batch {
@@ -37,6 +40,11 @@ struct Batch {
   // worker when a job's visit changes.
   int64_t visit = 0;
   Profiler* profiler = nullptr;
+  // An isolated real side keeps a worker to itself, so that what its kernel damages cannot be
+  // blamed on another side.
+  bool apart = false;
+  // From 1, a real side fills the inputs with other data than usual.
+  int other_data = 0;
 };
 
 // One way to get an answer for a case.
@@ -54,6 +62,20 @@ class Side {
   // and can. The checker asks it whether a wrong prediction is right for another device.
   virtual Side* DeviceAwareTwin() { return nullptr; }
 };
+
+// One name for a side however it is spelled: a recording's path is resolved, from `folder` if that
+// is given.
+std::string CanonicalSide(absl::string_view name, const std::string& folder = "");
+
+// Runs the batch's cases at `positions`, and leaves the other outcomes as they are.
+absl::Status RunSome(Side& side, Batch batch, absl::Span<const size_t> positions,
+                     absl::Span<Outcome> outcomes);
+
+// Asks the sides in turn about each case, until one accepts it. Failing that the outcome is the
+// first answer, and failing that `missing` or `not-applicable`. `skipped` keeps a case from a side.
+absl::StatusOr<std::vector<Outcome>> RunOnAny(
+    absl::Span<Side* const> sides, Batch batch,
+    absl::FunctionRef<bool(const Side& side, size_t position)> skipped);
 
 // Runs a single case.
 absl::Status RunOne(Side& side, const Case& call, Batch batch, Outcome& outcome);

@@ -73,11 +73,8 @@ std::string Excerpt(absl::string_view text) {
                       length < text.size() ? "..." : "", "\"");
 }
 
-std::string UnknownName(absl::string_view what, absl::string_view name,
-                        absl::Span<const std::string> known) {
-  constexpr size_t kLongestList = 16;
+const std::string* ClosestName(absl::string_view name, absl::Span<const std::string> known) {
   constexpr size_t kLongestName = 200;
-  std::string message = absl::StrCat("unknown ", what, " ", Excerpt(name));
   name = name.substr(0, kLongestName);
   const std::string* best = nullptr;
   size_t best_distance = std::max<size_t>(2, name.size() / 3 + 1);
@@ -92,7 +89,14 @@ std::string UnknownName(absl::string_view what, absl::string_view name,
       best_distance = distance;
     }
   }
-  if (best != nullptr) {
+  return best;
+}
+
+std::string UnknownName(absl::string_view what, absl::string_view name,
+                        absl::Span<const std::string> known) {
+  constexpr size_t kLongestList = 16;
+  std::string message = absl::StrCat("unknown ", what, " ", Excerpt(name));
+  if (const std::string* best = ClosestName(name, known)) {
     absl::StrAppend(&message, "; did you mean \"", *best, "\"?");
   } else if (!known.empty() && known.size() <= kLongestList) {
     absl::StrAppend(&message, "; choose from ", absl::StrJoin(known, ", "));

@@ -16,6 +16,9 @@ bool IsGlob(absl::string_view pattern);
 // The text in double quotes, cut short and escaped, for an error message.
 std::string Excerpt(absl::string_view text);
 
+// The one of `known` that `name` seems to be a slip for, or null.
+const std::string* ClosestName(absl::string_view name, absl::Span<const std::string> known);
+
 // `unknown WHAT "name"`, then `; did you mean "x"?` if one of `known` is close, or the list if
 // short.
 std::string UnknownName(absl::string_view what, absl::string_view name,

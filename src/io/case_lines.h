@@ -26,13 +26,18 @@ std::string HeaderLine(absl::string_view key, absl::string_view value);
 // for.
 std::string RecordingHeader(const SideInfo& side, Symbol target);
 
+// The marks by which a file that was cut short is noticed: one before its first case, and one
+// before its last, so that its last line is still a case.
+std::string FirstCaseMark();
+std::string LastCaseMark(int64_t cases);
+
 // `key` is in lower case.
 using HeaderVisitor =
     absl::FunctionRef<absl::Status(absl::string_view key, absl::string_view value, int64_t number)>;
 using CaseLineVisitor = absl::FunctionRef<absl::Status(const CaseLine& line, int64_t number)>;
 
-// Reads the file as ForEachLine does, and refuses a newer format version. "FILE:LINE: " is put
-// before a visitor's error.
+// Reads the file as ForEachLine does, and refuses one that is cut short or of a newer format.
+// "FILE:LINE: " is put before a visitor's error.
 absl::Status ForEachCaseLine(const std::string& path, HeaderVisitor on_header,
                              CaseLineVisitor on_case);
 

@@ -12,6 +12,33 @@
 
 namespace metagate {
 
+absl::Status MakeFolder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  return error ? FileError(path, "make this folder", error.value()) : absl::OkStatus();
+}
+
+std::string FindValues(Symbol hash, absl::Span<const std::string> folders) {
+  for (const std::string& folder : folders) {
+    std::string path = absl::StrCat(folder, "/", hash.view(), ".json");
+    if (std::error_code ignored; !hash.empty() && std::filesystem::exists(path, ignored))
+      return path;
+  }
+  return "";
+}
+
+absl::Status CopyValues(const Case& call, absl::Span<const std::string> folders,
+                        const std::string& to) {
+  absl::Status status;
+  ForEachTensor(call, [&](const Tensor& tensor) {
+    const std::string from = FindValues(tensor.values, folders);  // Recorded sides need none.
+    if (from.empty() || !FindValues(tensor.values, {to}).empty()) return;
+    status.Update(MakeFolder(to));
+    status.Update(CopyAtomically(from, absl::StrCat(to, "/", tensor.values.view(), ".json")));
+  });
+  return status;
+}
+
 bool IsFindingFolder(const std::string& folder) {
   const std::string summary = absl::StrCat(folder, "/", kDumpSummary);
   std::error_code ignored;

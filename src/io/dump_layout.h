@@ -6,12 +6,23 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "metagate/core/case.h"
 
 // Where a dump keeps its files, for those who write one and those who replay it.
 namespace metagate {
 
 // Beside FILE, the folder FILE.values holds the values that its cases name.
 inline constexpr absl::string_view kValuesSuffix = ".values";
+
+absl::Status MakeFolder(const std::string& path);
+
+// The file in one of the folders that holds the values with this hash; empty if there is none.
+std::string FindValues(Symbol hash, absl::Span<const std::string> folders);
+
+// Copies the values that the case names, if `to` lacks them and they are in one of the folders.
+absl::Status CopyValues(const Case& call, absl::Span<const std::string> folders,
+                        const std::string& to);
 
 // In a finding's folder. The summary is written first and marks the folder as ours; the cases are
 // written last and mark it as complete.

@@ -284,6 +284,9 @@ std::vector<Line> LinesOf(const Block& block, Detail detail) {
   AddOps(block, detail, lines);
   AddConditions(block, detail, lines);
   AddExample(*block.lead, lines);
+  for (const std::string& earlier : block.lead->after) {
+    lines.push_back({"after", Shortened(earlier, kProseLimit)});
+  }
   AddEntry(*block.lead, lines);
   AddNotes(block, detail, lines);
   AddFix(*block.lead, lines);

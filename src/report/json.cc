@@ -47,6 +47,7 @@ void Fields(auto& field, Is<Selection> auto& s) {
   field("seed", s.seed);
   ShardOf<std::remove_reference_t<decltype(s)>> shard{s};
   field("shard", shard, kRequired);
+  field("options", s.options);
 }
 
 void Fields(auto& field, Is<Counts> auto& c) {
@@ -91,6 +92,7 @@ void Fields(auto& field, Is<Finding> auto& f) {
   field("reason", f.reason);
   field("link", f.link);
   field("location", f.location);
+  field("after", f.after);
 }
 
 void Fields(auto& field, Is<GridCell> auto& c) {
@@ -107,6 +109,7 @@ void Fields(auto& field, Is<Reach> auto& r) {
   field("variations", r.variations);
   field("valid", r.valid);
   field("never_valid", r.never_valid);
+  field("why_none", r.why_none);
 }
 
 void Fields(auto& field, Is<MetricColumn> auto& m) {
@@ -182,6 +185,14 @@ class JsonWriter {
   void Write(SideResult::Status status) { out_ += JsonString(report::SideStatusName(status)); }
   void Write(ShardOf<const Selection> shard) {
     absl::StrAppend(&out_, "\"", shard.selection.shard, "/", shard.selection.shards, "\"");
+  }
+  void Write(const std::map<std::string, std::string>& texts) {
+    out_ += '{';
+    for (const auto& [key, text] : texts) {
+      absl::StrAppend(&out_, out_.back() == '{' ? "" : ", ", JsonString(key), ": ",
+                      JsonString(text));
+    }
+    out_ += '}';
   }
   void Write(const std::optional<Reach>& reach) {
     if (reach) return Write(*reach);
@@ -268,6 +279,10 @@ class JsonReader {
   void Read(const Json& json, Kind& kind) { Take(ParseKind(Text(json)), kind); }
   void Read(const Json& json, FindingStatus& s) { Take(ParseFindingStatus(Text(json)), s); }
   void Read(const Json& json, std::optional<Reach>& reach) { Read(json, reach.emplace()); }
+  void Read(const Json& json, std::map<std::string, std::string>& texts) {
+    if (!Expect(json.is_object(), "an object")) return;
+    for (const auto& item : json.items()) texts[item.key()] = Text(item.value());
+  }
   void Read(const Json& json, bool& flag) {
     if (Expect(json.is_boolean(), "true or false")) flag = json.get<bool>();
   }

@@ -9,7 +9,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "metagate/core/side.h"
 #include "metagate/core/status.h"
+#include "metagate/core/text.h"
 #include "metagate/report/block.h"
 #include "metagate/report/escape.h"
 
@@ -22,7 +24,7 @@ std::string ShardName(const Result& result) {
 
 std::set<std::string> SideNames(const Result& result) {
   std::set<std::string> names;
-  for (const SideResult& side : result.sides) names.insert(side.name);
+  for (const SideResult& side : result.sides) names.insert(CanonicalSide(side.name));
   return names;
 }
 
@@ -50,6 +52,12 @@ std::string Mismatch(const Result& a, const Result& b) {
   if (x.ops != y.ops && !x.subject.empty()) return "they select different ops";
   if (SideNames(a) != SideNames(b)) return "their sides differ";
   if (a.metrics != b.metrics) return "their metrics differ";
+  for (const auto& [name, value] : x.options) {
+    const auto other = y.options.find(name);  // An older report may lack it.
+    if (other == y.options.end() || other->second == value) continue;
+    return absl::StrCat("they differ in --", name.substr(0, 100), ": ", Excerpt(value), " and ",
+                        Excerpt(other->second));
+  }
   return "";
 }
 
@@ -76,11 +84,13 @@ absl::Status CheckNumbers(const std::vector<Shard>& shards) {
 }
 
 absl::Status CheckOneRun(const std::vector<Shard>& shards) {
+  const Shard& fullest = *std::ranges::max_element(
+      shards, {}, [](const Shard& shard) { return shard.result.selection.options.size(); });
   std::map<std::string, const Shard*> shard_of_op;
   std::map<std::string, std::pair<const Shard*, std::string>> version_of_side;
   for (const Shard& shard : shards) {
-    const std::string why = Mismatch(shards[0].result, shard.result);
-    if (!why.empty()) return NotOneRun(shards[0], shard, why);
+    const std::string why = Mismatch(fullest.result, shard.result);
+    if (!why.empty()) return NotOneRun(fullest, shard, why);
     for (const OpResult& op : shard.result.ops) {
       const auto [at, added] = shard_of_op.try_emplace(op.op, &shard);
       if (!added) return NotOneRun(*at->second, shard, "both checked " + op.op.substr(0, 100));
@@ -88,7 +98,7 @@ absl::Status CheckOneRun(const std::vector<Shard>& shards) {
     for (const SideResult& side : shard.result.sides) {
       if (side.status == SideResult::kNotRun) continue;
       const auto& [first, version] =
-          version_of_side.try_emplace(side.name, &shard, side.version).first->second;
+          version_of_side.try_emplace(CanonicalSide(side.name), &shard, side.version).first->second;
       if (version == side.version) continue;
       return NotOneRun(*first, shard,
                        absl::StrCat(side.name, " is version ", version.substr(0, 100),
@@ -103,14 +113,14 @@ void MergeSides(const std::vector<Shard>& shards, Result& whole) {
   std::map<std::string, std::vector<std::pair<const Result*, const SideResult*>>> by_name;
   for (const Shard& shard : shards) {
     for (const SideResult& side : shard.result.sides) {
-      by_name[side.name].emplace_back(&shard.result, &side);
+      by_name[CanonicalSide(side.name)].emplace_back(&shard.result, &side);
     }
   }
   for (SideResult side : shards[0].result.sides) {
     std::vector<std::string> hardware;
     std::vector<std::string> absent_from;
     side.unrecorded = 0;
-    for (const auto& [result, part] : by_name[side.name]) {
+    for (const auto& [result, part] : by_name[CanonicalSide(side.name)]) {
       side.unrecorded += part->unrecorded;
       if (!part->hardware.empty()) AddNew({part->hardware}, hardware);
       if (part->status != SideResult::kNotRun) continue;

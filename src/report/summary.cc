@@ -178,7 +178,10 @@ std::vector<Line> ReachLines(const Result& result, Detail detail) {
   }
   for (const OpResult* op : ops) {
     const std::vector<std::string>& never = op->reach->never_valid;
-    std::string text = absl::StrCat(Shortened(op->op, kReasonLimit), ": ", valid(*op->reach));
+    const std::string& why_none = op->reach->why_none;
+    std::string text = absl::StrCat(Shortened(op->op, kReasonLimit), ": ",
+                                    why_none.empty() ? valid(*op->reach) : "no variations, since ",
+                                    Shortened(why_none, kReasonLimit));
     if (!never.empty()) {
       absl::StrAppend(&text, "; never valid: ",
                       SomeOf(never, detail == Detail::kBrief ? kBriefTraits : never.size()));

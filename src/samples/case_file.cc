@@ -16,7 +16,8 @@
 namespace metagate {
 namespace {
 
-// Its lines are "NUMBER CASE", and an empty one ends a file. Each op's own stream holds bare cases.
+// Its lines are "NUMBER CASE", with ">" first if recorded, and an empty one ends a file. Each op's
+// own stream holds bare cases.
 constexpr int kAllCasesStream = 0;
 
 // Deep enough for a folder into which the dumps of several CI jobs were gathered.
@@ -52,8 +53,8 @@ std::vector<std::string> ValueDirCandidates(const std::string& file) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<CaseFile>> CaseFile::Load(
-    const std::vector<std::string>& paths, absl::FunctionRef<absl::Status(const Case&)> validate) {
+absl::StatusOr<std::shared_ptr<CaseFile>> CaseFile::Load(const std::vector<std::string>& paths,
+                                                         Validator validate) {
   auto cases = std::make_shared<CaseFile>();
   for (const std::string& path : paths) {
     METAGATE_ASSIGN_OR_RETURN(const std::vector<std::string> files, CaseFilesAt(path));
@@ -62,15 +63,14 @@ absl::StatusOr<std::shared_ptr<CaseFile>> CaseFile::Load(
   return cases;
 }
 
-absl::Status CaseFile::Read(const std::string& path,
-                            absl::FunctionRef<absl::Status(const Case&)> validate) {
+absl::Status CaseFile::Read(const std::string& path, Validator validate) {
   Symbol last_op;
   int stream = 0;
   std::string text;
   METAGATE_RETURN_IF_ERROR(ForEachCaseLine(
       path, [](absl::string_view, absl::string_view, int64_t) { return absl::OkStatus(); },
       [&](const CaseLine& line, int64_t number) {
-        METAGATE_RETURN_IF_ERROR(validate(line.call));
+        METAGATE_RETURN_IF_ERROR(validate(line.call, line.outcome.has_value()));
         if (std::exchange(last_op, line.call.op) != line.call.op) {
           const auto [entry, added] =
               streams_.try_emplace(PlainName(line.call.op.view()), ops_.size() + 1);
@@ -78,7 +78,7 @@ absl::Status CaseFile::Read(const std::string& path,
           stream = entry->second;
         }
         text.clear();
-        absl::StrAppend(&text, number, " ");
+        absl::StrAppend(&text, line.outcome ? ">" : "", number, " ");
         const size_t case_start = text.size();
         AppendCase(line.call, text);
         METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, text));
@@ -105,32 +105,26 @@ absl::Status CaseFile::Emit(absl::string_view op, CaseSink sink) const {
 }
 
 absl::Status CaseFile::EmitAll(CaseSink sink) const {
-  return ForEachInOrder([&](const Case& call, absl::string_view, absl::string_view) {
+  return Validate([&](const Case& call, bool /*recorded*/) {
     sink(call, {});
     return absl::OkStatus();
   });
 }
 
-absl::Status CaseFile::Validate(absl::FunctionRef<absl::Status(const Case&)> validate) const {
-  return ForEachInOrder([&](const Case& call, absl::string_view file, absl::string_view line) {
-    absl::Status status = validate(call);
-    if (status.ok()) return status;
-    return absl::Status(status.code(), absl::StrCat(file, ":", line, ": ", status.message()));
-  });
-}
-
-absl::Status CaseFile::ForEachInOrder(
-    absl::FunctionRef<absl::Status(const Case&, absl::string_view, absl::string_view)> visit)
-    const {
+absl::Status CaseFile::Validate(Validator validate) const {
   auto file = file_names_.begin();
   return spool_.Replay(kAllCasesStream, [&](absl::string_view text) {
     if (text.empty()) {
       ++file;
       return absl::OkStatus();
     }
+    const bool recorded = absl::ConsumePrefix(&text, ">");
     const size_t space = text.find(' ');
     const absl::StatusOr<Case> call = ParseCase(text.substr(space + 1));
-    return call.ok() ? visit(*call, *file, text.substr(0, space)) : call.status();
+    absl::Status status = call.ok() ? validate(*call, recorded) : call.status();
+    if (status.ok()) return status;
+    return absl::Status(status.code(),
+                        absl::StrCat(*file, ":", text.substr(0, space), ": ", status.message()));
   });
 }
 

@@ -18,11 +18,14 @@ namespace metagate {
 // The cases of the user's files, read once and kept by op. Past a few megabytes they wait on disk.
 class CaseFile {
  public:
+  // `recorded` tells that the case has an outcome, so that some side has been asked it.
+  using Validator = absl::FunctionRef<absl::Status(const Case& call, bool recorded)>;
+
   // A path is a file of cases or examples, a recording (whose outcomes are ignored), "-", a dump,
   // or the folder of one finding in a dump. Errors, those of `validate` too, name the file and
   // line. Files without cases are no error: ops() is then empty. Repeated cases are kept.
-  static absl::StatusOr<std::shared_ptr<CaseFile>> Load(
-      const std::vector<std::string>& paths, absl::FunctionRef<absl::Status(const Case&)> validate);
+  static absl::StatusOr<std::shared_ptr<CaseFile>> Load(const std::vector<std::string>& paths,
+                                                        Validator validate);
 
   // Plain names, in the order of their first appearance.
   const std::vector<std::string>& ops() const { return ops_; }
@@ -33,17 +36,13 @@ class CaseFile {
   absl::Status EmitAll(CaseSink sink) const;
 
   // As Load's `validate`, for what can be known only later. It works for pipes too.
-  absl::Status Validate(absl::FunctionRef<absl::Status(const Case&)> validate) const;
+  absl::Status Validate(Validator validate) const;
 
   // The FILE.values folders that exist.
   std::vector<std::string> ValueDirs() const { return value_dirs_; }
 
  private:
-  absl::Status Read(const std::string& path, absl::FunctionRef<absl::Status(const Case&)> validate);
-  // Visits every case with its file's name and its line's number.
-  absl::Status ForEachInOrder(
-      absl::FunctionRef<absl::Status(const Case&, absl::string_view, absl::string_view)> visit)
-      const;
+  absl::Status Read(const std::string& path, Validator validate);
 
   std::vector<std::string> ops_;
   absl::flat_hash_map<std::string, int> streams_;  // By plain name.

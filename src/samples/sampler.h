@@ -21,10 +21,12 @@ using CaseSink = absl::FunctionRef<void(const Case& call, absl::Span<const Symbo
 // A named run of one op's cases.
 struct Part {
   enum Origin : uint8_t {
-    kFixed,      // From a suite or a file, the same on every run.
+    kFixed,      // From a suite, the same on every run.
     kRandom,     // Depends on the seed.
     kExample,    // Given as valid.
     kVariation,  // Made from an example, and perhaps invalid.
+    kListed,     // Exactly what the user asked for this time.
+    kWitness,    // Stored in an expectation.
   };
 
   std::string name;  // Expectations store it.
@@ -34,7 +36,12 @@ struct Part {
   // Whether a correct op may refuse every case, as one that takes no scalars does those with
   // scalars.
   bool may_all_be_refused = false;
+  bool reduced = false;   // It has fewer cases than in the op's default run.
+  std::string why_empty;  // For the report, should it have no case.
 };
+
+// A part of these cases.
+Part MakePart(std::string name, Part::Origin origin, std::vector<Case> cases);
 
 // Asks the real side about some cases, for a sampler that needs to know which are valid.
 using Probe = absl::FunctionRef<absl::StatusOr<std::vector<Outcome>>(absl::Span<const Case>)>;

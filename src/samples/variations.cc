@@ -30,9 +30,9 @@ struct Seed {
   int weight;  // Its share of the budget.
 };
 
-Part MakePart(std::string name, Part::Origin origin, std::vector<Variation> variations) {
-  return {.name = std::move(name),
-          .origin = origin,
+Part VariationsPart(std::vector<Variation> variations) {
+  return {.name = "variations",
+          .origin = Part::kVariation,
           .emit = [all = std::make_shared<const std::vector<Variation>>(std::move(variations))](
                       CaseSink sink) {
             for (const Variation& variation : *all) sink(variation.call, variation.traits);
@@ -166,24 +166,26 @@ void VarySeeds(const Op& op, const std::vector<Draft>& examples, const Variation
 absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Case> examples,
                                                const VariationOptions& options, Probe probe) {
   vary::Prober prober(probe);
-  std::vector<vary::Variation> given;
-  for (const Case& example : examples) given.push_back({example});
+  std::vector<Case> given(examples.begin(), examples.end());
   std::vector<vary::Draft> valid;
   if (examples.empty()) {
     valid = vary::SearchOverloads(op, prober);
     METAGATE_RETURN_IF_ERROR(prober.status());
     if (valid.empty()) return vary::NoValidCall(op, prober);
-    for (const vary::Draft& draft : valid) given.push_back({vary::ToCase(draft)});
+    for (const vary::Draft& draft : valid) given.push_back(vary::ToCase(draft));
   } else if (options.budget > 0) {
     valid = vary::ValidExamples(op, examples, prober);
   }
   vary::VariationSet variations;
-  for (const vary::Variation& example : given) variations.Exclude(example.call);
+  for (const Case& example : given) variations.Exclude(example);
   if (options.budget > 0) vary::VarySeeds(op, valid, options, prober, variations);
   METAGATE_RETURN_IF_ERROR(prober.status());
-  return std::vector<Part>{
-      vary::MakePart("examples", Part::kExample, std::move(given)),
-      vary::MakePart("variations", Part::kVariation, std::move(variations).Take())};
+  Part varied = vary::VariationsPart(std::move(variations).Take());
+  varied.reduced = options.budget < VariationOptions().budget;
+  varied.why_empty = options.budget == 0 ? "the budget is 0"
+                     : valid.empty()     ? "every example was refused or skipped"
+                                         : "the examples have nothing to vary";
+  return std::vector<Part>{MakePart("examples", Part::kExample, std::move(given)), varied};
 }
 
 }  // namespace metagate

@@ -38,6 +38,7 @@ class NativeSubject final : public Subject {
       known->ufunc->alpha |= op.ufunc->alpha;
       known->ufunc->rounding_modes |= op.ufunc->rounding_modes;
     }
+    for (Op& op : ops) op.keywords.emplace();
     return ops;
   }
 

@@ -160,7 +160,9 @@ Op DecodeUfunc(const ReplyJson& row) {
                          .out = has("out"),
                          .alpha = has("alpha"),
                          .rounding_modes = has("rounding_modes"),
-                         .integral = has("integral")}};
+                         .integral = has("integral")},
+          .keywords =
+              row.contains("keywords") ? std::optional(StringsOf(row, "keywords")) : std::nullopt};
 }
 
 Parameter DecodeParameter(const ReplyJson& row) {
@@ -172,7 +174,9 @@ Parameter DecodeParameter(const ReplyJson& row) {
       .optional_elements = row.value("optional_elements", false),
       .length = static_cast<int>(std::clamp<int64_t>(IntegerOf(row, "length"), 0, 1 << 16)),
       .keyword_only = row.value("keyword_only", false),
-      .mutated = row.value("mutated", false)};
+      .mutated = row.value("mutated", false),
+      .required = row.value("required", false),
+      .tensors_only = row.value("tensors_only", false)};
   if (row.contains("default")) {
     absl::StatusOr<Value> value = ParseValue(row.at("default").get<std::string>());
     if (value.ok()) parameter.default_value = *std::move(value);
@@ -196,6 +200,7 @@ absl::StatusOr<Reply> DecodeObject(const ReplyJson& json) {
   reply.forks = json.value("forks", false);
   reply.dtypes = StringsOf(json, "dtypes");
   for (const ReplyJson& row : RowsOf(json, "ufuncs")) reply.ufuncs.push_back(DecodeUfunc(row));
+  reply.other_data = static_cast<int>(std::clamp<int64_t>(IntegerOf(json, "other_data"), 0, 64));
   reply.unavailable = json.value("unavailable", "");
   reply.retry = json.value("retry", false);
   reply.hardware = json.value("hardware", "");
@@ -252,6 +257,7 @@ std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField
 
   std::vector<RequestField> all_fields(fields.begin(), fields.end());
   all_fields.emplace_back("target", batch.target.str());
+  if (batch.other_data > 0) all_fields.emplace_back("other_data", int64_t{batch.other_data});
   std::string line;
   RequestWriter(line).Head(request, all_fields);
   absl::StrAppend(&line, R"(,"messages":)", batch.messages ? "true" : "false", R"(,"profile":)",

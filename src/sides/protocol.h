@@ -38,6 +38,7 @@ struct Reply {
   bool forks = false;
   std::vector<std::string> dtypes;
   std::vector<Op> ufuncs;
+  int other_data = 0;
   // To `open`.
   std::string unavailable;
   bool retry = false;

@@ -39,15 +39,26 @@ class TorchSide : public Side {
   Side* DeviceAwareTwin() override { return twin_; }
 
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
-    Batch rest = batch;
-    for (int fruitless = 0; !rest.cases.empty();) {
+    const absl::string_view owner = batch.apart && !info_.predicts ? info_.name.c_str() : "";
+    size_t most = batch.cases.size();
+    int fruitless = 0;
+    for (size_t done = 0; done < batch.cases.size();) {
+      Batch rest = batch;
+      rest.cases = batch.cases.subspan(done, most);
       size_t answered = 0;
-      METAGATE_RETURN_IF_ERROR(
-          pool_.Use(rest, [&](Worker& worker) { return RunOn(worker, rest, outcomes, answered); }));
-      rest.cases.remove_prefix(answered);
-      outcomes.remove_prefix(answered);
+      absl::Status status = pool_.Use(rest, owner, [&](Worker& worker) {
+        return RunOn(worker, rest, outcomes.subspan(done), answered);
+      });
+      done += answered;
+      // Where a batch's lines were miscounted, only single cases show which is to blame.
+      if (answered == 0) most = 1;
       fruitless = answered == 0 ? fruitless + 1 : 0;
-      if (fruitless == 3) return absl::UnavailableError("the PyTorch worker takes no requests");
+      if (fruitless == 4) status.Update(absl::UnavailableError("the worker takes no requests"));
+      if (absl::IsInvalidArgument(status)) return status;
+      if (!status.ok()) {
+        return absl::UnavailableError(absl::StrCat(PlainName(rest.cases[0].op.view()), " on ",
+                                                   info_.name, ": ", status.message()));
+      }
     }
     return absl::OkStatus();
   }
@@ -64,41 +75,48 @@ class TorchSide : public Side {
       return absl::OkStatus();
     }
 
-    while (answered < batch.cases.size()) {
-      const auto expected = static_cast<int64_t>(batch.cases.size() - answered);
-      const auto line = channel.Receive(CaseTimeout(options_), expected);
-      if (line.ok() && IsReply(*line)) {
-        const absl::Status error = DecodeReply(*line).status();
-        if (absl::IsInvalidArgument(error) || absl::IsUnavailable(error)) return error;
+    // A line for each case, and then the reply.
+    const size_t count = batch.cases.size();
+    absl::StatusOr<absl::string_view> line;
+    bool miscounted = false;
+    for (;; ++answered) {
+      line = channel.Receive(CaseTimeout(options_), static_cast<int64_t>(count - answered));
+      if (!line.ok()) break;
+      if (IsReply(*line)) {
+        const absl::StatusOr<Reply> reply = DecodeReply(*line);
+        if (!reply.ok() && !absl::IsDataLoss(reply.status())) return reply.status();
+        miscounted = reply.ok() && answered < count;
+        if (!reply.ok() || miscounted) break;
+        if (batch.profiler != nullptr) {
+          batch.profiler->Add(
+              {absl::StrCat(PlainName(batch.cases[0].op.view()), " on ", info_.name), "worker",
+               batch.job, worker.pid(), reply->start_ns, reply->end_ns});
+        }
+        return absl::OkStatus();
       }
-      Outcome& outcome = outcomes[answered++];
-      absl::StatusOr<Outcome> said = line.ok() ? ParseOutcome(*line) : line.status();
-      if (said.ok()) {
-        outcome = std::move(*said);
-        if (!outcome.died() || !pool_.isolated()) continue;
+      absl::StatusOr<Outcome> said = ParseOutcome(*line);
+      miscounted = said.ok() && answered == count;
+      if (!said.ok() || miscounted) break;
+      outcomes[answered] = *std::move(said);
+      if (outcomes[answered].died() && pool_.isolated()) {
+        ++answered;
+        worker.End();
+        return absl::OkStatus();
       }
-      const std::string ending = worker.End();
-      if (!pool_.isolated()) {
-        return absl::UnavailableError(
-            absl::StrCat("the worker was lost at ", ToString(batch.cases[answered - 1])));
-      }
-      if (absl::IsDeadlineExceeded(said.status())) {
-        outcome.SetStatus(Outcome::kTimedOut);
-      } else if (!said.ok()) {
-        outcome.SetStatus(Outcome::kCrashed, line.ok() ? "the worker's reply is garbled" : ending);
-      }
-      return absl::OkStatus();
     }
 
-    const auto line = channel.Receive(CaseTimeout(options_));
-    const absl::StatusOr<Reply> reply = line.ok() ? DecodeReply(*line) : line.status();
-    if (!reply.ok()) {
-      worker.End();
-      // A line too many has shifted the answers, so none of them can be trusted.
-      if (line.ok()) return reply.status();
-    } else if (batch.profiler != nullptr) {
-      batch.profiler->Add({absl::StrCat(PlainName(batch.cases[0].op.view()), " on ", info_.name),
-                           "worker", batch.job, worker.pid(), reply->start_ns, reply->end_ns});
+    // What goes wrong after the last line is the last case's doing.
+    const size_t blamed = std::min(answered, count - 1);
+    const std::string ending = worker.End();
+    if (!pool_.isolated()) {
+      return absl::UnavailableError("the worker was lost at " + ToString(batch.cases[blamed]));
+    }
+    answered = miscounted && count > 1 ? 0 : blamed + 1;
+    if (absl::IsDeadlineExceeded(line.status())) {
+      outcomes[blamed].SetStatus(Outcome::kTimedOut);
+    } else {
+      outcomes[blamed].SetStatus(Outcome::kCrashed,
+                                 line.ok() ? "the worker's reply is garbled" : ending);
     }
     return absl::OkStatus();
   }
@@ -210,7 +228,8 @@ class TorchSubject : public Subject {
                      .predicts = predicts,
                      .isolated = pool_->isolated(),
                      .version = version(),
-                     .hardware = reply->hardware};
+                     .hardware = reply->hardware,
+                     .other_data = predicts ? 0 : pool_->greeting().other_data};
     Side* twin = name == "meta" ? OpenSideLocked("fake").value_or(nullptr) : nullptr;
     return (sides_[name] = std::make_unique<TorchSide>(std::move(info), options_, *pool_, twin))
         .get();

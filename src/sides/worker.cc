@@ -167,25 +167,29 @@ absl::StatusOr<Reply> WorkerPool::OpenDevice(absl::string_view request) {
   return reply;
 }
 
-absl::Status WorkerPool::Use(const Batch& batch, absl::FunctionRef<absl::Status(Worker&)> use) {
+absl::Status WorkerPool::Use(const Batch& batch, absl::string_view owner,
+                             absl::FunctionRef<absl::Status(Worker&)> use) {
   if (!isolated()) return UseFresh(use);
   Job& job = [&]() -> Job& {
     const std::lock_guard lock(mutex_);
     return jobs_[batch.job];
   }();
-  if (job.worker == nullptr || job.worker->ended() || job.visit != batch.visit) {
-    const int64_t start_ns = Profiler::NowNs();
-    if (job.worker != nullptr) job.worker->End(/*wait=*/false);
-    METAGATE_ASSIGN_OR_RETURN(job.worker,
-                              forks_ && job.spare.valid() ? job.spare.get() : NewWorker());
-    if (forks_) job.spare = std::async(std::launch::async, &WorkerPool::NewWorker, this);
-    job.visit = batch.visit;
-    if (batch.profiler != nullptr) {
-      batch.profiler->Add(
-          {"start", "worker", batch.job, job.worker->pid(), start_ns, Profiler::NowNs()});
+  const int64_t start_ns = Profiler::NowNs();
+  if (std::exchange(job.visit, batch.visit) != batch.visit) {
+    for (const auto& [name, worker] : job.workers) {
+      if (worker != nullptr) worker->End(/*wait=*/false);
     }
   }
-  return use(*job.worker);
+  std::shared_ptr<Worker>& worker = job.workers[std::string(owner)];
+  if (worker == nullptr || worker->ended() || !worker->channel().IsQuiet()) {
+    METAGATE_ASSIGN_OR_RETURN(worker, forks_ && job.spare.valid() ? job.spare.get() : NewWorker());
+    if (forks_) job.spare = std::async(std::launch::async, &WorkerPool::NewWorker, this);
+    if (batch.profiler != nullptr) {
+      batch.profiler->Add(
+          {"start", "worker", batch.job, worker->pid(), start_ns, Profiler::NowNs()});
+    }
+  }
+  return use(*worker);
 }
 
 absl::Status WorkerPool::UseFresh(absl::FunctionRef<absl::Status(Worker&)> use) {

@@ -69,15 +69,17 @@ class WorkerPool {
   // Makes sure that workers can use an accelerator, which the zygote must never touch.
   absl::StatusOr<Reply> OpenDevice(absl::string_view request);
 
-  // Calls `use` with the job's worker: a fresh one if the last has ended or served another visit.
-  absl::Status Use(const Batch& batch, absl::FunctionRef<absl::Status(Worker&)> use);
+  // Calls `use` with the job's worker: a fresh one if the last has ended, has spoken out of turn or
+  // served another visit. A job has a worker for each `owner`.
+  absl::Status Use(const Batch& batch, absl::string_view owner,
+                   absl::FunctionRef<absl::Status(Worker&)> use);
 
   // The same with a worker that is made for this alone.
   absl::Status UseFresh(absl::FunctionRef<absl::Status(Worker&)> use);
 
  private:
   struct Job {
-    std::shared_ptr<Worker> worker;
+    std::map<std::string, std::shared_ptr<Worker>> workers;  // By owner.
     int64_t visit = 0;
     // The next worker, forked while this one runs.
     std::future<absl::StatusOr<std::shared_ptr<Worker>>> spare;

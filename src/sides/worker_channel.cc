@@ -60,6 +60,11 @@ bool Channel::Send(absl::string_view line, absl::Span<const int> descriptors) {
   return true;
 }
 
+bool Channel::IsQuiet() const {
+  pollfd ready = {replies_.get(), POLLIN, 0};
+  return consumed_ == buffer_.size() && poll(&ready, 1, 0) <= 0;
+}
+
 absl::StatusOr<absl::string_view> Channel::Receive(double timeout_seconds, int64_t expected) {
   size_t end = buffer_.find('\n', consumed_);
   if (end == std::string::npos) {

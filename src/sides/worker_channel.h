@@ -26,6 +26,9 @@ class Channel {
   // few milliseconds: waking for each would cost both processes more than a quick op does.
   absl::StatusOr<absl::string_view> Receive(double timeout_seconds, int64_t expected = 1);
 
+  // Whether the worker has neither sent what was not asked for nor closed its end.
+  bool IsQuiet() const;
+
  private:
   Descriptor replies_;
   Descriptor requests_;

@@ -126,7 +126,7 @@ class OpGate {
     for (const ScopedEntry& scoped : entries) {
       if (!scoped.suite.empty() && scoped.suite != suite) continue;
       options.expectations.push_back(scoped.entry);
-      if (alone) options.expectations.back().suites.clear();
+      if (alone) options.expectations.back().suites = {kAnyRun};
     }
     METAGATE_ASSIGN_OR_RETURN(Result result, RunGate(options));
     result.selection.subject = library_.name;

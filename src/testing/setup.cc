@@ -163,8 +163,14 @@ absl::StatusOr<std::vector<ScopedEntry>> CollectEntries(const Library& library) 
   }
   if (library.expectations.empty()) return entries;
   METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file, LoadExpectations(library.expectations));
+  sides.emplace_back("meta");
+  // This build may lack a side that another has.
+  const auto may_be_left_out = [&](const std::string& side) {
+    return ClosestName(side, sides) == nullptr;
+  };
   for (Expectation& entry : file) {
     METAGATE_RETURN_IF_ERROR(RequireJudged(library, entry));
+    METAGATE_RETURN_IF_ERROR(CheckSideNames(entry, library.name, sides, may_be_left_out));
     entries.push_back({std::move(entry)});
   }
   return entries;

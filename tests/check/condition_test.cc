@@ -41,6 +41,13 @@ TEST(Condition, HoldsForWhatItSaysAndPrintsAsWritten) {
   } rows[] = {
       {"lhs is bool or an integer, rhs is a 0-dim f16 or bf16", "ldexp(u8[5], bf16[])",
        "ldexp(u8[5], bf16[5])"},
+      {"x.shape[-1] is not a multiple of dims[0]", "mylib::pool(f32[5], None, [2])",
+       "mylib::pool(f32[6], None, [2])"},
+      {"x.numel() is above bias.shape[0], keep is False", "mylib::pool(f32[2,2], f32[3])",
+       "mylib::pool(f32[2,2], f32[4])"},
+      {"x.shape[0] is below x.shape[1]", "mylib::pool(f32[2,3])", "mylib::pool(f32[2])"},
+      {"dims[0] is not equal to x.shape[0]", "mylib::pool(f32[2])", "mylib::pool(f32[0])"},
+      {"x.numel() is below inf", "mylib::pool(f32[2])", "mylib::pool(1)"},
       {"lhs is an integer", "add(i8[], 2.5)", "add(2, i8[])"},
       {"rhs is a Python int or a Python float", "add(i8[], 2.5)", "add(i8[], True)"},
       {"rhs is not a Python scalar", "add(2, i8[])", "add(i8[], 2+1j)"},

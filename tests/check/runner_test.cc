@@ -7,6 +7,7 @@
 #include "gtest/gtest.h"
 #include "metagate/core/notation.h"
 #include "metagate/samples/suites.h"
+#include "metagate/samples/variations.h"
 
 namespace metagate {
 namespace {
@@ -149,15 +150,64 @@ TEST_F(Runner, ShrinksTheExample) {
   EXPECT_EQ(result_.findings[0].predicted, "f32[2,2]{1,2}");
 }
 
-TEST_F(Runner, AFindingThatAFreshWorkerDoesNotShowOnlyWarns) {
+TEST_F(Runner, AFindingThatAFreshWorkerDoesNotShowStillFails) {
   meta_.script = [first_visit = std::optional<int64_t>()](const Tensor&, const Batch& batch,
                                                           Outcome& outcome) mutable {
     if (!first_visit) first_visit = batch.visit;
     if (batch.visit == first_visit) outcome.SetTensor(MakeTensor(ResultOf(outcome).dtype, {9}));
   };
-  ASSERT_THAT(Findings(), ElementsAre("warn shape 884"));
-  EXPECT_THAT(result_.findings[0].note, HasSubstr("fresh worker"));
-  EXPECT_THAT(edits_, IsEmpty());
+  ASSERT_THAT(Findings(), ElementsAre("fail shape 884"));
+  EXPECT_THAT(result_.findings[0].note, HasSubstr("earlier calls or on chance"));
+  EXPECT_EQ(result_.findings[0].predicted, "bool[9]");
+}
+
+TEST_F(Runner, EachPairOfSidesIsAccountedFor) {
+  ScriptedSide silent({.name = "t:silent", .predicts = true});
+  options_.meta.push_back(&silent);
+  for (const auto& [status, finding] : {std::pair(Outcome::kNotApplicable, "warn unchecked 0"),
+                                        std::pair(Outcome::kUnrecorded, "fail unchecked 0")}) {
+    silent.script = [status](const Tensor&, const Batch&, Outcome& outcome) {
+      outcome.SetStatus(status, "it needs data");
+    };
+    EXPECT_THAT(Findings(), ElementsAre(finding));
+  }
+  silent.script = [](const Tensor&, const Batch&, Outcome& outcome) {
+    outcome.SetStatus(Outcome::kNotApplicable);
+  };
+  options_.fail_on = Bit(Kind::kUnchecked);
+  options_.expectations = {{.ops = {"f"}, .meta = {"silent"}, .some = true}};
+  EXPECT_EQ(Judged(), Verdict::kRed) << "an entry for any kind does not cover it";
+  options_.expectations[0].kind = Kind::kUnchecked;
+  EXPECT_THAT(Findings(), ElementsAre("xfail unchecked 0"));
+  silent.script = nullptr;
+  EXPECT_THAT(Findings(), ElementsAre("xpass unchecked 0"));
+}
+
+TEST_F(Runner, UnknownSizesAreNoCoverageOfAUfunc) {
+  meta_.script = [](const Tensor&, const Batch&, Outcome& outcome) {
+    std::ranges::fill(ResultOf(outcome).sizes, kUnknown);
+  };
+  EXPECT_THAT(Findings(), ElementsAre("fail unchecked 0"));
+}
+
+TEST_F(Runner, AnOpOfOneDeviceGetsItsVariationsAndIsGreenOnDefaultSides) {
+  ScriptedSide cuda({.name = "t:cuda", .device = CudaDevice()});
+  options_.real.push_back(&cuda);
+  options_.default_real = true;
+  options_.sampler = [](const Op& op, Probe probe) {
+    return VaryExamples(op, {*ParseCase("f(f32[4,6], 1)")}, {.budget = 50}, probe);
+  };
+  options_.ops[0].ufunc.reset();
+  for (const Outcome::Status status : {Outcome::kMissing, Outcome::kRejected}) {
+    real_.script = [status](const Tensor&, const Batch&, Outcome& outcome) {
+      outcome.SetStatus(status);
+    };
+    options_.default_real = true;
+    EXPECT_EQ(Judged(), Verdict::kGreen);
+    EXPECT_EQ(result_.ops[0].reach, (Reach{50, 50}));
+    options_.default_real = false;
+    EXPECT_EQ(Judged(), Verdict::kRed);
+  }
 }
 
 TEST_F(Runner, AnInvalidVariationOnlyWarns) {

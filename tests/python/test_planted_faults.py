@@ -24,7 +24,11 @@ def test_finds_every_fault_and_fails_no_correct_op(check):
     assert len(done.report["selection"]["ops"]) == 63
     assert ANSWERS - found(done, "fail") == {("seeded::gelu_accepts_int", "accepts")}
     assert ("seeded::gelu_accepts_int", "accepts") in found(done, "warn")
-    assert {op for op, _ in found(done, "fail") if not op.startswith("seeded::")} == set()
+    # Its size depends on data, so only a fake side can check it.
+    others = {(op, kind) for op, kind in found(done, "fail") if not op.startswith("seeded::")}
+    assert others == {("clean::select_above_two", "unchecked")}
+    done = check(*FAULTY_OPS, "--op", "clean::select_above_two", "--budget", 100)
+    assert done.returncode == 0, done.stdout
 
 
 def test_finds_the_faults_with_no_example(check):

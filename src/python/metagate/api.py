@@ -176,7 +176,7 @@ class _Run:
         elif entry.applies_to(self._op):
             if entry.skips_every_case() and not names.is_glob(self._op):
                 raise unittest.SkipTest(entry.fields["reason"])
-            path = self._write(entry.toml(self._op, self._vary), entry.location, r"(:\d+)*")
+            path = self._write(entry.toml(self._op), entry.location, r"(:\d+)*")
             self._flags.append(f"--expect={path}")
 
     def finish(self) -> Report:
@@ -237,7 +237,8 @@ class _Run:
 def _rerun_call(findings: Sequence[Mapping[str, Any]], flags: Sequence[str], values: str) -> str:
     """The call that shows these findings, which share their example."""
     op, example = findings[0]["op"], findings[0]["example"]
-    words = [repr(op), *([repr(example), "vary=False"] if example else [])]
+    cases = [*findings[0]["after"], example]
+    words = [repr(op), *([*map(repr, cases), "vary=False"] if example else [])]
     for role, usual in [("meta", {"torch:meta", "torch:fake"}), ("real", {"torch:cpu"})]:
         sides = {finding[role] for finding in findings} - {""}
         if not sides <= usual:

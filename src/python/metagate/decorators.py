@@ -38,12 +38,11 @@ class Expectation:
     def skips_every_case(self) -> bool:
         return self.table == "skip" and self.fields.keys() <= {"reason", "link"}
 
-    def toml(self, op: str, vary: bool) -> str:
+    def toml(self, op: str) -> str:
         """An expectations file with this entry alone, for a check of `op`."""
         ops = self.ops if self.ops and names.is_glob(op) else [op]
-        fields = {"ops": list(map(names.plain_name, ops)), **self.fields}
-        if not vary:  # Or the engine would take the run for a partial one, and not judge the entry.
-            fields["suites"] = "cases"
+        # It is about this one check, whatever that runs.
+        fields = {"ops": list(map(names.plain_name, ops)), "suites": "*", **self.fields}
         # JSON spells strings, lists and booleans as TOML does, but for this one character.
         lines = [
             f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()

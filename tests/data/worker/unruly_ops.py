@@ -51,6 +51,16 @@ def kill_all():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def channel():
+    frame = sys._getframe()
+    while not hasattr(frame.f_locals.get("self"), "channel"):
+        frame = frame.f_back
+    return frame.f_locals["self"].channel
+
+
+define("answers_twice", lambda: channel().write(b"f64[9]\n"))
+define("ends_early", lambda: channel().write(b"{}\n"))
+define("dies_late", lambda: setattr(channel(), "send", lambda _: os.abort()))
 define("segfaults", lambda: ctypes.string_at(0))
 define("is_killed", lambda: os.kill(os.getpid(), signal.SIGKILL))
 define("exits", lambda: sys.exit(3))
