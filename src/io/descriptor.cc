@@ -4,9 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <climits>
+#include <filesystem>
 #include <system_error>
 
 #include "absl/strings/numbers.h"
@@ -74,19 +73,17 @@ absl::Status FileError(absl::string_view path, absl::string_view action, int err
 }
 
 std::string FolderOf(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  if (slash == std::string::npos) return ".";
-  return slash == 0 ? "/" : path.substr(0, slash);
+  std::string folder = std::filesystem::path(path).parent_path();
+  return folder.empty() ? "." : folder;
 }
 
 std::string FollowLinks(std::string path) {
   constexpr int kMaxLinks = 40;  // In a loop, the caller's next system call says so.
   for (int links = 0; links < kMaxLinks && DescriptorNamedBy(path) < 0; ++links) {
-    std::array<char, PATH_MAX> buffer;
-    const ssize_t size = readlink(path.c_str(), buffer.data(), buffer.size());
-    if (size <= 0) break;
-    const std::string target(buffer.data(), size);
-    path = target.front() == '/' ? target : absl::StrCat(FolderOf(path), "/", target);
+    std::error_code not_a_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    path = FolderOf(path) / target;
   }
   return path;
 }
