@@ -1,126 +1,95 @@
 #include "metagate/io/encoding.h"
 
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 
 namespace metagate {
 namespace {
 
-constexpr uint32_t kReplacementCharacter = 0xfffd;
+class Converter {
+ public:
+  Converter(const char* from, const char* to) : state_(iconv_open(to, from)) {}
+  Converter(const Converter&) = delete;
+  ~Converter() { iconv_close(state_); }
 
-constexpr bool IsHighSurrogate(uint32_t unit) { return unit >= 0xd800 && unit < 0xdc00; }
-constexpr bool IsLowSurrogate(uint32_t unit) { return unit >= 0xdc00 && unit < 0xe000; }
-constexpr bool IsCharacter(uint32_t code) {
-  return code <= 0x10ffff && !IsHighSurrogate(code) && !IsLowSurrogate(code);
-}
-
-// The bytes that follow the first in the character's UTF-8.
-constexpr int TrailingBytes(uint32_t code) {
-  return (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-}
-
-void AppendCharacter(uint32_t code, std::string& text) {
-  if (!IsCharacter(code)) code = kReplacementCharacter;
-  int trailing = TrailingBytes(code);
-  const uint32_t lead = trailing == 0 ? 0 : 0xff80U >> trailing;
-  text.push_back(static_cast<char>(lead | code >> (6 * trailing)));
-  while (trailing-- > 0) text.push_back(static_cast<char>(0x80 | (code >> (6 * trailing) & 0x3f)));
-}
-
-// The length of the multi-byte character that starts the text, or 0 if it is not valid.
-size_t SequenceLength(absl::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const int trailing = (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
-  if (trailing == 0 || lead >= 0xf8 || text.size() <= trailing) return 0;
-  uint32_t code = lead & (0x3fU >> trailing);
-  for (int i = 1; i <= trailing; ++i) {
-    const auto byte = static_cast<uint8_t>(text[i]);
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3f);
+  // Takes the valid start off `bytes` and appends it, converted, to `out` unless that is null.
+  // Returns 0 or iconv's errno, which is EBADF if the C library lacks one of the encodings.
+  int Consume(absl::string_view& bytes, std::string* out) {
+    char* in = const_cast<char*>(bytes.data());
+    size_t left = bytes.size();
+    int error = E2BIG;
+    for (std::array<char, 1 << 16> buffer; error == E2BIG;) {
+      char* end = buffer.data();
+      size_t room = buffer.size();
+      error = iconv(state_, &in, &left, &end, &room) == static_cast<size_t>(-1) ? errno : 0;
+      if (out != nullptr) out->append(buffer.data(), end);
+    }
+    bytes = absl::string_view(in, left);
+    return error;
   }
-  return IsCharacter(code) && TrailingBytes(code) == trailing ? trailing + 1 : 0;
+
+ private:
+  iconv_t state_;
+};
+
+// Without a BOM, wide text is known by the zeros beside its first character, which is ASCII in all
+// our formats.
+std::string EncodingOf(absl::string_view start) {
+  const auto zero = [&](size_t i) { return i < start.size() && start[i] == '\0'; };
+  if (zero(0) && zero(1)) return "UTF-32BE";
+  if (zero(0) || absl::StartsWith(start, "\xfe\xff")) return "UTF-16BE";
+  if (!zero(1) && !absl::StartsWith(start, "\xff\xfe")) return "UTF-8";
+  return zero(2) && zero(3) ? "UTF-32LE" : "UTF-16LE";
 }
 
 }  // namespace
 
-absl::string_view TextDecoder::Decode(absl::string_view bytes) {
-  if (unit_bytes_ == 0) Detect(bytes);
-  if (unit_bytes_ == 1) {
-    if (!after_carriage_return_ && !absl::StrContains(bytes, '\r')) return bytes;
-    text_.assign(bytes.data(), bytes.size());
-  } else {
-    text_.clear();
-    AppendUnits(bytes);
-  }
-  UnifyLineEnds();
-  return text_;
-}
-
-// Without a BOM, wide text is known by the zeros beside its first character, which is ASCII in all
-// our formats.
-void TextDecoder::Detect(absl::string_view start) {
-  const auto zero = [&](size_t i) { return i < start.size() && start[i] == '\0'; };
-  big_endian_ = zero(0) || absl::StartsWith(start, "\xfe\xff");
-  const bool little_endian = !big_endian_ && (zero(1) || absl::StartsWith(start, "\xff\xfe"));
-  if (big_endian_) {
-    unit_bytes_ = zero(0) && zero(1) ? 4 : 2;
-  } else if (little_endian) {
-    unit_bytes_ = zero(2) && zero(3) ? 4 : 2;
-  } else {
-    unit_bytes_ = 1;
-  }
-}
-
-void TextDecoder::AppendUnits(absl::string_view bytes) {
-  for (; bytes.size() >= unit_bytes_; bytes.remove_prefix(unit_bytes_)) {
-    uint32_t unit = 0;
-    for (int i = 0; i < unit_bytes_; ++i) {
-      unit = unit << 8 | static_cast<uint8_t>(bytes[big_endian_ ? i : unit_bytes_ - 1 - i]);
+std::optional<std::string> TextDecoder::Decode(absl::string_view bytes) {
+  if (encoding_.empty()) encoding_ = EncodingOf(bytes);
+  std::string converted;
+  if (encoding_ != "UTF-8") {
+    Converter converter(encoding_.c_str(), "UTF-8");
+    absl::string_view rest = unfinished_.append(bytes.data(), bytes.size());
+    int error = 0;
+    while ((error = converter.Consume(rest, &converted)) == EILSEQ) {
+      converted += "\uFFFD";
+      rest.remove_prefix(encoding_.starts_with("UTF-16") ? 2 : 4);
     }
-    const uint32_t high = std::exchange(high_surrogate_, 0);
-    if (high != 0 && IsLowSurrogate(unit)) {
-      AppendCharacter(0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)), text_);
-      continue;
-    }
-    if (high != 0) AppendCharacter(kReplacementCharacter, text_);
-    if (IsHighSurrogate(unit)) {
-      high_surrogate_ = unit;
-    } else {
-      AppendCharacter(unit, text_);
-    }
+    if (error == EBADF) return std::nullopt;
+    unfinished_ = std::string(rest);
+    bytes = converted;
   }
-  partial_unit_ = !bytes.empty();
-}
-
-void TextDecoder::UnifyLineEnds() {
-  size_t kept = 0;
-  for (const char c : text_) {
-    if (c != '\n' || !after_carriage_return_) text_[kept++] = c == '\r' ? '\n' : c;
-    after_carriage_return_ = c == '\r';
+  if (std::exchange(after_carriage_return_, absl::EndsWith(bytes, "\r"))) {
+    absl::ConsumePrefix(&bytes, "\n");
   }
-  text_.resize(kept);
+  return absl::StrReplaceAll(bytes, {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 size_t ValidUtf8Prefix(absl::string_view text) {
-  const char* const bytes = text.data();
-  const size_t size = text.size();
-  size_t valid = 0;
-  while (valid < size) {
-    const size_t length = (bytes[valid] & 0x80) == 0 ? 1 : SequenceLength(text.substr(valid));
-    if (length == 0) break;
-    valid += length;
-  }
-  return valid;
+  if (std::ranges::all_of(text, absl::ascii_isascii)) return text.size();
+  thread_local Converter converter("UTF-8", "UTF-32LE");  // To UTF-8, iconv lets U+110000 pass.
+  absl::string_view rest = text;
+  return converter.Consume(rest, nullptr) == EBADF ? text.size() : text.size() - rest.size();
 }
 
 std::string RepairUtf8(absl::string_view text) {
+  thread_local Converter latin1("ISO-8859-1", "UTF-8");
   std::string repaired;
   while (true) {
     const size_t valid = ValidUtf8Prefix(text);
     repaired.append(text.data(), valid);
     if (valid == text.size()) return repaired;
-    AppendCharacter(static_cast<uint8_t>(text[valid]), repaired);
+    absl::string_view stray = text.substr(valid, 1);
+    latin1.Consume(stray, &repaired);
     text.remove_prefix(valid + 1);
   }
 }

@@ -2,7 +2,7 @@
 #define METAGATE_IO_ENCODING_H_
 
 #include <cstddef>
-#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -15,24 +15,16 @@ inline constexpr absl::string_view kUtf8Bom = "\xef\xbb\xbf";
 // from the first piece. A BOM is kept, and bytes that only claim to be UTF-8 pass unchanged.
 class TextDecoder {
  public:
-  // Every piece but the last holds a whole number of code units. The result lasts until the next
-  // call.
-  absl::string_view Decode(absl::string_view bytes);
+  // A broken wide character becomes U+FFFD. There is no text if the C library lacks the encoding.
+  std::optional<std::string> Decode(absl::string_view bytes);
 
   // Whether the bytes so far stop in the middle of a UTF-16 or UTF-32 character.
-  bool truncated() const { return partial_unit_ || high_surrogate_ != 0; }
+  bool truncated() const { return !unfinished_.empty(); }
 
  private:
-  void Detect(absl::string_view start);
-  void AppendUnits(absl::string_view bytes);
-  void UnifyLineEnds();
-
-  int unit_bytes_ = 0;  // 0 until it is known.
-  bool big_endian_ = false;
-  bool partial_unit_ = false;
-  uint32_t high_surrogate_ = 0;
+  std::string encoding_;  // As iconv names it; empty until it is known.
+  std::string unfinished_;
   bool after_carriage_return_ = false;
-  std::string text_;
 };
 
 // The length of the longest prefix that is valid UTF-8.

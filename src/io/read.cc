@@ -35,7 +35,9 @@ absl::Status ForEachPiece(const std::string& path, int64_t max_bytes,
   bool first = true;
   METAGATE_RETURN_IF_ERROR(ForEachChunk(path, max_bytes, [&](absl::string_view bytes) {
     if (std::exchange(first, false)) METAGATE_RETURN_IF_ERROR(RefuseArchive(path, bytes));
-    return visit(decoder.Decode(bytes));
+    if (const std::optional<std::string> text = decoder.Decode(bytes)) return visit(*text);
+    return absl::InvalidArgumentError(absl::StrCat(
+        InputName(path), ": this system's iconv lacks its encoding; save the file as UTF-8"));
   }));
   if (!decoder.truncated()) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(

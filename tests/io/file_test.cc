@@ -121,6 +121,12 @@ TEST_F(Files, AnEightBitCodePageIsReadInLinesAndRefusedInADocument) {
             "f:2:6: this byte is not UTF-8; save the file as UTF-8");
 }
 
+TEST_F(Files, WhatUnicodeForbidsNeverPasses) {
+  EXPECT_EQ(Lines("\xf4\x90\x80\x80 \xc0\xaf é\xc3"), "ô\u0090\u0080\u0080 À¯ éÃ|");
+  EXPECT_EQ(Lines(Wide<char16_t>(u"a\xd800z\xdc00", false)), "a\uFFFDz\uFFFD|");
+  EXPECT_EQ(Lines(Wide<char32_t>(U"a\x110000z", true)), "a\uFFFDz|");
+}
+
 TEST_F(Files, DamageIsNamed) {
   const std::string packed = Gzip("first\nsecond\n");
   for (size_t size = 2; size < packed.size(); ++size) {
