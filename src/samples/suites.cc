@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/text.h"
-#include "metagate/samples/suites_parts.h"
+#include "metagate/samples/suites/parts.h"
 
 namespace metagate {
 namespace {

@@ -1,6 +1,6 @@
 // The parts that vary dtypes and scalars. Their tensors are 0-dim or have the sizes [5].
 
-#include "metagate/samples/suites_parts.h"
+#include "metagate/samples/suites/parts.h"
 #include "range/v3/view/cartesian_product.hpp"
 
 namespace metagate {

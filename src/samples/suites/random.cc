@@ -4,7 +4,7 @@
 #include <random>
 
 #include "metagate/samples/arrangement.h"
-#include "metagate/samples/suites_parts.h"
+#include "metagate/samples/suites/parts.h"
 
 namespace metagate {
 namespace {

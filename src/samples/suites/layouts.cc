@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "metagate/samples/arrangement.h"
-#include "metagate/samples/suites_parts.h"
+#include "metagate/samples/suites/parts.h"
 
 namespace metagate {
 namespace {
