@@ -5,6 +5,12 @@
 
 namespace metagate {
 
+Dims RowMajorOrder(size_t rank) {
+  Dims order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
 Tensor Arrange(Dtype dtype, absl::Span<const int64_t> sizes, const Arrangement& arrangement) {
   Tensor tensor{.dtype = dtype,
                 .sizes = Dims(sizes.begin(), sizes.end()),
@@ -22,8 +28,7 @@ Tensor Arrange(Dtype dtype, absl::Span<const int64_t> sizes, const Arrangement& 
 }
 
 Arrangement ArrangementOf(const Tensor& tensor) {
-  Arrangement arrangement{.order = Dims(tensor.rank()), .offset = tensor.offset};
-  std::iota(arrangement.order.begin(), arrangement.order.end(), 0);
+  Arrangement arrangement{.order = RowMajorOrder(tensor.rank()), .offset = tensor.offset};
   std::stable_sort(arrangement.order.begin(), arrangement.order.end(), [&](int64_t a, int64_t b) {
     return std::pair(tensor.strides[a], tensor.sizes[a] > 1) >
            std::pair(tensor.strides[b], tensor.sizes[b] > 1);

@@ -16,6 +16,9 @@ struct Arrangement {
   int64_t offset = 0;
 };
 
+// 0, 1, 2, ...
+Dims RowMajorOrder(size_t rank);
+
 Tensor Arrange(Dtype dtype, absl::Span<const int64_t> sizes, const Arrangement& arrangement = {});
 
 // The arrangement closest to the tensor's. It does not keep overlaps, or the width of a gap.

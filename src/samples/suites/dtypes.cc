@@ -29,13 +29,11 @@ std::vector<Value> EveryPriority() {
 // The quick run has each pair of operand dtypes with one target, which turns with the pair, and
 // each target with operands of one dtype.
 void EmitOutTriples(UfuncCalls& calls, bool quick) {
-  for (const Dtype lhs : kStandardDtypes) {
-    for (const auto [rhs, out] : cartesian_product(kStandardDtypes, kStandardDtypes)) {
-      const size_t turn =
-          (static_cast<size_t>(lhs) + static_cast<size_t>(rhs)) % kStandardDtypes.size();
-      if ((lhs == rhs || out == kStandardDtypes[turn]) == quick)
-        calls.Out(Ranked(lhs), Ranked(rhs), Ranked(out));
-    }
+  for (const auto [lhs, rhs, out] :
+       cartesian_product(kStandardDtypes, kStandardDtypes, kStandardDtypes)) {
+    const size_t turn = static_cast<size_t>(lhs) + static_cast<size_t>(rhs);
+    if ((lhs == rhs || out == kStandardDtypes[turn % kStandardDtypes.size()]) == quick)
+      calls.Out(Ranked(lhs), Ranked(rhs), Ranked(out));
   }
 }
 
@@ -64,15 +62,14 @@ void EmitOutDtypes(UfuncCalls& calls) {
 void EmitOtherOutDtypes(UfuncCalls& calls) { EmitOutTriples(calls, /*quick=*/false); }
 
 void EmitAlphas(UfuncCalls& calls) {
-  for (const Value& alpha : PythonScalars()) {
-    for (const Dtype dtype : kStandardDtypes) {
-      for (const Value& rhs : {Ranked(dtype), Ranked(Dtype::kI32), ZeroDim(Dtype::kF64),
-                               Value(int64_t{2}), Value(2.5)}) {
-        calls.Plain(Ranked(dtype), rhs, &alpha);
-      }
-      calls.Inplace(Ranked(dtype), Ranked(dtype), &alpha);
-      calls.Out(Ranked(dtype), Ranked(dtype), Ranked(Dtype::kC128), &alpha);
+  const std::vector<Value> alphas = PythonScalars();
+  for (const auto [alpha, dtype] : cartesian_product(alphas, kStandardDtypes)) {
+    for (const Value& rhs : {Ranked(dtype), Ranked(Dtype::kI32), ZeroDim(Dtype::kF64),
+                             Value(int64_t{2}), Value(2.5)}) {
+      calls.Plain(Ranked(dtype), rhs, &alpha);
     }
+    calls.Inplace(Ranked(dtype), Ranked(dtype), &alpha);
+    calls.Out(Ranked(dtype), Ranked(dtype), Ranked(Dtype::kC128), &alpha);
   }
 }
 

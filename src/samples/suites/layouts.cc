@@ -1,13 +1,15 @@
 // The parts that vary shapes and strides.
 
 #include <algorithm>
-#include <numeric>
 
 #include "metagate/samples/arrangement.h"
 #include "metagate/samples/suites/parts.h"
+#include "range/v3/view/cartesian_product.hpp"
 
 namespace metagate {
 namespace {
+
+using ::ranges::views::cartesian_product;
 
 struct Shaped {
   Dims sizes;
@@ -53,14 +55,9 @@ std::vector<Shaped> Images() {
 }
 
 void EmitPairs(UfuncCalls& calls, absl::Span<const Shaped> operands, const DtypePairs& dtypes) {
-  for (const auto& [lhs_dtype, rhs_dtype] : dtypes) {
-    for (const Shaped& lhs : operands) {
-      for (const Shaped& rhs : operands) {
-        // Two 0-dim operands are mixed-dtype's.
-        if (!lhs.sizes.empty() || !rhs.sizes.empty())
-          calls.Plain(lhs.Of(lhs_dtype), rhs.Of(rhs_dtype));
-      }
-    }
+  for (const auto [pair, lhs, rhs] : cartesian_product(dtypes, operands, operands)) {
+    if (lhs.sizes.empty() && rhs.sizes.empty()) continue;  // Two 0-dim operands are mixed-dtype's.
+    calls.Plain(lhs.Of(pair.first), rhs.Of(pair.second));
   }
 }
 
@@ -74,21 +71,19 @@ void EmitBothWays(UfuncCalls& calls, const Value& a, const Value& b) {
 // strides.
 void EmitStacked(UfuncCalls& calls, int rank, Dtype dtype, Dtype vector_dtype) {
   const Dims full = {2, 3, 2, 3};
-  Arrangement arrangement{.order = Dims(rank)};
-  std::iota(arrangement.order.begin(), arrangement.order.end(), 0);
+  const Dims dims = RowMajorOrder(rank);
+  Dims order = dims;
   do {
-    for (int unit = 0; unit < rank; ++unit) {
+    for (const auto [unit, expanded] : cartesian_product(dims, dims)) {
+      if (expanded == unit) continue;
       Dims sizes(full.end() - rank, full.end());
       sizes[unit] = 1;
-      for (int expanded = 0; expanded < rank; ++expanded) {
-        if (expanded == unit) continue;
-        // Expanding a view leaves its other strides as they were.
-        Tensor tensor = Arrange(dtype, sizes, arrangement);
-        tensor.strides[expanded] = 0;
-        EmitBothWays(calls, tensor, MakeTensor(vector_dtype, {full.back()}));
-      }
+      // Expanding a view leaves its other strides as they were.
+      Tensor tensor = Arrange(dtype, sizes, {.order = order});
+      tensor.strides[expanded] = 0;
+      EmitBothWays(calls, tensor, MakeTensor(vector_dtype, {full.back()}));
     }
-  } while (std::next_permutation(arrangement.order.begin(), arrangement.order.end()));
+  } while (std::ranges::next_permutation(order).found);
 }
 
 void EmitRanks(UfuncCalls& calls) {

@@ -1,6 +1,5 @@
 // Random cases. The draws do not depend on the op, so ops with one fault fail on the same cases.
 
-#include <numeric>
 #include <random>
 
 #include "metagate/samples/arrangement.h"
@@ -62,8 +61,7 @@ class RandomCalls {
   }
 
   Value DrawTensor(Dtype dtype, const Dims& sizes, bool written = false) {
-    Arrangement arrangement{.order = Dims(sizes.size())};
-    std::iota(arrangement.order.begin(), arrangement.order.end(), 0);
+    Arrangement arrangement{.order = RowMajorOrder(sizes.size())};
     const bool permuted = !OneIn(3);
     for (size_t d = 0; d < sizes.size(); ++d) {
       if (permuted) std::swap(arrangement.order[d], arrangement.order[Below(d + 1)]);
