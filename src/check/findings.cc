@@ -10,10 +10,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "metagate/check/promotion_oracle.h"
-#include "metagate/check/shrink.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/samples/smaller.h"
 
 namespace metagate {
 namespace {

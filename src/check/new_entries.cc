@@ -7,10 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "metagate/check/condition_facts.h"
 #include "metagate/check/evidence.h"
-#include "metagate/check/shrink.h"
 #include "metagate/check/symptom.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/samples/smaller.h"
 
 namespace metagate {
 namespace {

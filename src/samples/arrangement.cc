@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
+
+#include "metagate/core/saturating.h"
 
 namespace metagate {
 
@@ -11,19 +14,23 @@ Dims RowMajorOrder(size_t rank) {
   return order;
 }
 
-Tensor Arrange(Dtype dtype, absl::Span<const int64_t> sizes, const Arrangement& arrangement) {
-  Tensor tensor{.dtype = dtype,
-                .sizes = Dims(sizes.begin(), sizes.end()),
-                .strides = Dims(sizes.size()),
-                .offset = arrangement.offset};
+void Rearrange(Tensor& tensor, Dims sizes, const Arrangement& arrangement) {
+  tensor.strides.assign(sizes.size(), 0);
   int64_t stride = 1;
   for (size_t i = sizes.size(); i-- > 0;) {
     const size_t d = arrangement.order.empty() ? i : arrangement.order[i];
     if ((arrangement.expanded >> d & 1) != 0) continue;
-    if ((arrangement.gapped >> d & 1) != 0) stride *= 2;
+    if ((arrangement.gapped >> d & 1) != 0) stride = SaturatingMultiply(stride, 2);
     tensor.strides[d] = stride;
-    stride *= std::max<int64_t>(sizes[d], 1);
+    stride = SaturatingMultiply(stride, std::max<int64_t>(sizes[d], 1));
   }
+  tensor.sizes = std::move(sizes);
+  tensor.offset = arrangement.offset;
+}
+
+Tensor Arrange(Dtype dtype, absl::Span<const int64_t> sizes, const Arrangement& arrangement) {
+  Tensor tensor{.dtype = dtype};
+  Rearrange(tensor, Dims(sizes.begin(), sizes.end()), arrangement);
   return tensor;
 }
 

@@ -19,6 +19,9 @@ struct Arrangement {
 // 0, 1, 2, ...
 Dims RowMajorOrder(size_t rank);
 
+// Gives the tensor these sizes, and the strides and offset that the arrangement makes of them.
+void Rearrange(Tensor& tensor, Dims sizes, const Arrangement& arrangement);
+
 Tensor Arrange(Dtype dtype, absl::Span<const int64_t> sizes, const Arrangement& arrangement = {});
 
 // The arrangement closest to the tensor's. It does not keep overlaps, or the width of a gap.

@@ -4,8 +4,8 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "metagate/check/promotion_oracle.h"
-#include "metagate/check/shrink.h"
 #include "metagate/core/notation.h"
+#include "metagate/samples/smaller.h"
 
 namespace metagate {
 namespace {

@@ -1,13 +1,14 @@
 #include "metagate/samples/vary/draft.h"
 
 #include <algorithm>
-#include <numeric>
+#include <functional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/samples/arrangement.h"
 
 namespace metagate::vary {
 namespace {
@@ -209,25 +210,14 @@ bool NamesDimensions(const Parameter& parameter) {
          !NameHas(parameter, {"head", "hidden", "embed", "rot", "size", "model"});
 }
 
-Dims StridesInOrder(const Dims& sizes, const Dims& order) {
-  Dims ordered;
-  for (const int64_t dim : order) ordered.push_back(sizes[dim]);
-  const Dims packed = DefaultStrides(ordered);
-  Dims strides(sizes.size());
-  for (int i = 0; i < order.size(); ++i) strides[order[i]] = packed[i];
-  return strides;
-}
-
 void Resize(Tensor& tensor, Dims sizes) {
   if (sizes == tensor.sizes) return;
-  Dims order(sizes.size());
-  std::iota(order.begin(), order.end(), 0);
+  // Not ArrangementOf's order, which settles equal strides otherwise: pins depend on this one.
+  Dims order = RowMajorOrder(sizes.size());
   if (sizes.size() == tensor.sizes.size() && !absl::c_linear_search(tensor.strides, 0)) {
-    absl::c_stable_sort(
-        order, [&](int64_t a, int64_t b) { return tensor.strides[a] > tensor.strides[b]; });
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t d) { return tensor.strides[d]; });
   }
-  tensor.strides = StridesInOrder(sizes, order);
-  tensor.sizes = std::move(sizes);
+  Rearrange(tensor, std::move(sizes), {.order = order, .offset = tensor.offset});
   tensor.storage = 0;
   if (tensor.rank() > 0) tensor.device = Symbol();  // Only a 0-dim tensor may stay behind.
 }

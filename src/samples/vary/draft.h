@@ -80,9 +80,6 @@ bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view
 // Whether the parameter's ints name dimensions.
 bool NamesDimensions(const Parameter& parameter);
 
-// Dense strides under which the dimensions lie in `order`, outermost first.
-Dims StridesInOrder(const Dims& sizes, const Dims& order);
-
 // Gives the tensor new sizes and dense strides, in the old order if the rank stays.
 void Resize(Tensor& tensor, Dims sizes);
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/samples/arrangement.h"
 #include "metagate/samples/vary/change.h"
 
 namespace metagate::vary {
@@ -12,10 +12,9 @@ namespace {
 
 // Lays the dimensions out in the order that `shuffle` makes of 0, 1, 2, ...
 void Reorder(Tensor& tensor, void (*shuffle)(Dims& order)) {
-  Dims order(tensor.sizes.size());
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = RowMajorOrder(tensor.rank());
   shuffle(order);
-  tensor.strides = StridesInOrder(tensor.sizes, order);
+  Rearrange(tensor, tensor.sizes, {.order = order, .offset = tensor.offset});
 }
 
 void Reverse(Tensor& tensor) {

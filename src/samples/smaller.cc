@@ -1,4 +1,4 @@
-#include "metagate/check/shrink.h"
+#include "metagate/samples/smaller.h"
 
 #include <algorithm>
 #include <set>
@@ -9,12 +9,6 @@
 
 namespace metagate {
 namespace {
-
-void Resize(Tensor& tensor, const Dims& sizes, const Arrangement& arrangement) {
-  tensor.strides = Arrange(tensor.dtype, sizes, arrangement).strides;
-  tensor.sizes = sizes;
-  tensor.offset = arrangement.offset;
-}
 
 // `from_right` counts from 1, since operands are aligned on the right.
 void DropDimension(Tensor& tensor, int from_right) {
@@ -27,14 +21,14 @@ void DropDimension(Tensor& tensor, int from_right) {
 void ReplaceSize(Tensor& tensor, int64_t from, int64_t to) {
   Dims sizes = tensor.sizes;
   std::replace(sizes.begin(), sizes.end(), from, to);
-  if (sizes != tensor.sizes) Resize(tensor, sizes, ArrangementOf(tensor));
+  if (sizes != tensor.sizes) Rearrange(tensor, sizes, ArrangementOf(tensor));
 }
 
 // The same order of dimensions, and the same expanded ones, without gaps.
 void Pack(Tensor& tensor) {
   Arrangement arrangement = ArrangementOf(tensor);
   arrangement.gapped = 0;
-  Resize(tensor, Dims(tensor.sizes), arrangement);
+  Rearrange(tensor, tensor.sizes, arrangement);
 }
 
 // Dtypes that surprise nobody, the plainest first. An unusual one in an example suggests that the

@@ -1,5 +1,5 @@
-#ifndef METAGATE_CHECK_SHRINK_H_
-#define METAGATE_CHECK_SHRINK_H_
+#ifndef METAGATE_SAMPLES_SMALLER_H_
+#define METAGATE_SAMPLES_SMALLER_H_
 
 #include <array>
 #include <cstdint>
@@ -20,4 +20,4 @@ std::vector<Case> SimplerCases(const Case& call);
 
 }  // namespace metagate
 
-#endif  // METAGATE_CHECK_SHRINK_H_
+#endif  // METAGATE_SAMPLES_SMALLER_H_
