@@ -210,6 +210,13 @@ bool NamesDimensions(const Parameter& parameter) {
          !NameHas(parameter, {"head", "hidden", "embed", "rot", "size", "model"});
 }
 
+// A word more or less changes the variations of some op, and so its pins.
+bool NamesIndices(const Parameter& parameter, bool loosely) {
+  return NameHas(parameter, {"index", "indices", "idx", "ids", "offsets", "positions"}) ||
+         (loosely ? NameHas(parameter, {"ind", "len", "offset", "pos"})
+                  : NameHas(parameter, {"label"}));
+}
+
 void Resize(Tensor& tensor, Dims sizes) {
   if (sizes == tensor.sizes) return;
   // Not ArrangementOf's order, which settles equal strides otherwise: pins depend on this one.

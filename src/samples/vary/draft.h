@@ -80,6 +80,9 @@ bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view
 // Whether the parameter's ints name dimensions.
 bool NamesDimensions(const Parameter& parameter);
 
+// Whether the name suggests a tensor of indices. `loosely` suits a guess that has others behind it.
+bool NamesIndices(const Parameter& parameter, bool loosely);
+
 // Gives the tensor new sizes and dense strides, in the old order if the rank stays.
 void Resize(Tensor& tensor, Dims sizes);
 

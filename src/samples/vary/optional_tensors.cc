@@ -45,8 +45,7 @@ std::vector<Dtype> PlausibleDtypes(const Draft& draft, const Parameter& paramete
   std::vector<Dtype> dtypes;
   if (parameter.mutated && draft.result) dtypes.push_back(draft.result->dtype);
   if (NameHas(parameter, {"mask"})) dtypes.push_back(Dtype::kBool);
-  if (NameHas(parameter, {"ind", "idx", "ids", "len", "offset", "pos"}))
-    dtypes.push_back(Dtype::kI64);
+  if (NamesIndices(parameter, /*loosely=*/true)) dtypes.push_back(Dtype::kI64);
   const Tensor* main = MainTensor(draft);
   dtypes.insert(dtypes.end(), {main != nullptr ? main->dtype : Dtype::kF32, Dtype::kF32,
                                Dtype::kI64, Dtype::kI32, Dtype::kBool});

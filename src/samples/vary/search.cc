@@ -21,9 +21,7 @@ constexpr int64_t kCommonSize = 4;
 Value GuessElement(const Parameter& parameter) {
   switch (parameter.type) {
     case Parameter::kTensor:
-      if (NameHas(parameter, {"index", "indices", "idx", "ids", "offsets", "label", "positions"})) {
-        return MakeTensor(Dtype::kI64, {kCommonSize});
-      }
+      if (NamesIndices(parameter, /*loosely=*/false)) return MakeTensor(Dtype::kI64, {kCommonSize});
       if (NameHas(parameter, {"bias", "mean", "var"}))
         return MakeTensor(Dtype::kF32, {kCommonSize});
       return MakeTensor(NameHas(parameter, {"mask", "cond"}) ? Dtype::kBool : Dtype::kF32,
