@@ -112,8 +112,7 @@ class NotationParser {
     const std::string name = NormalName(spelled);
     if (name == "none") return None{};
     if (name == "true" || name == "false") return name == "true";
-    if (std::find(std::begin(kBareWords), std::end(kBareWords), name) != std::end(kBareWords))
-      return Word{Symbol(name)};
+    if (std::ranges::count(kBareWords, name) > 0) return Word{Symbol(name)};
     // In an outcome, a bare unknown name is far more likely a mistyped status than a dtype.
     if (!StartsAsName(name) || NotationScanner(name).Number() ||
         (in_outcome_ && in_.Peek() != '[')) {

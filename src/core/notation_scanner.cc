@@ -34,8 +34,8 @@ void AppendCodePoint(uint32_t code, std::string& out) {
 
 void NotationScanner::FailAt(size_t position, absl::string_view cause) {
   if (ok()) {
-    const auto column = 1 + std::count_if(text_.begin(), text_.begin() + position,
-                                          [](char c) { return (c & 0xC0) != 0x80; });
+    const auto column = 1 + std::ranges::count_if(text_.substr(0, position),
+                                                  [](char c) { return (c & 0xC0) != 0x80; });
     status_ = absl::InvalidArgumentError(absl::StrCat(column, ": ", cause));
   }
   at_ = text_.size();

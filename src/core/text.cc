@@ -105,7 +105,7 @@ std::string UnknownName(absl::string_view what, absl::string_view name,
 }
 
 std::string ShellQuote(absl::string_view word) {
-  const bool plain = !word.empty() && std::all_of(word.begin(), word.end(), [](char c) {
+  const bool plain = !word.empty() && std::ranges::all_of(word, [](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains("_-+./:,@=", c);
   });
   if (plain) return std::string(word);

@@ -63,7 +63,7 @@ absl::StatusOr<std::vector<std::string>> FindFindingFolders(const std::string& f
     found.insert(found.end(), below.begin(), below.end());
   }
   if (error) return FileError(folder, "read", error.value());
-  std::sort(found.begin(), found.end());
+  std::ranges::sort(found);
   return found;
 }
 

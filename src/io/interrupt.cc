@@ -1,6 +1,6 @@
 #include "metagate/io/interrupt.h"
 
-#include <algorithm>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -36,7 +36,7 @@ std::unique_lock<std::recursive_mutex> DeferInterrupt() {
 void RunInterruptCleanups() {
   TheCleanups().mutex.lock();  // For good: no other thread may start what was just undone.
   const auto pending = TheCleanups().pending;
-  std::for_each(pending.rbegin(), pending.rend(), [](const auto* cleanup) { (*cleanup)(); });
+  for (const auto* cleanup : std::views::reverse(pending)) (*cleanup)();
 }
 
 }  // namespace metagate

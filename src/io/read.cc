@@ -47,7 +47,7 @@ absl::Status ForEachPiece(const std::string& path, int64_t max_bytes,
 // An error at the end of `before`, which starts at the start of line `number`.
 absl::Status ErrorAfter(const std::string& path, int64_t number, absl::string_view before,
                         absl::string_view cause) {
-  number += std::count(before.begin(), before.end(), '\n');
+  number += std::ranges::count(before, '\n');
   const size_t line_start = before.rfind('\n') + 1;
   return absl::InvalidArgumentError(
       absl::StrCat(InputName(path), ":", number, ":", before.size() - line_start + 1, ": ", cause));

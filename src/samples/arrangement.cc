@@ -1,6 +1,7 @@
 #include "metagate/samples/arrangement.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -36,9 +37,8 @@ Tensor Arrange(Dtype dtype, absl::Span<const int64_t> sizes, const Arrangement& 
 
 Arrangement ArrangementOf(const Tensor& tensor) {
   Arrangement arrangement{.order = RowMajorOrder(tensor.rank()), .offset = tensor.offset};
-  std::stable_sort(arrangement.order.begin(), arrangement.order.end(), [&](int64_t a, int64_t b) {
-    return std::pair(tensor.strides[a], tensor.sizes[a] > 1) >
-           std::pair(tensor.strides[b], tensor.sizes[b] > 1);
+  std::ranges::stable_sort(arrangement.order, std::greater(), [&](int64_t d) {
+    return std::pair(tensor.strides[d], tensor.sizes[d] > 1);
   });
   int64_t packed = 1;
   for (size_t i = tensor.sizes.size(); i-- > 0;) {

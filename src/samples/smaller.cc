@@ -20,7 +20,7 @@ void DropDimension(Tensor& tensor, int from_right) {
 
 void ReplaceSize(Tensor& tensor, int64_t from, int64_t to) {
   Dims sizes = tensor.sizes;
-  std::replace(sizes.begin(), sizes.end(), from, to);
+  std::ranges::replace(sizes, from, to);
   if (sizes != tensor.sizes) Rearrange(tensor, sizes, ArrangementOf(tensor));
 }
 
@@ -37,8 +37,7 @@ constexpr Dtype kPlainDtypes[] = {Dtype::kF32, Dtype::kI64, Dtype::kF16,
                                   Dtype::kI32, Dtype::kF64, Dtype::kC64};
 
 int64_t Oddness(Dtype dtype) {
-  const auto place =
-      std::find(std::begin(kPlainDtypes), std::end(kPlainDtypes), dtype) - std::begin(kPlainDtypes);
+  const auto place = std::ranges::find(kPlainDtypes, dtype) - std::begin(kPlainDtypes);
   return place + (IsStandard(dtype) ? 0 : 1);
 }
 
@@ -68,8 +67,7 @@ class StepCollector {
   }
 
   std::vector<Case> Take() {
-    std::stable_sort(steps_.begin(), steps_.end(),
-                     [](const auto& a, const auto& b) { return a.first < b.first; });
+    std::ranges::stable_sort(steps_, {}, &std::pair<Complexity, Case>::first);
     std::vector<Case> cases;
     cases.reserve(steps_.size());
     for (auto& [complexity, candidate] : steps_) cases.push_back(std::move(candidate));

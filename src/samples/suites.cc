@@ -38,7 +38,7 @@ constexpr SuitePart kSuiteParts[] = {
 };
 
 bool InAnySuite(const SuitePart& part, absl::Span<const std::string> suites) {
-  return std::any_of(suites.begin(), suites.end(), [&](const std::string& suite) {
+  return std::ranges::any_of(suites, [&](const std::string& suite) {
     return suite == "all" || (suite == "default" && part.quick) || suite == part.suite;
   });
 }
@@ -81,7 +81,7 @@ absl::StatusOr<Sampler> SuiteSampler(absl::Span<const std::string> suites,
   std::vector<std::string> known;
   for (const SuiteInfo& suite : Suites()) known.push_back(suite.name);
   for (const std::string& suite : suites) {
-    if (std::find(known.begin(), known.end(), suite) == known.end()) {
+    if (std::ranges::count(known, suite) == 0) {
       return absl::InvalidArgumentError(UnknownName("suite", suite, known));
     }
   }
@@ -99,9 +99,8 @@ absl::StatusOr<Sampler> SuiteSampler(absl::Span<const std::string> suites,
 }
 
 bool CoversDefault(absl::Span<const std::string> suites) {
-  return std::all_of(std::begin(kSuiteParts), std::end(kSuiteParts), [&](const SuitePart& part) {
-    return !part.quick || InAnySuite(part, suites);
-  });
+  return std::ranges::all_of(
+      kSuiteParts, [&](const SuitePart& part) { return !part.quick || InAnySuite(part, suites); });
 }
 
 UfuncCalls::UfuncCalls(const Op& op, CaseSink sink)

@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/notation.h"
@@ -125,7 +124,7 @@ Ways Assign(const Draft& draft, Slot slot, const Value& value) {
     Draft way = ways[0];
     for (const Slot each : TensorSlots(way)) {
       Dims sizes = TensorAt(way, each)->sizes;
-      absl::c_replace(sizes, *from, *to);
+      std::ranges::replace(sizes, *from, *to);
       Resize(*TensorAt(way, each), std::move(sizes));
     }
     ways.push_back(std::move(way));
@@ -153,7 +152,7 @@ Ways NegateDimensions(Draft draft, int index) {
     if (dim != nullptr) *dim += *dim < 0 ? rank : -rank;
   };
   negate(draft.values[index]);
-  if (List* list = draft.values[index].As<List>()) absl::c_for_each(*list, negate);
+  if (List* list = draft.values[index].As<List>()) std::ranges::for_each(*list, negate);
   return {std::move(draft)};
 }
 
@@ -161,8 +160,8 @@ Ways NegateDimensions(Draft draft, int index) {
 Value NextElement(const Draft& draft, const Parameter& parameter, const List& list) {
   const int64_t rank = MainRank(draft);
   for (int64_t dim = 0; NamesDimensions(parameter) && dim < rank; ++dim) {
-    if (!absl::c_linear_search(list, Value(dim)) &&
-        !absl::c_linear_search(list, Value(dim - rank))) {
+    if (std::ranges::count(list, Value(dim)) == 0 &&
+        std::ranges::count(list, Value(dim - rank)) == 0) {
       return dim;
     }
   }
@@ -186,7 +185,7 @@ constexpr ListEdit kListEdits[] = {
     {"lengthened", 3, 7},
     {"shortened", 1, 0, [](List& list) { list.resize(1); }},
     {"shortened", 2, 0, [](List& list) { list.erase(list.begin()); }},
-    {"reversed", 1, 0, [](List& list) { absl::c_reverse(list); }},
+    {"reversed", 1, 0, [](List& list) { std::ranges::reverse(list); }},
 };
 
 // Edits the list; failing that, all lists of its length with it.
@@ -347,7 +346,7 @@ Ways Repairs(const Draft& refused) {
   // An argument may reach into the storage around a view.
   TensorAt(ways.emplace_back(refused), all.front())->offset += 8;
   for (const int64_t size : distinct) {
-    resize(all, [&](Dims& sizes) { absl::c_replace(sizes, size, size * 2); });
+    resize(all, [&](Dims& sizes) { std::ranges::replace(sizes, size, size * 2); });
   }
   for (const Slot slot : TellingSlots(refused)) {
     for (int dim = 0; all.size() > 1 && dim < TensorAt(refused, slot)->rank(); ++dim) {
@@ -361,7 +360,7 @@ Ways Repairs(const Draft& refused) {
       resize({slot}, [&](Dims& sizes) { sizes[0] = size; });
     }
   }
-  resize(all, [](Dims& sizes) { absl::c_fill(sizes, 4); });
+  resize(all, [](Dims& sizes) { std::ranges::fill(sizes, 4); });
   return ways;
 }
 

@@ -5,7 +5,6 @@
 #include <functional>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "metagate/core/limits.h"
 
 namespace metagate::vary {
@@ -33,9 +32,7 @@ std::vector<Place> Places(const Draft& draft) {
 
 Axis Join(Axis axis, const Axis& more) {
   for (const Link& link : more) {
-    if (absl::c_none_of(axis, [&](const Link& had) { return had.place == link.place; })) {
-      axis.push_back(link);
-    }
+    if (std::ranges::count(axis, link.place, &Link::place) == 0) axis.push_back(link);
   }
   return axis;
 }
@@ -48,7 +45,7 @@ std::vector<Axis> RelatedSizes(const Draft& draft, const std::vector<Place>& pla
   std::vector<Axis> scaled;
   std::vector<Axis> shifted;
   const auto add = [&](std::vector<Axis>& groups, const Link& link) {
-    const auto group = absl::c_find_if(groups, [&](const Axis& axis) {
+    const auto group = std::ranges::find_if(groups, [&](const Axis& axis) {
       return SizeAt(draft, axis[0].place) == SizeAt(draft, link.place);
     });
     if (group != groups.end()) {
@@ -67,9 +64,7 @@ std::vector<Axis> RelatedSizes(const Draft& draft, const std::vector<Place>& pla
     }
     add(shifted, {place, 1, 1, other - size});
   }
-  absl::c_stable_sort(shifted, [](const Axis& a, const Axis& b) {
-    return std::abs(a[0].plus) < std::abs(b[0].plus);
-  });
+  std::ranges::stable_sort(shifted, {}, [](const Axis& axis) { return std::abs(axis[0].plus); });
   std::vector<Axis> groups = scaled;
   groups.insert(groups.end(), {multiples, parts, Join(multiples, parts)});
   groups.insert(groups.end(), shifted.begin(), shifted.end());
@@ -118,7 +113,7 @@ std::vector<Axis> GuessAxes(const Draft& draft, Place anchor) {
   }
   std::vector<Axis> distinct;
   for (Axis& guess : guesses) {
-    if (!absl::c_linear_search(distinct, guess)) distinct.push_back(std::move(guess));
+    if (std::ranges::count(distinct, guess) == 0) distinct.push_back(std::move(guess));
   }
   return distinct;
 }
@@ -168,7 +163,7 @@ std::vector<Axis> FindAxes(const Draft& draft, int effort, Prober& prober) {
   constexpr int kMostAxes = 24;
   std::vector<Axis> axes;
   const auto add = [&](const Axis& axis) {
-    if (absl::c_none_of(axes, [&](const Axis& had) { return SamePlaces(had, axis); })) {
+    if (std::ranges::none_of(axes, [&](const Axis& had) { return SamePlaces(had, axis); })) {
       axes.push_back(axis);
     }
   };
@@ -176,7 +171,7 @@ std::vector<Axis> FindAxes(const Draft& draft, int effort, Prober& prober) {
   for (const Slot slot : TellingSlots(draft)) {
     for (int dim = 0; dim < TensorAt(draft, slot)->rank() && axes.size() < kMostAxes; ++dim) {
       const Place anchor{slot, dim};
-      if (absl::c_any_of(covered, [&](const Link& link) { return link.place == anchor; })) continue;
+      if (std::ranges::count(covered, anchor, &Link::place) > 0) continue;
       const int64_t size = SizeAt(draft, anchor);
       std::vector<Axis> guesses = GuessAxes(draft, anchor);
       if (guesses.size() > effort) guesses.resize(effort);
@@ -204,7 +199,7 @@ Draft Shrink(Draft draft, Prober& prober) {
   constexpr int64_t kSmallEnough = 2048;
   constexpr int kMostGuesses = 16;
   Dims sizes = DistinctSizes(draft);
-  absl::c_sort(sizes, std::greater<>());
+  std::ranges::sort(sizes, std::greater<>());
   int64_t smallest = 3;
   for (const int64_t size : sizes) {
     if (LargestTensor(draft) <= kSmallEnough || size <= 4) break;
@@ -214,7 +209,7 @@ Draft Shrink(Draft draft, Prober& prober) {
     std::erase_if(guesses,
                   [&](const Axis& guess) { return Join(guess, equal).size() > guess.size(); });
     if (guesses.size() > kMostGuesses) guesses.resize(kMostGuesses);
-    while (absl::c_linear_search(DistinctSizes(draft), smallest)) ++smallest;
+    while (std::ranges::count(DistinctSizes(draft), smallest) > 0) ++smallest;
     Ways ways;
     for (const int64_t small : Dims{smallest, 8, 16, 32, 128, 256, size / 8, size / 2}) {
       if (small >= size || small < 2) continue;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/limits.h"
 
@@ -39,7 +38,7 @@ void VariationSet::Add(Case call, const std::vector<Symbol>& traits) {
   if (entry->second < 0) return;
   std::vector<Symbol>& had = variations_[entry->second].traits;
   for (const Symbol trait : traits) {
-    if (!absl::c_linear_search(had, trait)) had.push_back(trait);
+    if (std::ranges::count(had, trait) == 0) had.push_back(trait);
   }
 }
 
@@ -79,7 +78,7 @@ Ways Catalogue::UsableWays(const Trial& trial, bool repair, int effort,
       continue;
     }
     if (LargestTensor(way) > largest_tensor_ ||
-        absl::c_any_of(usable, [&](const Draft& had) { return had.values == way.values; }) ||
+        std::ranges::count(usable, way.values, &Draft::values) > 0 ||
         !CheckLimits(ToCase(way)).ok()) {
       continue;
     }

@@ -4,7 +4,6 @@
 #include <functional>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -55,8 +54,7 @@ int ParameterFor(const Argument& argument, int position, std::vector<Parameter>&
   if (!by_keyword && position < parameters.size() && !parameters[position].keyword_only) {
     return position;
   }
-  const auto named = absl::c_find_if(
-      parameters, [&](const Parameter& parameter) { return parameter.name == argument.keyword; });
+  const auto named = std::ranges::find(parameters, argument.keyword, &Parameter::name);
   if (by_keyword && named != parameters.end()) return named - parameters.begin();
   const int index = by_keyword ? static_cast<int>(parameters.size()) : position;
   parameters.insert(parameters.begin() + index,
@@ -192,7 +190,7 @@ Dims DistinctSizes(const Draft& draft) {
   Dims distinct;
   for (const Slot slot : TellingSlots(draft)) {
     for (const int64_t size : TensorAt(draft, slot)->sizes) {
-      if (distinct.size() < kMost && !absl::c_linear_search(distinct, size))
+      if (distinct.size() < kMost && std::ranges::count(distinct, size) == 0)
         distinct.push_back(size);
     }
   }
@@ -201,8 +199,8 @@ Dims DistinctSizes(const Draft& draft) {
 
 bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view> parts) {
   const std::string name = absl::AsciiStrToLower(parameter.name.view());
-  return absl::c_any_of(parts,
-                        [&](absl::string_view part) { return absl::StrContains(name, part); });
+  return std::ranges::any_of(parts,
+                             [&](absl::string_view part) { return absl::StrContains(name, part); });
 }
 
 bool NamesDimensions(const Parameter& parameter) {
@@ -221,7 +219,7 @@ void Resize(Tensor& tensor, Dims sizes) {
   if (sizes == tensor.sizes) return;
   // Not ArrangementOf's order, which settles equal strides otherwise: pins depend on this one.
   Dims order = RowMajorOrder(sizes.size());
-  if (sizes.size() == tensor.sizes.size() && !absl::c_linear_search(tensor.strides, 0)) {
+  if (sizes.size() == tensor.sizes.size() && std::ranges::count(tensor.strides, 0) == 0) {
     std::ranges::stable_sort(order, std::greater(), [&](int64_t d) { return tensor.strides[d]; });
   }
   Rearrange(tensor, std::move(sizes), {.order = order, .offset = tensor.offset});

@@ -1,7 +1,7 @@
+#include <algorithm>
 #include <array>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/samples/vary/change.h"
@@ -57,10 +57,10 @@ void AddCommonDtypes(const Draft& draft, const std::vector<RankedDtype>& dtypes,
   std::vector<Dtype> seen;
   for (const Slot leader : slots) {
     const Dtype old = TensorAt(draft, leader)->dtype;
-    if (absl::c_linear_search(seen, old)) continue;
+    if (std::ranges::count(seen, old) > 0) continue;
     seen.push_back(old);
-    const auto sharing =
-        absl::c_count_if(slots, [&](Slot slot) { return TensorAt(draft, slot)->dtype == old; });
+    const auto sharing = std::ranges::count_if(
+        slots, [&](Slot slot) { return TensorAt(draft, slot)->dtype == old; });
     const bool main = leader == slots.front();
     if (sharing == 1 && !main) continue;
     const std::string who = sharing == 1              ? NameOf(draft, leader)

@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "metagate/samples/vary/axes.h"
 #include "metagate/samples/vary/mixer.h"
 
@@ -77,16 +76,14 @@ class Explorer {
       keys[trial.change] = {plan_.turn > 0 ? (tier + (trial.change + plan_.turn) % 3) / 2 : tier,
                             nth};
     }
-    const auto by_key = [&](const Trial& a, const Trial& b) {
-      return keys[a.change] < keys[b.change];
-    };
-    absl::c_stable_sort(trials, by_key);
+    const auto key = [&](const Trial& trial) { return keys[trial.change]; };
+    std::ranges::stable_sort(trials, {}, key);
     std::map<std::pair<int, int>, int> of_family;
     for (const Trial& trial : trials) {
       auto& [tier, nth] = keys[trial.change];
       nth = of_family[{tier, ChangeOf(trial.change).family}]++;
     }
-    absl::c_stable_sort(trials, by_key);
+    std::ranges::stable_sort(trials, {}, key);
   }
 
   // Emits single changes, refused ones too, until there are `limit`; returns those left untried.
@@ -176,8 +173,8 @@ class Explorer {
       for (int id = 0; id < catalogue_.size(); ++id) {
         if (ChangeOf(id).family == Change::kLayout &&
             catalogue_[id].state == Catalogue::Entry::kUntried &&
-            absl::c_none_of(trials, [&](const Trial& trial) { return trial.change == id; }) &&
-            !catalogue_.Apply(seed_, id) && catalogue_.Apply(opener, id)) {
+            std::ranges::count(trials, id, &Trial::change) == 0 && !catalogue_.Apply(seed_, id) &&
+            catalogue_.Apply(opener, id)) {
           trials.push_back({opener, id});
         }
       }
@@ -233,7 +230,7 @@ class Explorer {
       for (const int common : commons)
         chains.push_back({cost(common) + cost(mode) - 1, {-1, common, mode}});
     }
-    absl::c_stable_sort(chains, [](const Chain& a, const Chain& b) { return a.cost < b.cost; });
+    std::ranges::stable_sort(chains, {}, &Chain::cost);
     return chains;
   }
 

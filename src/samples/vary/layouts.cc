@@ -2,7 +2,6 @@
 #include <array>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/samples/arrangement.h"
 #include "metagate/samples/vary/change.h"
@@ -18,12 +17,13 @@ void Reorder(Tensor& tensor, void (*shuffle)(Dims& order)) {
 }
 
 void Reverse(Tensor& tensor) {
-  Reorder(tensor, [](Dims& order) { absl::c_reverse(order); });
+  Reorder(tensor, [](Dims& order) { std::ranges::reverse(order); });
 }
 
 void MakeChannelsLast(Tensor& tensor) {
-  Reorder(tensor,
-          [](Dims& order) { std::rotate(order.begin() + 1, order.begin() + 2, order.end()); });
+  Reorder(tensor, [](Dims& order) {
+    std::ranges::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  });
 }
 
 void Gap(Tensor& tensor) {
@@ -34,7 +34,7 @@ void Gap(Tensor& tensor) {
 void PadRows(Tensor& tensor) {
   Tensor wider = tensor;
   Dims sizes = tensor.sizes;
-  sizes[absl::c_min_element(tensor.strides) - tensor.strides.begin()] += 3;
+  sizes[std::ranges::min_element(tensor.strides) - tensor.strides.begin()] += 3;
   Resize(wider, sizes);
   tensor.strides = wider.strides;
 }
@@ -79,18 +79,16 @@ constexpr auto kVariedLayouts = std::to_array<Layout>({
     {"permuted", 2, 3, [](Tensor& t) { Reorder(t, [](Dims& o) { std::swap(o[0], o[1]); }); }},
     {"permuted", 2, 4, [](Tensor& t) { Reorder(t, [](Dims& o) { std::swap(o[1], o[2]); }); }},
     {"permuted", 2, 3,
-     [](Tensor& t) { Reorder(t, [](Dims& o) { std::rotate(o.begin(), o.end() - 1, o.end()); }); }},
+     [](Tensor& t) { Reorder(t, [](Dims& o) { std::ranges::rotate(o, o.end() - 1); }); }},
     {"permuted", 2, 3,
-     [](Tensor& t) {
-       Reorder(t, [](Dims& o) { std::rotate(o.begin(), o.begin() + 1, o.end()); });
-     }},
+     [](Tensor& t) { Reorder(t, [](Dims& o) { std::ranges::rotate(o, o.begin() + 1); }); }},
     {"gapped", 1, 2, PadRows},
     {"permuted and gapped", 2, 2, [](Tensor& t) { Reverse(t), Gap(t); }},
     {"channels-last and gapped", 2, 4, [](Tensor& t) { MakeChannelsLast(t), PadRows(t); }, 5},
     {"expanded", 2, 2, [](Tensor& t) { Expand(t, t.rank() - 1); }, 8, true},
     {"expanded", 2, 3, [](Tensor& t) { Expand(t, 1); }, 8, true},
-    {"expanded", 2, 2, [](Tensor& t) { absl::c_fill(t.strides, 0); }, 8, true},
-    {"overlapping", 3, 2, [](Tensor& t) { absl::c_fill(t.strides, 1); }, 8, true},
+    {"expanded", 2, 2, [](Tensor& t) { std::ranges::fill(t.strides, 0); }, 8, true},
+    {"overlapping", 3, 2, [](Tensor& t) { std::ranges::fill(t.strides, 1); }, 8, true},
     {"with odd strides on sizes of 1", 1, 1, OddUnitStrides},
     {"offset", 3, 0, [](Tensor& t) { t.offset += 16; }},
 });
@@ -107,8 +105,8 @@ Draft LayOut(Draft draft, const std::vector<Slot>& slots, const Layout& layout) 
 }
 
 bool AnyFits(const Draft& draft, const Layout& layout) {
-  return absl::c_any_of(TensorSlots(draft),
-                        [&](Slot slot) { return layout.Fits(*TensorAt(draft, slot)); });
+  return std::ranges::any_of(TensorSlots(draft),
+                             [&](Slot slot) { return layout.Fits(*TensorAt(draft, slot)); });
 }
 
 // The layout on all tensors or, failing that, on one; the rank is raised if it has to be.
@@ -145,7 +143,7 @@ Ways ShareStorage(Draft draft, Slot first, Slot second) {
 void AddSharedStorage(const Draft& draft, Changes& changes) {
   const std::vector<Slot> slots = TellingSlots(draft);
   for (auto second = slots.begin(); second != slots.end(); ++second) {
-    const auto first = std::find_if(slots.begin(), second, [&](Slot slot) {
+    const auto first = std::ranges::find_if(slots.begin(), second, [&](Slot slot) {
       return SameKind(*TensorAt(draft, slot), *TensorAt(draft, *second));
     });
     if (first == second) continue;

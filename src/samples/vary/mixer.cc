@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/algorithm/container.h"
-
 namespace metagate::vary {
 namespace {
 
@@ -42,7 +40,7 @@ int Mixer::Pick(const Variant& variant, const std::vector<int>& urn) {
   for (int draw = 0; draw < kDraws; ++draw) {
     const int id = urn[dice_.Below(urn.size())];
     const Change& change = catalogue_[id].change;
-    const bool undoes = absl::c_any_of(variant.changes, [&](int made) {
+    const bool undoes = std::ranges::any_of(variant.changes, [&](int made) {
       const Change& other = catalogue_[made].change;
       return other.family == change.family && other.role != Change::kGiven &&
              (other.slot == change.slot || change.slot == Slot{-1});

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/samples/vary/change.h"
 
@@ -54,7 +53,7 @@ std::vector<Dtype> PlausibleDtypes(const Draft& draft, const Parameter& paramete
 
 // Gives the slots a tensor each, in the shapes from `first` up to `last`, with each likely dtype.
 Ways Give(const Draft& draft, const std::vector<Slot>& slots, int first, int last) {
-  if (absl::c_any_of(slots, [&](Slot slot) {
+  if (std::ranges::any_of(slots, [&](Slot slot) {
         return ValueAt(draft, slot) == nullptr || ValueAt(draft, slot)->As<None>() == nullptr;
       })) {
     return {};
@@ -63,7 +62,7 @@ Ways Give(const Draft& draft, const std::vector<Slot>& slots, int first, int las
   Ways ways;
   for (int guess = 0; guess < 5; ++guess) {
     for (int shape = first; shape < std::min<int>(last, shapes.size()); ++shape) {
-      if (absl::c_linear_search(shapes[shape], kUnknown)) continue;
+      if (std::ranges::count(shapes[shape], kUnknown) > 0) continue;
       Draft& way = ways.emplace_back(draft);
       for (const Slot slot : slots) {
         const Parameter& parameter = draft.parameter(slot.parameter);

@@ -2,7 +2,6 @@
 #include <array>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/samples/vary/change.h"
 
@@ -119,7 +118,7 @@ constexpr auto kReshapings = std::to_array<Reshaping>({
     {"one rank higher", 2, 0, [](Dims& sizes) { sizes.insert(sizes.begin(), 1); }},
     {"one rank higher", 3, 1, [](Dims& sizes) { sizes.push_back(1); }},
     {"one rank lower", 3, 2, [](Dims& sizes) { sizes.pop_back(); }},
-    {"of one element", 2, 1, [](Dims& sizes) { absl::c_fill(sizes, 1); }},
+    {"of one element", 2, 1, [](Dims& sizes) { std::ranges::fill(sizes, 1); }},
     {"of one element", 3, 2, [](Dims& sizes) { sizes = {1}; }},
     {"empty and 1-D", 2, 0, [](Dims& sizes) { sizes = {0}; }},
 });

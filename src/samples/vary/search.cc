@@ -4,7 +4,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -285,7 +284,7 @@ std::optional<Draft> BorrowCall(const Schema& schema, const Draft& sibling, Prob
   for (int i = 0; i < draft.size(); ++i) {
     const Parameter& parameter = draft.parameter(i);
     const std::vector<Parameter>& others = sibling.signature->parameters;
-    const auto same = absl::c_find_if(others, [&](const Parameter& other) {
+    const auto same = std::ranges::find_if(others, [&](const Parameter& other) {
       return other.name == parameter.name && other.type == parameter.type &&
              other.list == parameter.list;
     });

@@ -4,7 +4,6 @@
 #include <string>
 #include <tuple>
 
-#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/notation.h"
@@ -37,10 +36,11 @@ std::vector<std::string> Features(const Draft& draft) {
 int Promise(const Draft& draft) {
   const Dims sizes = DistinctSizes(draft);
   const Tensor* main = MainTensor(draft);
-  int promise = std::min<int>(absl::c_count_if(sizes, [](int64_t size) { return size > 1; }), 3);
+  int promise =
+      std::min<int>(std::ranges::count_if(sizes, [](int64_t size) { return size > 1; }), 3);
   if (main != nullptr) promise += std::min(main->rank(), 3);
-  if (absl::c_linear_search(sizes, 0)) promise -= 6;
-  if (absl::c_linear_search(sizes, 1)) promise -= 1;
+  if (std::ranges::count(sizes, 0) > 0) promise -= 6;
+  if (std::ranges::count(sizes, 1) > 0) promise -= 1;
   if (LargestTensor(draft) > 4096) promise -= 2;
   return promise;
 }
@@ -61,7 +61,7 @@ std::vector<Draft> ChooseSeeds(const std::vector<Draft>& examples, int count) {
     std::tuple<bool, int> best_score;
     for (int i = 0; i < examples.size(); ++i) {
       const int fresh =
-          absl::c_count_if(features[i], [&](const auto& f) { return !seen.contains(f); });
+          std::ranges::count_if(features[i], [&](const auto& f) { return !seen.contains(f); });
       const std::tuple score(!seen.contains(features[i][0]), 2 * fresh + promise[i]);
       if (fresh > 0 && (best < 0 || score > best_score)) best = i, best_score = score;
     }
@@ -81,7 +81,7 @@ KnownValues ValuesInExamples(const Draft& seed, const std::vector<Draft>& exampl
       const Value& value = example.values[i];
       if (seed.parameter(i).type != Parameter::kTensor &&
           seed.parameter(i).name == example.parameter(i).name && known[i].size() < kMostValues &&
-          value != seed.values[i] && !absl::c_linear_search(known[i], value)) {
+          value != seed.values[i] && std::ranges::count(known[i], value) == 0) {
         known[i].push_back(value);
       }
     }

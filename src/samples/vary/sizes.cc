@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/samples/vary/axes.h"
 
@@ -107,14 +106,14 @@ void AddUniform(absl::string_view trait, int64_t size, int from, Changes& change
 void AddSizeChanges(const Draft& draft, const std::vector<Axis>& axes, Changes& changes) {
   std::vector<Place> seen;
   for (int i = 0; i < axes.size(); ++i) {
-    const bool minor = absl::c_linear_search(seen, axes[i][0].place);
+    const bool minor = std::ranges::count(seen, axes[i][0].place) > 0;
     AddAxisChanges(draft, axes[i], i, minor, changes);
     for (const Link& link : axes[i]) seen.push_back(link.place);
   }
   for (const Slot slot : TellingSlots(draft)) {
     for (int dim = 0; dim < TensorAt(draft, slot)->rank(); ++dim) {
       const Axis alone = {{{slot, dim}}};
-      if (!absl::c_linear_search(axes, alone)) AddApart(draft, {slot, dim}, changes);
+      if (std::ranges::count(axes, alone) == 0) AddApart(draft, {slot, dim}, changes);
     }
   }
   AddUniform("all sizes 1", 1, 0, changes);

@@ -1,8 +1,8 @@
 #include "metagate/samples/vary/strings.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 
@@ -39,7 +39,7 @@ std::vector<std::string> ValuesOf(const StringSet& set) { return absl::StrSplit(
 
 void AddOnce(std::vector<std::string>& strings, const std::vector<std::string>& more) {
   for (const std::string& text : more) {
-    if (!absl::c_linear_search(strings, text)) strings.push_back(text);
+    if (std::ranges::count(strings, text) == 0) strings.push_back(text);
   }
 }
 
@@ -49,7 +49,7 @@ std::vector<std::string> SuitedStrings(const Parameter& parameter, absl::string_
     if (NameHas(parameter, {set.name_part})) AddOnce(strings, ValuesOf(set));
   }
   for (const StringSet& set : kStringSets) {
-    if (absl::c_linear_search(ValuesOf(set), like)) AddOnce(strings, ValuesOf(set));
+    if (std::ranges::count(ValuesOf(set), like) > 0) AddOnce(strings, ValuesOf(set));
   }
   return strings;
 }
@@ -68,7 +68,7 @@ bool NamesAResource(const Draft& draft, int index) {
   // An op from C++ may have no names for its parameters, so its own name counts too.
   const std::vector<absl::string_view> words =
       absl::StrSplit(draft.signature->op.view(), absl::ByAnyChar(":_."));
-  return absl::c_any_of(words, [](absl::string_view word) {
+  return std::ranges::any_of(words, [](absl::string_view word) {
     return word == "file" || word == "save" || word == "write" || word == "dump" ||
            word == "download";
   });
