@@ -26,7 +26,7 @@ constexpr int kSearchEffort = 4000;
 constexpr int kLeastShare = 12;
 
 struct Seed {
-  Draft draft;
+  BoundCall draft;
   int weight;  // Its share of the budget.
 };
 
@@ -40,17 +40,17 @@ Part VariationsPart(std::vector<Variation> variations) {
           }};
 }
 
-bool Calls(const std::vector<Draft>& drafts, const Schema& schema) {
+bool Calls(const std::vector<BoundCall>& drafts, const Schema& schema) {
   return absl::c_any_of(drafts,
-                        [&](const Draft& draft) { return draft.signature->op == schema.name; });
+                        [&](const BoundCall& draft) { return draft.signature->op == schema.name; });
 }
 
 // A valid call of each overload for which one can be found.
-std::vector<Draft> SearchOverloads(const Op& op, Prober& prober) {
-  std::vector<Draft> found;
+std::vector<BoundCall> SearchOverloads(const Op& op, Prober& prober) {
+  std::vector<BoundCall> found;
   for (const Schema& schema : op.schemas) {
     if (!IsSafeToGuess(schema)) continue;
-    std::optional<Draft> draft;
+    std::optional<BoundCall> draft;
     if (!found.empty()) draft = BorrowCall(schema, found.front(), prober);
     if (!draft)
       draft = SearchCall(schema, kSearchEffort / std::min<int>(op.schemas.size(), 8), prober);
@@ -64,7 +64,7 @@ absl::Status NoValidCall(const Op& op, Prober& prober) {
     return absl::NotFoundError(
         "it has no schema to find a valid call from; give one with --examples");
   }
-  const Draft guess = GuessCall(op.schemas.front());
+  const BoundCall guess = GuessCall(op.schemas.front());
   const Outcome outcome = IsSafeToGuess(op.schemas.front()) ? prober.Ask(guess) : Outcome();
   if (outcome.status == Outcome::kMissing) {
     return absl::NotFoundError(absl::StrCat("it has no kernel to run: ", outcome.message));
@@ -76,16 +76,17 @@ absl::Status NoValidCall(const Op& op, Prober& prober) {
 
 // The examples that the kernel accepts. If there is none, as when they come from another device,
 // the first in a dtype that it does accept.
-std::vector<Draft> ValidExamples(const Op& op, absl::Span<const Case> examples, Prober& prober) {
-  std::vector<Draft> drafts;
+std::vector<BoundCall> ValidExamples(const Op& op, absl::Span<const Case> examples,
+                                     Prober& prober) {
+  std::vector<BoundCall> drafts;
   for (const Case& example : examples) drafts.push_back(Bind(op, example));
   const std::vector<const Outcome*> outcomes = prober.Ask(drafts);
-  std::vector<Draft> valid;
+  std::vector<BoundCall> valid;
   for (size_t i = 0; i < drafts.size(); ++i) {
     if (outcomes[i]->ok()) valid.push_back(drafts[i]);
   }
   if (valid.empty() && outcomes.front()->status == Outcome::kNoKernel) {
-    const Ways ways = WithDtype(drafts.front(), Dtype::kF32);
+    const Alternatives ways = WithDtype(drafts.front(), Dtype::kF32);
     if (const int found = prober.FirstValid({ways})[0]; found >= 0) valid.push_back(ways[found]);
   }
   return valid;
@@ -93,13 +94,13 @@ std::vector<Draft> ValidExamples(const Op& op, absl::Span<const Case> examples, 
 
 // The chosen examples, made small, and calls of the overloads that no example has. An overload that
 // no call is found for is entered as one refused variation, so that the report shows the gap.
-std::vector<Seed> MakeSeeds(const Op& op, const std::vector<Draft>& examples, int budget,
+std::vector<Seed> MakeSeeds(const Op& op, const std::vector<BoundCall>& examples, int budget,
                             Prober& prober, VariationSet& variations) {
   const int most = std::max(1, budget / kLeastShare);
   const int overloads =
       absl::c_count_if(op.schemas, [&](const Schema& s) { return Calls(examples, s); });
   std::vector<Seed> seeds;
-  for (Draft& draft :
+  for (BoundCall& draft :
        ChooseSeeds(examples, std::min(most, std::max(overloads, 2 + budget / 300)))) {
     seeds.push_back({Shrink(std::move(draft), prober), 4});
   }
@@ -109,9 +110,9 @@ std::vector<Seed> MakeSeeds(const Op& op, const std::vector<Draft>& examples, in
   for (const Schema& schema : op.schemas) {
     if (Calls(examples, schema) || !IsSafeToGuess(schema) || variations.size() >= budget / 4)
       continue;
-    std::optional<Draft> draft;
+    std::optional<BoundCall> draft;
     for (size_t i = 0; i < given && !draft; ++i) draft = BorrowCall(schema, seeds[i].draft, prober);
-    const Draft entered = draft.value_or(GuessCall(schema));
+    const BoundCall entered = draft.value_or(GuessCall(schema));
     if (prober.Ask(entered).status == Outcome::kMissing) continue;
     variations.Add(ToCase(entered), {Symbol(absl::StrCat("overload ", schema.name.view()))});
     if (prober.Ask(entered).ok() && seeds.size() < most / 2) seeds.push_back({entered, 1});
@@ -122,7 +123,8 @@ std::vector<Seed> MakeSeeds(const Op& op, const std::vector<Draft>& examples, in
   return seeds;
 }
 
-KnownValues KnownValuesOf(const Draft& seed, const std::vector<Draft>& examples, Prober& prober) {
+KnownValues KnownValuesOf(const BoundCall& seed, const std::vector<BoundCall>& examples,
+                          Prober& prober) {
   KnownValues known = ValuesInExamples(seed, examples);
   for (int i = 0; i < seed.size(); ++i) {
     if (seed.parameter(i).type != Parameter::kString || seed.parameter(i).list) continue;
@@ -132,14 +134,14 @@ KnownValues KnownValuesOf(const Draft& seed, const std::vector<Draft>& examples,
 }
 
 // A seed that could not be made small gets fewer variations, in step with what each costs.
-int AffordableShare(const Draft& seed, int64_t share) {
+int AffordableShare(const BoundCall& seed, int64_t share) {
   constexpr int64_t kCheap = int64_t{1} << 16;
   const int64_t affordable = share * kCheap / std::max(kCheap, LargestTensor(seed));
   return static_cast<int>(std::min(share, std::max<int64_t>(affordable, kLeastShare)));
 }
 
-void VarySeeds(const Op& op, const std::vector<Draft>& examples, const VariationOptions& options,
-               Prober& prober, VariationSet& variations) {
+void VarySeeds(const Op& op, const std::vector<BoundCall>& examples,
+               const VariationOptions& options, Prober& prober, VariationSet& variations) {
   const std::vector<Seed> seeds = MakeSeeds(op, examples, options.budget, prober, variations);
   int weight_left = 0;
   for (const Seed& seed : seeds) weight_left += seed.weight;
@@ -167,12 +169,12 @@ absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Ca
                                                const VariationOptions& options, Probe probe) {
   vary::Prober prober(probe);
   std::vector<Case> given(examples.begin(), examples.end());
-  std::vector<vary::Draft> valid;
+  std::vector<vary::BoundCall> valid;
   if (examples.empty()) {
     valid = vary::SearchOverloads(op, prober);
     METAGATE_RETURN_IF_ERROR(prober.status());
     if (valid.empty()) return vary::NoValidCall(op, prober);
-    for (const vary::Draft& draft : valid) given.push_back(vary::ToCase(draft));
+    for (const vary::BoundCall& draft : valid) given.push_back(vary::ToCase(draft));
   } else if (options.budget > 0) {
     valid = vary::ValidExamples(op, examples, prober);
   }

@@ -22,15 +22,15 @@ using Candidates = std::vector<Candidate>;
 // Past this an int is a sentinel, such as the end of an open slice.
 constexpr int64_t kSentinel = int64_t{1} << 24;
 
-int MainRank(const Draft& draft) {
-  const Tensor* main = MainTensor(draft);
+int MainRank(const BoundCall& call) {
+  const Tensor* main = MainTensor(call);
   return main != nullptr ? main->rank() : 0;
 }
 
-bool IsDimension(const Draft& draft, const Parameter& parameter, const Value& value) {
+bool IsDimension(const BoundCall& call, const Parameter& parameter, const Value& value) {
   const int64_t* dim = value.As<int64_t>();
   return NamesDimensions(parameter) &&
-         (dim == nullptr || (*dim <= MainRank(draft) && *dim >= -MainRank(draft) - 1));
+         (dim == nullptr || (*dim <= MainRank(call) && *dim >= -MainRank(call) - 1));
 }
 
 Candidates DimensionCandidates(int64_t rank) {
@@ -42,7 +42,7 @@ Candidates DimensionCandidates(int64_t rank) {
   return candidates;
 }
 
-Candidates IntCandidates(const Draft& draft, const Value& old) {
+Candidates IntCandidates(const BoundCall& call, const Value& old) {
   Candidates candidates;
   const auto add = [&](int64_t value, int tier) { candidates.push_back({value, tier}); };
   if (const int64_t* n = old.As<int64_t>(); n != nullptr && *n < kSentinel && *n > -kSentinel) {
@@ -52,7 +52,7 @@ Candidates IntCandidates(const Draft& draft, const Value& old) {
   }
   add(0, 0), add(1, 1), add(-1, 1), add(2, 1), add(3, 1), add(-2, 2), add(4, 2), add(8, 2);
   add(5, 3), add(7, 3), add(16, 3), add(32, 3);
-  if (const Tensor* main = MainTensor(draft)) {
+  if (const Tensor* main = MainTensor(call)) {
     for (const int64_t size : main->sizes) {
       if (size <= 256) add(size, 2), add(size + 1, 2), add(size - 1, 3), add(-size - 1, 3);
     }
@@ -81,13 +81,13 @@ Candidates ScalarCandidates() {
 Value Bare(absl::string_view name) { return Word{Symbol(name)}; }
 
 // For a parameter that is no list, or for one element of a list.
-Candidates CandidatesFor(const Draft& draft, const Parameter& parameter, const Value& old) {
+Candidates CandidatesFor(const BoundCall& call, const Parameter& parameter, const Value& old) {
   switch (parameter.type) {
     case Parameter::kBool:
       return {{true, 0, true}, {false, 0, true}};
     case Parameter::kInt:
-      return IsDimension(draft, parameter, old) ? DimensionCandidates(MainRank(draft))
-                                                : IntCandidates(draft, old);
+      return IsDimension(call, parameter, old) ? DimensionCandidates(MainRank(call))
+                                               : IntCandidates(call, old);
     case Parameter::kFloat:
       return FloatCandidates(old);
     case Parameter::kComplex:
@@ -108,57 +108,59 @@ Candidates CandidatesFor(const Draft& draft, const Parameter& parameter, const V
 }
 
 // Sets the slot; failing that, sizes that equalled its old value follow it.
-Ways Assign(const Draft& draft, Slot slot, const Value& value) {
-  const Value* old = ValueAt(draft, slot);
+Alternatives Assign(const BoundCall& call, Slot slot, const Value& value) {
+  const Value* old = ValueAt(call, slot);
   if (old == nullptr || *old == value) return {};
-  Ways ways = {draft};
-  *ValueAt(ways[0], slot) = value;
+  Alternatives alternatives = {call};
+  *ValueAt(alternatives[0], slot) = value;
   if (value == Bare("channels_last") || value == Bare("channels_last_3d")) {
-    for (Draft& way : WithRank(ways[0], value == Bare("channels_last") ? 4 : 5)) {
-      ways.push_back(std::move(way));
+    for (BoundCall& alternative :
+         WithRank(alternatives[0], value == Bare("channels_last") ? 4 : 5)) {
+      alternatives.push_back(std::move(alternative));
     }
   }
   const int64_t* from = old->As<int64_t>();
   const int64_t* to = value.As<int64_t>();
   if (from != nullptr && to != nullptr && *to > 0 && *to < kSentinel) {
-    Draft way = ways[0];
-    for (const Slot each : TensorSlots(way)) {
-      Dims sizes = TensorAt(way, each)->sizes;
+    BoundCall alternative = alternatives[0];
+    for (const Slot each : TensorSlots(alternative)) {
+      Dims sizes = TensorAt(alternative, each)->sizes;
       std::ranges::replace(sizes, *from, *to);
-      Resize(*TensorAt(way, each), std::move(sizes));
+      Resize(*TensorAt(alternative, each), std::move(sizes));
     }
-    ways.push_back(std::move(way));
+    alternatives.push_back(std::move(alternative));
   }
-  return ways;
+  return alternatives;
 }
 
 // The example's own value is left out: `Assign` could only undo another change with it.
-void AddValue(const Draft& draft, Slot slot, const Candidate& candidate, Changes& changes) {
-  if (*ValueAt(draft, slot) == candidate.value) return;
-  changes.push_back(
-      {.role = candidate.mode ? Change::kMode : Change::kPlain,
-       .tier = std::min(candidate.tier, 3),
-       .trait = absl::StrCat(NameOf(draft, slot), "=", ToString(candidate.value)),
-       .slot = slot,
-       .opens = candidate.value.As<List>() != nullptr,
-       .ways = [slot, value = candidate.value](const Draft& d) { return Assign(d, slot, value); }});
+void AddValue(const BoundCall& call, Slot slot, const Candidate& candidate, Changes& changes) {
+  if (*ValueAt(call, slot) == candidate.value) return;
+  changes.push_back({.role = candidate.mode ? Change::kMode : Change::kPlain,
+                     .tier = std::min(candidate.tier, 3),
+                     .trait = absl::StrCat(NameOf(call, slot), "=", ToString(candidate.value)),
+                     .slot = slot,
+                     .opens = candidate.value.As<List>() != nullptr,
+                     .apply = [slot, value = candidate.value](const BoundCall& c) {
+                       return Assign(c, slot, value);
+                     }});
 }
 
 // The same dimensions, counted from the other end.
-Ways NegateDimensions(Draft draft, int index) {
-  const int64_t rank = std::max(MainRank(draft), 1);
+Alternatives NegateDimensions(BoundCall call, int index) {
+  const int64_t rank = std::max(MainRank(call), 1);
   const auto negate = [&](Value& value) {
     int64_t* dim = value.As<int64_t>();
     if (dim != nullptr) *dim += *dim < 0 ? rank : -rank;
   };
-  negate(draft.values[index]);
-  if (List* list = draft.values[index].As<List>()) std::ranges::for_each(*list, negate);
-  return {std::move(draft)};
+  negate(call.values[index]);
+  if (List* list = call.values[index].As<List>()) std::ranges::for_each(*list, negate);
+  return {std::move(call)};
 }
 
 // Another element for the list: a dimension that it lacks, or its last once more.
-Value NextElement(const Draft& draft, const Parameter& parameter, const List& list) {
-  const int64_t rank = MainRank(draft);
+Value NextElement(const BoundCall& call, const Parameter& parameter, const List& list) {
+  const int64_t rank = MainRank(call);
   for (int64_t dim = 0; NamesDimensions(parameter) && dim < rank; ++dim) {
     if (std::ranges::count(list, Value(dim)) == 0 &&
         std::ranges::count(list, Value(dim - rank)) == 0) {
@@ -189,25 +191,25 @@ constexpr ListEdit kListEdits[] = {
 };
 
 // Edits the list; failing that, all lists of its length with it.
-Ways EditList(const Draft& draft, int index, const ListEdit& edit) {
-  const List* edited = draft.values[index].As<List>();
+Alternatives EditList(const BoundCall& call, int index, const ListEdit& edit) {
+  const List* edited = call.values[index].As<List>();
   if (edited == nullptr || edited->empty() || std::ssize(*edited) + edit.growth < 1) return {};
-  Ways ways(2, draft);
-  for (int i = 0; i < draft.size(); ++i) {
-    List* list = ways[1].values[i].As<List>();
+  Alternatives alternatives(2, call);
+  for (int i = 0; i < call.size(); ++i) {
+    List* list = alternatives[1].values[i].As<List>();
     if (list == nullptr || list->size() != edited->size()) continue;
     if (edit.rearrange != nullptr) edit.rearrange(*list);
     if (edit.growth < 0) list->pop_back();
     for (int n = 0; n < edit.growth; ++n)
-      list->push_back(NextElement(draft, draft.parameter(i), *list));
+      list->push_back(NextElement(call, call.parameter(i), *list));
   }
-  ways[0].values[index] = ways[1].values[index];
-  return ways;
+  alternatives[0].values[index] = alternatives[1].values[index];
+  return alternatives;
 }
 
 // Whole lists, for a parameter that the example gave none, an empty one or one number for all.
-Candidates FreshLists(const Draft& draft, const Parameter& parameter) {
-  const Tensor* main = MainTensor(draft);
+Candidates FreshLists(const BoundCall& call, const Parameter& parameter) {
+  const Tensor* main = MainTensor(call);
   if (parameter.type == Parameter::kTensor) {
     if (main == nullptr || parameter.optional) return {};
     const Value like_main = MakeTensor(main->dtype, main->sizes);
@@ -219,7 +221,7 @@ Candidates FreshLists(const Draft& draft, const Parameter& parameter) {
             {ints({-1, 0}), 2}, {ints({-2, -1}), 2}, {List{}, 1}};
   }
   Candidates lists = {{List{}, 2}};
-  const Candidates elements = CandidatesFor(draft, parameter, None{});
+  const Candidates elements = CandidatesFor(call, parameter, None{});
   for (int length = 1; length <= std::max(4, parameter.length); ++length) {
     if (parameter.length != 0 && length != parameter.length) continue;
     for (const Candidate& element : elements) {
@@ -236,105 +238,105 @@ Candidates FreshLists(const Draft& draft, const Parameter& parameter) {
   return lists;
 }
 
-void AddListChanges(const Draft& draft, int index, Changes& changes) {
-  const Parameter& parameter = draft.parameter(index);
-  const List* list = draft.values[index].As<List>();
+void AddListChanges(const BoundCall& call, int index, Changes& changes) {
+  const Parameter& parameter = call.parameter(index);
+  const List* list = call.values[index].As<List>();
   if (list == nullptr || list->empty()) {
-    for (const Candidate& fresh : FreshLists(draft, parameter))
-      AddValue(draft, {index}, fresh, changes);
+    for (const Candidate& fresh : FreshLists(call, parameter))
+      AddValue(call, {index}, fresh, changes);
     return;
   }
   for (const ListEdit& edit : kListEdits) {
     changes.push_back(
         {.tier = edit.tier,
-         .trait = absl::StrCat(NameOf(draft, {index}), " ", edit.trait),
+         .trait = absl::StrCat(NameOf(call, {index}), " ", edit.trait),
          .detail = absl::StrCat(edit.tier),
          .slot = {index},
          .opens = edit.growth == 1,
-         .ways = [index, how = &edit](const Draft& d) { return EditList(d, index, *how); }});
+         .apply = [index, how = &edit](const BoundCall& c) { return EditList(c, index, *how); }});
   }
   constexpr int kMostElements = 6;
   const int length = static_cast<int>(list->size());
   for (int i = 0; i < std::min(length, kMostElements); ++i) {
-    for (Candidate candidate : CandidatesFor(draft, parameter, (*list)[i])) {
+    for (Candidate candidate : CandidatesFor(call, parameter, (*list)[i])) {
       if (i == 0 && length > 1 && !NamesDimensions(parameter)) {
-        AddValue(draft, {index}, {List(length, candidate.value), candidate.tier}, changes);
+        AddValue(call, {index}, {List(length, candidate.value), candidate.tier}, changes);
         if (changes.back().slot == Slot{index}) changes.back().opens = false;
       }
       if (length > 1 && parameter.type != Parameter::kBool) ++candidate.tier;
-      if (candidate.tier <= 3) AddValue(draft, {index, i}, candidate, changes);
+      if (candidate.tier <= 3) AddValue(call, {index, i}, candidate, changes);
     }
   }
 }
 
 // PyTorch's own binary ops take a Python scalar for a tensor.
-void AddScalarsForTensor(const Draft& draft, int index, Changes& changes) {
-  const absl::string_view op = draft.signature->op.view();
-  const bool given_scalar = IsScalar(draft.values[index]);
-  const absl::string_view name = draft.parameter(index).name.view();
+void AddScalarsForTensor(const BoundCall& call, int index, Changes& changes) {
+  const absl::string_view op = call.signature->op.view();
+  const bool given_scalar = IsScalar(call.values[index]);
+  const absl::string_view name = call.parameter(index).name.view();
   if (!given_scalar && IsDispatcherName(op) &&
       !(absl::StartsWith(op, "aten::") && name == "other")) {
     return;
   }
-  if (draft.parameter(index).mutated) return;
+  if (call.parameter(index).mutated) return;
   for (const Candidate& scalar : ScalarCandidates()) {
-    if (!scalar.mode || draft.values[index] == scalar.value) continue;
-    AddValue(draft, {index}, scalar, changes);
+    if (!scalar.mode || call.values[index] == scalar.value) continue;
+    AddValue(call, {index}, scalar, changes);
     changes.back().guess = true;
   }
-  if (const Tensor* main = MainTensor(draft); main != nullptr && given_scalar) {
-    AddValue(draft, {index}, {MakeTensor(main->dtype, main->sizes), 0}, changes);
+  if (const Tensor* main = MainTensor(call); main != nullptr && given_scalar) {
+    AddValue(call, {index}, {MakeTensor(main->dtype, main->sizes), 0}, changes);
     changes.back().opens = true;
   }
 }
 
 }  // namespace
 
-void AddArgumentChanges(const Draft& draft, const KnownValues& known, Changes& changes) {
-  for (int i = 0; i < draft.size(); ++i) {
-    const Parameter& parameter = draft.parameter(i);
-    const Value& value = draft.values[i];
-    if (IsDimension(draft, parameter, value) && value.As<None>() == nullptr) {
-      changes.push_back({.trait = absl::StrCat(NameOf(draft, {i}), " negated"),
+void AddArgumentChanges(const BoundCall& call, const KnownValues& known, Changes& changes) {
+  for (int i = 0; i < call.size(); ++i) {
+    const Parameter& parameter = call.parameter(i);
+    const Value& value = call.values[i];
+    if (IsDimension(call, parameter, value) && value.As<None>() == nullptr) {
+      changes.push_back({.trait = absl::StrCat(NameOf(call, {i}), " negated"),
                          .slot = {i},
-                         .ways = [i](const Draft& d) { return NegateDimensions(d, i); }});
+                         .apply = [i](const BoundCall& c) { return NegateDimensions(c, i); }});
     }
     if (parameter.list) {
-      AddListChanges(draft, i, changes);
+      AddListChanges(call, i, changes);
     } else {
-      for (const Candidate& candidate : CandidatesFor(draft, parameter, value)) {
-        AddValue(draft, {i}, candidate, changes);
+      for (const Candidate& candidate : CandidatesFor(call, parameter, value)) {
+        AddValue(call, {i}, candidate, changes);
       }
     }
     if (parameter.type == Parameter::kTensor) {
-      if (!parameter.list) AddScalarsForTensor(draft, i, changes);
+      if (!parameter.list) AddScalarsForTensor(call, i, changes);
       continue;
     }
-    if (parameter.optional) AddValue(draft, {i}, {None{}, 0, true}, changes);
-    if (parameter.default_value) AddValue(draft, {i}, {*parameter.default_value, 0}, changes);
+    if (parameter.optional) AddValue(call, {i}, {None{}, 0, true}, changes);
+    if (parameter.default_value) AddValue(call, {i}, {*parameter.default_value, 0}, changes);
     const bool text = parameter.type == Parameter::kString;
     for (int n = 0; n < known[i].size(); ++n) {
-      AddValue(draft, {i}, {known[i][n], (text ? 0 : 1) + n / 3, text}, changes);
+      AddValue(call, {i}, {known[i][n], (text ? 0 : 1) + n / 3, text}, changes);
     }
   }
 }
 
-Ways Repairs(const Draft& refused) {
-  Ways ways;
+Alternatives Repairs(const BoundCall& refused) {
+  Alternatives alternatives;
   const auto resize = [&](const std::vector<Slot>& slots, absl::FunctionRef<void(Dims&)> edit) {
-    Draft& way = ways.emplace_back(refused);
+    BoundCall& alternative = alternatives.emplace_back(refused);
     for (const Slot slot : slots) {
-      Dims sizes = TensorAt(way, slot)->sizes;
+      Dims sizes = TensorAt(alternative, slot)->sizes;
       edit(sizes);
-      Resize(*TensorAt(way, slot), std::move(sizes));
+      Resize(*TensorAt(alternative, slot), std::move(sizes));
     }
   };
-  const auto first_of = [&](Ways some) {
-    if (!some.empty()) ways.push_back(std::move(some.front()));
+  const auto first_of = [&](Alternatives some) {
+    if (!some.empty()) alternatives.push_back(std::move(some.front()));
   };
   const std::vector<Slot> all = TensorSlots(refused);
   const Dims distinct = DistinctSizes(refused);
-  if (all.empty()) return ways;
+  if (all.empty()) return alternatives;
   for (const Slot slot : TellingSlots(refused)) {
     resize({slot}, [](Dims& sizes) {
       if (sizes.size() > 1) std::swap(sizes.back(), sizes[sizes.size() - 2]);
@@ -344,7 +346,7 @@ Ways Repairs(const Draft& refused) {
   first_of(WithDtype(refused, Dtype::kI64));
   first_of(WithRank(refused, MainRank(refused) + 1));
   // An argument may reach into the storage around a view.
-  TensorAt(ways.emplace_back(refused), all.front())->offset += 8;
+  TensorAt(alternatives.emplace_back(refused), all.front())->offset += 8;
   for (const int64_t size : distinct) {
     resize(all, [&](Dims& sizes) { std::ranges::replace(sizes, size, size * 2); });
   }
@@ -361,7 +363,7 @@ Ways Repairs(const Draft& refused) {
     }
   }
   resize(all, [](Dims& sizes) { std::ranges::fill(sizes, 4); });
-  return ways;
+  return alternatives;
 }
 
 }  // namespace metagate::vary

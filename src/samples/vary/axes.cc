@@ -10,18 +10,18 @@
 namespace metagate::vary {
 namespace {
 
-// Every place of the draft that holds a size, the tensors' first.
-std::vector<Place> Places(const Draft& draft) {
+// Every place of the call that holds a size, the tensors' first.
+std::vector<Place> Places(const BoundCall& call) {
   std::vector<Place> places;
-  for (const Slot slot : TensorSlots(draft)) {
-    for (int dim = 0; dim < TensorAt(draft, slot)->rank(); ++dim) places.push_back({slot, dim});
+  for (const Slot slot : TensorSlots(call)) {
+    for (int dim = 0; dim < TensorAt(call, slot)->rank(); ++dim) places.push_back({slot, dim});
   }
-  for (int i = 0; i < draft.size(); ++i) {
-    const Parameter& parameter = draft.parameter(i);
+  for (int i = 0; i < call.size(); ++i) {
+    const Parameter& parameter = call.parameter(i);
     if (parameter.type != Parameter::kInt) continue;
-    const List* list = draft.values[i].As<List>();
+    const List* list = call.values[i].As<List>();
     for (int element = -1; element < (list != nullptr ? std::ssize(*list) : 0); ++element) {
-      const int64_t size = SizeAt(draft, {{i, element}});
+      const int64_t size = SizeAt(call, {{i, element}});
       if (size > (NamesDimensions(parameter) ? 5 : 0) && size <= kMaxElements) {
         places.push_back({{i, element}});
       }
@@ -38,7 +38,8 @@ Axis Join(Axis axis, const Axis& more) {
 }
 
 // Groups of places whose sizes might be multiples or parts of `size`, or lie a fixed step from it.
-std::vector<Axis> RelatedSizes(const Draft& draft, const std::vector<Place>& places, int64_t size) {
+std::vector<Axis> RelatedSizes(const BoundCall& call, const std::vector<Place>& places,
+                               int64_t size) {
   constexpr int kMostGroups = 12;
   Axis multiples;
   Axis parts;
@@ -46,7 +47,7 @@ std::vector<Axis> RelatedSizes(const Draft& draft, const std::vector<Place>& pla
   std::vector<Axis> shifted;
   const auto add = [&](std::vector<Axis>& groups, const Link& link) {
     const auto group = std::ranges::find_if(groups, [&](const Axis& axis) {
-      return SizeAt(draft, axis[0].place) == SizeAt(draft, link.place);
+      return SizeAt(call, axis[0].place) == SizeAt(call, link.place);
     });
     if (group != groups.end()) {
       group->push_back(link);
@@ -55,7 +56,7 @@ std::vector<Axis> RelatedSizes(const Draft& draft, const std::vector<Place>& pla
     }
   };
   for (const Place place : places) {
-    const int64_t other = SizeAt(draft, place);
+    const int64_t other = SizeAt(call, place);
     if (other == size || other == 0 || size == 0) continue;
     if (other % size == 0 || size % other == 0) {
       const Link link = other > size ? Link{place, other / size} : Link{place, 1, size / other};
@@ -80,17 +81,17 @@ std::vector<Axis> RelatedSizes(const Draft& draft, const std::vector<Place>& pla
 }
 
 // Guesses at the axis through `anchor`, the likeliest and smallest first.
-std::vector<Axis> GuessAxes(const Draft& draft, Place anchor) {
+std::vector<Axis> GuessAxes(const BoundCall& call, Place anchor) {
   constexpr int kMostPaired = 8;
-  const std::vector<Place> places = Places(draft);
-  const int64_t size = SizeAt(draft, anchor);
+  const std::vector<Place> places = Places(call);
+  const int64_t size = SizeAt(call, anchor);
   const auto from_right = [&](Place place) {
-    return place.dim < 0 ? 0 : TensorAt(draft, place.slot)->rank() - place.dim;
+    return place.dim < 0 ? 0 : TensorAt(call, place.slot)->rank() - place.dim;
   };
   const auto equal_where = [&](absl::FunctionRef<bool(Place)> keep) {
     Axis axis = {{anchor}};
     for (const Place place : places) {
-      if (place != anchor && SizeAt(draft, place) == size && keep(place)) axis.push_back({place});
+      if (place != anchor && SizeAt(call, place) == size && keep(place)) axis.push_back({place});
     }
     return axis;
   };
@@ -104,7 +105,7 @@ std::vector<Axis> GuessAxes(const Draft& draft, Place anchor) {
   for (int i = 1; i < paired; ++i) guesses.push_back(Join(right, {all[i]}));
   guesses.insert(guesses.end(),
                  {equal_where([&](Place p) { return p.slot != anchor.slot; }), tensors, all});
-  for (const Axis& related : RelatedSizes(draft, places, size)) {
+  for (const Axis& related : RelatedSizes(call, places, size)) {
     for (const Axis* equal : {&tensors, &all, &right}) guesses.push_back(Join(*equal, related));
     guesses.push_back(Join({{anchor}}, related));
   }
@@ -124,21 +125,21 @@ bool SamePlaces(const Axis& a, const Axis& b) {
 
 }  // namespace
 
-int64_t SizeAt(const Draft& draft, Place place) {
+int64_t SizeAt(const BoundCall& call, Place place) {
   if (place.dim >= 0) {
-    const Tensor* tensor = TensorAt(draft, place.slot);
+    const Tensor* tensor = TensorAt(call, place.slot);
     return tensor != nullptr && place.dim < tensor->rank() ? tensor->sizes[place.dim] : -1;
   }
-  const Value* value = ValueAt(draft, place.slot);
+  const Value* value = ValueAt(call, place.slot);
   return value != nullptr && value->As<int64_t>() != nullptr ? *value->As<int64_t>() : -1;
 }
 
-Draft WithSize(const Draft& draft, const Axis& axis, int64_t size) {
-  Draft changed = draft;
+BoundCall WithSize(const BoundCall& call, const Axis& axis, int64_t size) {
+  BoundCall changed = call;
   for (const Link& link : axis) {
-    if (SizeAt(draft, link.place) < 0) continue;
+    if (SizeAt(call, link.place) < 0) continue;
     const int64_t linked = (size * link.times + link.over - 1) / link.over + link.plus;
-    if (linked < 0) return draft;
+    if (linked < 0) return call;
     if (link.place.dim < 0) {
       *ValueAt(changed, link.place.slot) = linked;
       continue;
@@ -151,15 +152,15 @@ Draft WithSize(const Draft& draft, const Axis& axis, int64_t size) {
   return changed;
 }
 
-Axis EqualSizes(const Draft& draft, int64_t size) {
+Axis EqualSizes(const BoundCall& call, int64_t size) {
   Axis axis;
-  for (const Place place : Places(draft)) {
-    if (place.dim >= 0 && SizeAt(draft, place) == size) axis.push_back({place});
+  for (const Place place : Places(call)) {
+    if (place.dim >= 0 && SizeAt(call, place) == size) axis.push_back({place});
   }
   return axis;
 }
 
-std::vector<Axis> FindAxes(const Draft& draft, int effort, Prober& prober) {
+std::vector<Axis> FindAxes(const BoundCall& call, int effort, Prober& prober) {
   constexpr int kMostAxes = 24;
   std::vector<Axis> axes;
   const auto add = [&](const Axis& axis) {
@@ -168,22 +169,22 @@ std::vector<Axis> FindAxes(const Draft& draft, int effort, Prober& prober) {
     }
   };
   Axis covered;
-  for (const Slot slot : TellingSlots(draft)) {
-    for (int dim = 0; dim < TensorAt(draft, slot)->rank() && axes.size() < kMostAxes; ++dim) {
+  for (const Slot slot : TellingSlots(call)) {
+    for (int dim = 0; dim < TensorAt(call, slot)->rank() && axes.size() < kMostAxes; ++dim) {
       const Place anchor{slot, dim};
       if (std::ranges::count(covered, anchor, &Link::place) > 0) continue;
-      const int64_t size = SizeAt(draft, anchor);
-      std::vector<Axis> guesses = GuessAxes(draft, anchor);
+      const int64_t size = SizeAt(call, anchor);
+      std::vector<Axis> guesses = GuessAxes(call, anchor);
       if (guesses.size() > effort) guesses.resize(effort);
       // Doubling keeps a size a multiple of whatever it had to be a multiple of.
-      Ways ways;
+      Alternatives alternatives;
       for (const Axis& guess : guesses) {
-        Draft way = WithSize(draft, guess, std::max<int64_t>(2 * size, 2));
-        if (!CheckLimits(ToCase(way)).ok()) break;
-        ways.push_back(std::move(way));
+        BoundCall alternative = WithSize(call, guess, std::max<int64_t>(2 * size, 2));
+        if (!CheckLimits(ToCase(alternative)).ok()) break;
+        alternatives.push_back(std::move(alternative));
       }
-      const int found = prober.FirstValid({ways})[0];
-      const Axis axis = found >= 0 ? guesses[found] : Join({{anchor}}, EqualSizes(draft, size));
+      const int found = prober.FirstValid({alternatives})[0];
+      const Axis axis = found >= 0 ? guesses[found] : Join({{anchor}}, EqualSizes(call, size));
       add(axis);
       // A size of 1 that follows a larger one may well be free too.
       for (const Link& link : axis) {
@@ -191,36 +192,37 @@ std::vector<Axis> FindAxes(const Draft& draft, int effort, Prober& prober) {
       }
     }
   }
-  for (const int64_t size : DistinctSizes(draft)) add(EqualSizes(draft, size));
+  for (const int64_t size : DistinctSizes(call)) add(EqualSizes(call, size));
   return axes;
 }
 
-Draft Shrink(Draft draft, Prober& prober) {
+BoundCall Shrink(BoundCall call, Prober& prober) {
   constexpr int64_t kSmallEnough = 2048;
   constexpr int kMostGuesses = 16;
-  Dims sizes = DistinctSizes(draft);
+  Dims sizes = DistinctSizes(call);
   std::ranges::sort(sizes, std::greater<>());
   int64_t smallest = 3;
   for (const int64_t size : sizes) {
-    if (LargestTensor(draft) <= kSmallEnough || size <= 4) break;
-    const Axis equal = EqualSizes(draft, size);
+    if (LargestTensor(call) <= kSmallEnough || size <= 4) break;
+    const Axis equal = EqualSizes(call, size);
     if (equal.empty()) continue;
-    std::vector<Axis> guesses = GuessAxes(draft, equal[0].place);
+    std::vector<Axis> guesses = GuessAxes(call, equal[0].place);
     std::erase_if(guesses,
                   [&](const Axis& guess) { return Join(guess, equal).size() > guess.size(); });
     if (guesses.size() > kMostGuesses) guesses.resize(kMostGuesses);
-    while (std::ranges::count(DistinctSizes(draft), smallest) > 0) ++smallest;
-    Ways ways;
+    while (std::ranges::count(DistinctSizes(call), smallest) > 0) ++smallest;
+    Alternatives alternatives;
     for (const int64_t small : Dims{smallest, 8, 16, 32, 128, 256, size / 8, size / 2}) {
       if (small >= size || small < 2) continue;
       for (const Axis& guess : guesses) {
-        Draft way = WithSize(draft, guess, small);
-        if (way.values != draft.values) ways.push_back(std::move(way));
+        BoundCall alternative = WithSize(call, guess, small);
+        if (alternative.values != call.values) alternatives.push_back(std::move(alternative));
       }
     }
-    if (const int found = prober.FirstValid({ways})[0]; found >= 0) draft = ways[found];
+    if (const int found = prober.FirstValid({alternatives})[0]; found >= 0)
+      call = alternatives[found];
   }
-  return draft;
+  return call;
 }
 
 }  // namespace metagate::vary

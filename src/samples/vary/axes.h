@@ -28,23 +28,23 @@ struct Link {
 // Sizes that change together, such as the inner sizes of a matrix product.
 using Axis = std::vector<Link>;
 
-// The size at the place; -1 if the draft has no such place.
-int64_t SizeAt(const Draft& draft, Place place);
+// The size at the place; -1 if the call has no such place.
+int64_t SizeAt(const BoundCall& call, Place place);
 
-// The draft with the axis at this size; unchanged if that would make a size negative.
-Draft WithSize(const Draft& draft, const Axis& axis, int64_t size);
+// The call with the axis at this size; unchanged if that would make a size negative.
+BoundCall WithSize(const BoundCall& call, const Axis& axis, int64_t size);
 
 // The tensors' dimensions that have this size.
-Axis EqualSizes(const Draft& draft, int64_t size);
+Axis EqualSizes(const BoundCall& call, int64_t size);
 
 // Finds which sizes must change together, by asking the kernel about at most `effort` guesses for
 // each. The first link of an axis is a tensor's dimension that has the axis's own size.
-std::vector<Axis> FindAxes(const Draft& draft, int effort, Prober& prober);
+std::vector<Axis> FindAxes(const BoundCall& call, int effort, Prober& prober);
 
-// A valid call like the valid `draft`, with small tensors if the kernel takes them.
-Draft Shrink(Draft draft, Prober& prober);
+// A valid call like this valid one, with small tensors if the kernel takes them.
+BoundCall Shrink(BoundCall call, Prober& prober);
 
-void AddSizeChanges(const Draft& draft, const std::vector<Axis>& axes, Changes& changes);
+void AddSizeChanges(const BoundCall& call, const std::vector<Axis>& axes, Changes& changes);
 
 }  // namespace metagate::vary
 

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "metagate/samples/vary/draft.h"
+#include "metagate/samples/vary/bound_call.h"
 
 namespace metagate::vary {
 
 // The ways to make one change, the plainest first. The others also adapt what may be coupled to it,
 // and are tried in turn while the kernel refuses.
-using Ways = std::vector<Draft>;
+using Alternatives = std::vector<BoundCall>;
 
 // One thing that can be changed about a call.
 struct Change {
@@ -27,7 +27,7 @@ struct Change {
     kMode,         // A flag, string, dtype or kind of number, on which a result's dtype may hang.
     kPermuted,     // All tensors permuted.
     kOwnPermuted,  // The tensor in `slot` alone permuted.
-    kLoner,        // It is not combined.
+    kNeverCombined,
   };
 
   Family family = kArgument;
@@ -38,8 +38,8 @@ struct Change {
   Slot slot = {-1};    // What it changes, if that is one thing.
   bool guess = false;  // It is dropped if the kernel refuses, since that says nothing of the op.
   bool opens = false;  // It makes other changes possible, as a fourth dimension does channels-last.
-  // Takes any draft of the same signature. There is no way if the change does not apply to it.
-  std::function<Ways(const Draft&)> ways;
+  // Takes any call of the same signature, and gives none if the change does not apply to it.
+  std::function<Alternatives(const BoundCall&)> apply;
 };
 
 using Changes = std::vector<Change>;
@@ -47,20 +47,21 @@ using Changes = std::vector<Change>;
 // For each parameter, values that the schema alone does not suggest.
 using KnownValues = std::vector<std::vector<Value>>;
 
-void AddDtypeChanges(const Draft& draft, const std::vector<Dtype>& other_dtypes, Changes& changes);
-void AddLayoutChanges(const Draft& draft, Changes& changes);
-void AddRankChanges(const Draft& draft, Changes& changes);
-void AddOptionalTensorChanges(const Draft& draft, Changes& changes);
-void AddArgumentChanges(const Draft& draft, const KnownValues& known, Changes& changes);
+void AddDtypeChanges(const BoundCall& call, const std::vector<Dtype>& other_dtypes,
+                     Changes& changes);
+void AddLayoutChanges(const BoundCall& call, Changes& changes);
+void AddRankChanges(const BoundCall& call, Changes& changes);
+void AddOptionalTensorChanges(const BoundCall& call, Changes& changes);
+void AddArgumentChanges(const BoundCall& call, const KnownValues& known, Changes& changes);
 
 // The main tensor, and those that go with it, brought to this rank.
-Ways WithRank(const Draft& draft, int rank);
+Alternatives WithRank(const BoundCall& call, int rank);
 
 // The main tensor, and those that share its dtype, given this one.
-Ways WithDtype(const Draft& draft, Dtype dtype);
+Alternatives WithDtype(const BoundCall& call, Dtype dtype);
 
 // Changes to the tensors that might make the kernel accept a new argument that it refused.
-Ways Repairs(const Draft& refused);
+Alternatives Repairs(const BoundCall& refused);
 
 }  // namespace metagate::vary
 

@@ -33,108 +33,112 @@ std::vector<RankedDtype> RankDtypes(const std::vector<Dtype>& other_dtypes) {
 }
 
 // Retypes the tensors that share the leader's dtype; failing that, dtype arguments too; or all.
-Ways RetypeTogether(const Draft& draft, Slot leader, Dtype dtype) {
-  if (TensorAt(draft, leader) == nullptr) return {};
-  const Dtype old = TensorAt(draft, leader)->dtype;
-  Ways ways(4, draft);
-  for (const Slot slot : TensorSlots(draft)) {
-    Retype(*TensorAt(ways[3], slot), dtype);
-    const Tensor& tensor = *TensorAt(draft, slot);
+Alternatives RetypeTogether(const BoundCall& call, Slot leader, Dtype dtype) {
+  if (TensorAt(call, leader) == nullptr) return {};
+  const Dtype old = TensorAt(call, leader)->dtype;
+  Alternatives alternatives(4, call);
+  for (const Slot slot : TensorSlots(call)) {
+    Retype(*TensorAt(alternatives[3], slot), dtype);
+    const Tensor& tensor = *TensorAt(call, slot);
     if (tensor.dtype != old) continue;
-    Retype(*TensorAt(ways[0], slot), dtype);
-    Retype(*TensorAt(ways[1], slot), dtype);
+    Retype(*TensorAt(alternatives[0], slot), dtype);
+    Retype(*TensorAt(alternatives[1], slot), dtype);
     // Scales and statistics, which have fewer dimensions, often stay in f32.
-    if (tensor.rank() >= TensorAt(draft, leader)->rank()) Retype(*TensorAt(ways[2], slot), dtype);
+    if (tensor.rank() >= TensorAt(call, leader)->rank())
+      Retype(*TensorAt(alternatives[2], slot), dtype);
   }
-  for (Value& value : ways[1].values) {
+  for (Value& value : alternatives[1].values) {
     if (value == Value(old)) value = dtype;
   }
-  return ways;
+  return alternatives;
 }
 
-void AddCommonDtypes(const Draft& draft, const std::vector<RankedDtype>& dtypes, Changes& changes) {
-  const std::vector<Slot> slots = TellingSlots(draft);
+void AddCommonDtypes(const BoundCall& call, const std::vector<RankedDtype>& dtypes,
+                     Changes& changes) {
+  const std::vector<Slot> slots = TellingSlots(call);
   std::vector<Dtype> seen;
   for (const Slot leader : slots) {
-    const Dtype old = TensorAt(draft, leader)->dtype;
+    const Dtype old = TensorAt(call, leader)->dtype;
     if (std::ranges::count(seen, old) > 0) continue;
     seen.push_back(old);
-    const auto sharing = std::ranges::count_if(
-        slots, [&](Slot slot) { return TensorAt(draft, slot)->dtype == old; });
+    const auto sharing =
+        std::ranges::count_if(slots, [&](Slot slot) { return TensorAt(call, slot)->dtype == old; });
     const bool main = leader == slots.front();
     if (sharing == 1 && !main) continue;
-    const std::string who = sharing == 1              ? NameOf(draft, leader)
+    const std::string who = sharing == 1              ? NameOf(call, leader)
                             : sharing == slots.size() ? "all"
                                                       : absl::StrCat("every ", Name(old), " as");
     for (const auto [dtype, tier] : dtypes) {
-      changes.push_back(
-          {.family = Change::kDtype,
-           .role = Change::kCommonDtype,
-           .tier = main ? tier : std::min(tier + 1, 3),
-           .trait = absl::StrCat(who, " ", Name(dtype)),
-           .detail = "together",
-           .guess = tier == 3,
-           .ways = [leader, to = dtype](const Draft& d) { return RetypeTogether(d, leader, to); }});
+      changes.push_back({.family = Change::kDtype,
+                         .role = Change::kCommonDtype,
+                         .tier = main ? tier : std::min(tier + 1, 3),
+                         .trait = absl::StrCat(who, " ", Name(dtype)),
+                         .detail = "together",
+                         .guess = tier == 3,
+                         .apply = [leader, to = dtype](const BoundCall& c) {
+                           return RetypeTogether(c, leader, to);
+                         }});
     }
   }
 }
 
-void AddOwnDtypes(const Draft& draft, Slot slot, const std::vector<RankedDtype>& dtypes,
+void AddOwnDtypes(const BoundCall& call, Slot slot, const std::vector<RankedDtype>& dtypes,
                   Changes& changes) {
   for (const auto [dtype, tier] : dtypes) {
     const bool telling = dtype == Dtype::kF16 || dtype == Dtype::kF64;
     changes.push_back({.family = Change::kDtype,
                        .role = Change::kOwnDtype,
                        .tier = telling ? tier : std::min(tier + 1, 3),
-                       .trait = absl::StrCat(NameOf(draft, slot), " ", Name(dtype)),
+                       .trait = absl::StrCat(NameOf(call, slot), " ", Name(dtype)),
                        .slot = slot,
                        .guess = !IsStandard(dtype),
-                       .ways = [slot, to = dtype](Draft d) -> Ways {
-                         const std::vector<Slot> tensors = TensorsIn(d, slot);
-                         for (const Slot each : tensors) Retype(*TensorAt(d, each), to);
-                         return {std::move(d)};
+                       .apply = [slot, to = dtype](BoundCall c) -> Alternatives {
+                         const std::vector<Slot> tensors = TensorsIn(c, slot);
+                         for (const Slot each : tensors) Retype(*TensorAt(c, each), to);
+                         return {std::move(c)};
                        }});
   }
 }
 
-void AddDtypeArguments(const Draft& draft, int index, const std::vector<RankedDtype>& dtypes,
+void AddDtypeArguments(const BoundCall& call, int index, const std::vector<RankedDtype>& dtypes,
                        Changes& changes) {
   for (const auto [dtype, tier] : dtypes) {
     changes.push_back({.role = Change::kMode,
                        .tier = dtype == Dtype::kF16 ? 0 : std::min(tier + 1, 3),
-                       .trait = absl::StrCat(NameOf(draft, {index}), "=", Name(dtype)),
+                       .trait = absl::StrCat(NameOf(call, {index}), "=", Name(dtype)),
                        .slot = {index},
                        .guess = tier == 3,
-                       .ways = [index, to = dtype](Draft d) {
-                         d.values[index] = to;
-                         Ways ways = WithDtype(d, to);
-                         ways.insert(ways.begin(), std::move(d));
-                         return ways;
+                       .apply = [index, to = dtype](BoundCall c) {
+                         c.values[index] = to;
+                         Alternatives alternatives = WithDtype(c, to);
+                         alternatives.insert(alternatives.begin(), std::move(c));
+                         return alternatives;
                        }});
   }
 }
 
 }  // namespace
 
-Ways WithDtype(const Draft& draft, Dtype dtype) {
-  const std::vector<Slot> slots = TensorSlots(draft);
-  return slots.empty() ? Ways() : RetypeTogether(draft, slots.front(), dtype);
+Alternatives WithDtype(const BoundCall& call, Dtype dtype) {
+  const std::vector<Slot> slots = TensorSlots(call);
+  return slots.empty() ? Alternatives() : RetypeTogether(call, slots.front(), dtype);
 }
 
-void AddDtypeChanges(const Draft& draft, const std::vector<Dtype>& other_dtypes, Changes& changes) {
+void AddDtypeChanges(const BoundCall& call, const std::vector<Dtype>& other_dtypes,
+                     Changes& changes) {
   const std::vector<RankedDtype> dtypes = RankDtypes(other_dtypes);
-  AddCommonDtypes(draft, dtypes, changes);
-  const std::vector<Slot> slots = TellingSlots(draft);
+  AddCommonDtypes(call, dtypes, changes);
+  const std::vector<Slot> slots = TellingSlots(call);
   if (slots.size() > 1) {
-    for (const Slot slot : slots) AddOwnDtypes(draft, slot, dtypes, changes);
+    for (const Slot slot : slots) AddOwnDtypes(call, slot, dtypes, changes);
   }
-  for (int i = 0; i < draft.size(); ++i) {
-    const Parameter& parameter = draft.parameter(i);
+  for (int i = 0; i < call.size(); ++i) {
+    const Parameter& parameter = call.parameter(i);
     if (parameter.type == Parameter::kDtype && !parameter.list) {
-      AddDtypeArguments(draft, i, dtypes, changes);
+      AddDtypeArguments(call, i, dtypes, changes);
     }
-    const size_t count = TensorsIn(draft, {i}).size();
-    if (count > 1 && count < TensorSlots(draft).size()) AddOwnDtypes(draft, {i}, dtypes, changes);
+    const size_t count = TensorsIn(call, {i}).size();
+    if (count > 1 && count < TensorSlots(call).size()) AddOwnDtypes(call, {i}, dtypes, changes);
   }
 }
 

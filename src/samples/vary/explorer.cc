@@ -21,16 +21,16 @@ class Explorer {
         variations_(variations),
         end_(variations.size() + exploration.budget),
         effort_(std::clamp(exploration.budget / 8, 12, 48)),
-        seed_{.draft = exploration.seed},
-        catalogue_(exploration.seed, prober) {
-    seed_.draft.result = FirstTensor(prober.Ask(seed_.draft));
+        seed_{.call = exploration.seed},
+        table_(exploration.seed, prober) {
+    seed_.call.result = FirstTensor(prober.Ask(seed_.call));
   }
 
   void Run() {
-    Changes changes = ChangesOf(seed_.draft);
-    AddSizeChanges(seed_.draft, FindAxes(seed_.draft, effort_, prober_), changes);
+    Changes changes = ChangesOf(seed_.call);
+    AddSizeChanges(seed_.call, FindAxes(seed_.call, effort_, prober_), changes);
     std::vector<Trial> singles;
-    for (const int id : catalogue_.Add(std::move(changes))) singles.push_back({seed_, id});
+    for (const int id : table_.Add(std::move(changes))) singles.push_back({seed_, id});
     singles = TryInOrder(std::move(singles), Share(65));
     TryInOrder(OpenedChanges(), Share(30));
     CrossDtypes(Share(45));
@@ -45,21 +45,20 @@ class Explorer {
            static_cast<int>(int64_t{end_ - variations_.size()} * percent / 100);
   }
 
-  const Change& ChangeOf(int id) const { return catalogue_[id].change; }
+  const Change& ChangeOf(int id) const { return table_[id].change; }
 
-  Changes ChangesOf(const Draft& draft) const {
+  Changes ChangesOf(const BoundCall& call) const {
     Changes changes;
-    AddLayoutChanges(draft, changes);
-    AddDtypeChanges(draft, plan_.other_dtypes, changes);
-    AddRankChanges(draft, changes);
-    AddOptionalTensorChanges(draft, changes);
-    AddArgumentChanges(draft, plan_.known, changes);
+    AddLayoutChanges(call, changes);
+    AddDtypeChanges(call, plan_.other_dtypes, changes);
+    AddRankChanges(call, changes);
+    AddOptionalTensorChanges(call, changes);
+    AddArgumentChanges(call, plan_.known, changes);
     return changes;
   }
 
   void Emit(const Variant& variant) {
-    if (variations_.size() < end_)
-      variations_.Add(ToCase(variant.draft), catalogue_.Traits(variant));
+    if (variations_.size() < end_) variations_.Add(ToCase(variant.call), table_.Traits(variant));
   }
 
   // By tier. Within one the families take turns, and within a family the things that it changes, so
@@ -96,7 +95,7 @@ class Explorer {
         room -= ChangeOf(next->change).family == Change::kArgument ? 5 : 1;
         batch.push_back(std::move(*next));
       }
-      catalogue_.Try(batch, effort_);
+      table_.Try(batch, effort_);
       for (const Trial& trial : batch) EmitSingle(trial);
       Accompany(batch);
     }
@@ -122,12 +121,12 @@ class Explorer {
   // The first change in this role that the kernel has not refused and that alters the variant.
   int FirstUsable(const Variant& variant, Change::Role role) const {
     int fallback = -1;
-    for (int id = 0; id < catalogue_.size(); ++id) {
-      const Catalogue::Entry& entry = catalogue_[id];
-      if (entry.change.role != role || entry.state == Catalogue::Entry::kCostly) continue;
-      if (entry.state == Catalogue::Entry::kRefused && fallback >= 0) continue;
-      if (!catalogue_.Apply(variant, id)) continue;
-      if (entry.state != Catalogue::Entry::kRefused) return id;
+    for (int id = 0; id < table_.size(); ++id) {
+      const ChangeTable::Entry& entry = table_[id];
+      if (entry.change.role != role || entry.state == ChangeTable::Entry::kCostly) continue;
+      if (entry.state == ChangeTable::Entry::kRefused && fallback >= 0) continue;
+      if (!table_.Apply(variant, id)) continue;
+      if (entry.state != ChangeTable::Entry::kRefused) return id;
       fallback = id;
     }
     return fallback;
@@ -137,8 +136,8 @@ class Explorer {
   void Accompany(const std::vector<Trial>& singles) {
     std::vector<Trial> trials;
     for (const Trial& single : singles) {
-      const Catalogue::Entry& entry = catalogue_[single.change];
-      if (entry.change.family != Change::kArgument || entry.state == Catalogue::Entry::kCostly)
+      const ChangeTable::Entry& entry = table_[single.change];
+      if (entry.change.family != Change::kArgument || entry.state == ChangeTable::Entry::kCostly)
         continue;
       const std::optional<Variant>& from =
           single.valid || entry.change.guess ? single.valid : single.plain;
@@ -152,7 +151,7 @@ class Explorer {
       alone.resize(std::min<size_t>(alone.size(), entry.change.role == Change::kMode ? 2 : 1));
       for (const int id : alone) trials.push_back({*from, id});
     }
-    catalogue_.Try(trials, 4);
+    table_.Try(trials, 4);
     for (const Trial& trial : trials) {
       if (trial.valid) Emit(*trial.valid);
     }
@@ -162,19 +161,19 @@ class Explorer {
   std::vector<Trial> OpenedChanges() {
     std::vector<Trial> trials;
     for (const Variant& opener : openers_) {
-      Changes changes = ChangesOf(opener.draft);
+      Changes changes = ChangesOf(opener.call);
       const Change::Family family = ChangeOf(opener.changes[0]).family;
       std::erase_if(changes, [&](const Change& change) {
         return family == Change::kRank && change.family == Change::kRank;
       });
       for (Change& change : changes) change.guess = change.guess || family != Change::kArgument;
-      for (const int id : catalogue_.Add(std::move(changes))) trials.push_back({opener, id});
+      for (const int id : table_.Add(std::move(changes))) trials.push_back({opener, id});
       // Some were known, and had nothing to work on.
-      for (int id = 0; id < catalogue_.size(); ++id) {
+      for (int id = 0; id < table_.size(); ++id) {
         if (ChangeOf(id).family == Change::kLayout &&
-            catalogue_[id].state == Catalogue::Entry::kUntried &&
-            std::ranges::count(trials, id, &Trial::change) == 0 && !catalogue_.Apply(seed_, id) &&
-            catalogue_.Apply(opener, id)) {
+            table_[id].state == ChangeTable::Entry::kUntried &&
+            std::ranges::count(trials, id, &Trial::change) == 0 && !table_.Apply(seed_, id) &&
+            table_.Apply(opener, id)) {
           trials.push_back({opener, id});
         }
       }
@@ -184,8 +183,8 @@ class Explorer {
 
   std::vector<int> WithRole(Change::Role role) const {
     std::vector<int> ids;
-    for (int id = 0; id < catalogue_.size(); ++id) {
-      if (ChangeOf(id).role == role && catalogue_[id].state != Catalogue::Entry::kCostly)
+    for (int id = 0; id < table_.size(); ++id) {
+      if (ChangeOf(id).role == role && table_[id].state != ChangeTable::Entry::kCostly)
         ids.push_back(id);
     }
     return ids;
@@ -194,7 +193,7 @@ class Explorer {
   // The valid change in this role to this slot, or -1.
   int ValidFor(Change::Role role, Slot slot) const {
     for (const int id : WithRole(role)) {
-      if (ChangeOf(id).slot == slot && catalogue_[id].state == Catalogue::Entry::kValid) return id;
+      if (ChangeOf(id).slot == slot && table_[id].state == ChangeTable::Entry::kValid) return id;
     }
     return -1;
   }
@@ -209,10 +208,10 @@ class Explorer {
   // One odd tensor among equal ones gives every pair of dtypes to every pair of tensors.
   std::vector<Chain> DtypeChains() const {
     const auto cost = [&](int id) {
-      const bool refused = catalogue_[id].state == Catalogue::Entry::kRefused;
+      const bool refused = table_[id].state == ChangeTable::Entry::kRefused;
       return ChangeOf(id).tier + (refused ? 2 : 0) + (ChangeOf(id).tier == 3 ? 1 : 0);
     };
-    const std::vector<Slot> slots = TensorSlots(seed_.draft);
+    const std::vector<Slot> slots = TensorSlots(seed_.call);
     std::vector<Chain> chains;
     const std::vector<int> commons = WithRole(Change::kCommonDtype);
     for (const int own : WithRole(Change::kOwnDtype)) {
@@ -240,17 +239,17 @@ class Explorer {
     for (auto next = chains.begin();
          next != chains.end() && variations_.size() < limit && !prober_.exhausted();) {
       std::vector<Variant> variants;
-      Ways drafts;
-      for (; next != chains.end() && drafts.size() < std::min(limit - variations_.size(), 128);
+      Alternatives calls;
+      for (; next != chains.end() && calls.size() < std::min(limit - variations_.size(), 128);
            ++next) {
         Variant variant = seed_;
         for (const int id : next->ids) {
-          if (id >= 0) variant = catalogue_.Apply(variant, id).value_or(variant);
+          if (id >= 0) variant = table_.Apply(variant, id).value_or(variant);
         }
-        drafts.push_back(variant.draft);
+        calls.push_back(variant.call);
         variants.push_back(std::move(variant));
       }
-      const std::vector<const Outcome*> outcomes = prober_.Ask(drafts);
+      const std::vector<const Outcome*> outcomes = prober_.Ask(calls);
       for (size_t i = 0; i < variants.size(); ++i) {
         if (outcomes[i]->ok()) Emit(variants[i]);
       }
@@ -261,11 +260,11 @@ class Explorer {
     // An op with little to vary has its pairs covered sooner.
     constexpr int kMixesOfAChange = 6;
     int limit = variations_.size();
-    for (int id = 0; id < catalogue_.size(); ++id) {
-      if (catalogue_[id].state != Catalogue::Entry::kRefused) limit += kMixesOfAChange;
+    for (int id = 0; id < table_.size(); ++id) {
+      if (table_[id].state != ChangeTable::Entry::kRefused) limit += kMixesOfAChange;
     }
     limit = std::min(limit, end_);
-    Mixer mixer(catalogue_);
+    Mixer mixer(table_);
     while (variations_.size() < limit && !prober_.exhausted()) {
       const int before = variations_.size();
       const int count = std::clamp(limit - before, 16, 192);
@@ -278,9 +277,9 @@ class Explorer {
   Prober& prober_;
   VariationSet& variations_;
   const int end_;
-  const int effort_;  // The ways of one change that are worth asking about.
+  const int effort_;  // The alternatives of one change that are worth asking about.
   Variant seed_;
-  Catalogue catalogue_;
+  ChangeTable table_;
   std::vector<Variant> openers_;
 };
 

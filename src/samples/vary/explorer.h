@@ -3,13 +3,13 @@
 
 #include <vector>
 
-#include "metagate/samples/vary/catalogue.h"
+#include "metagate/samples/vary/change_table.h"
 
 namespace metagate::vary {
 
 // One valid call to vary.
 struct Exploration {
-  Draft seed;
+  BoundCall seed;
   KnownValues known;
   std::vector<Dtype> other_dtypes;
   int budget = 0;

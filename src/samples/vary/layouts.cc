@@ -93,100 +93,100 @@ constexpr auto kVariedLayouts = std::to_array<Layout>({
     {"offset", 3, 0, [](Tensor& t) { t.offset += 16; }},
 });
 
-// The draft with the layout on those of the tensors that can have it.
-Draft LayOut(Draft draft, const std::vector<Slot>& slots, const Layout& layout) {
+// The call with the layout on those of the tensors that can have it.
+BoundCall LayOut(BoundCall call, const std::vector<Slot>& slots, const Layout& layout) {
   for (const Slot slot : slots) {
-    Tensor* tensor = TensorAt(draft, slot);
+    Tensor* tensor = TensorAt(call, slot);
     if (tensor == nullptr || !layout.Fits(*tensor)) continue;
-    if (layout.overlaps && draft.parameter(slot.parameter).mutated) continue;
+    if (layout.overlaps && call.parameter(slot.parameter).mutated) continue;
     layout.apply(*tensor);
   }
-  return draft;
+  return call;
 }
 
-bool AnyFits(const Draft& draft, const Layout& layout) {
-  return std::ranges::any_of(TensorSlots(draft),
-                             [&](Slot slot) { return layout.Fits(*TensorAt(draft, slot)); });
+bool AnyFits(const BoundCall& call, const Layout& layout) {
+  return std::ranges::any_of(TensorSlots(call),
+                             [&](Slot slot) { return layout.Fits(*TensorAt(call, slot)); });
 }
 
 // The layout on all tensors or, failing that, on one; the rank is raised if it has to be.
-Ways LayOutAll(const Draft& draft, const Layout& layout) {
-  Ways ways;
-  if (AnyFits(draft, layout)) {
-    ways.push_back(LayOut(draft, TensorSlots(draft), layout));
-    for (const Slot slot : TellingSlots(draft)) ways.push_back(LayOut(draft, {slot}, layout));
-    return ways;
+Alternatives LayOutAll(const BoundCall& call, const Layout& layout) {
+  Alternatives alternatives;
+  if (AnyFits(call, layout)) {
+    alternatives.push_back(LayOut(call, TensorSlots(call), layout));
+    for (const Slot slot : TellingSlots(call)) alternatives.push_back(LayOut(call, {slot}, layout));
+    return alternatives;
   }
-  for (const Draft& raised : WithRank(draft, layout.min_rank)) {
-    ways.push_back(LayOut(raised, TensorSlots(raised), layout));
+  for (const BoundCall& raised : WithRank(call, layout.min_rank)) {
+    alternatives.push_back(LayOut(raised, TensorSlots(raised), layout));
   }
-  return ways;
+  return alternatives;
 }
 
 bool SameKind(const Tensor& a, const Tensor& b) { return a.dtype == b.dtype && a.sizes == b.sizes; }
 
-Ways ShareStorage(Draft draft, Slot first, Slot second) {
-  Tensor* a = TensorAt(draft, first);
-  Tensor* b = TensorAt(draft, second);
+Alternatives ShareStorage(BoundCall call, Slot first, Slot second) {
+  Tensor* a = TensorAt(call, first);
+  Tensor* b = TensorAt(call, second);
   if (a == nullptr || b == nullptr || !SameKind(*a, *b)) return {};
   if (a->storage == 0) {
     int highest = 0;
-    for (const Slot slot : TensorSlots(draft)) {
-      highest = std::max(highest, TensorAt(draft, slot)->storage);
+    for (const Slot slot : TensorSlots(call)) {
+      highest = std::max(highest, TensorAt(call, slot)->storage);
     }
     a->storage = highest + 1;
   }
   *b = *a;
-  return {std::move(draft)};
+  return {std::move(call)};
 }
 
-void AddSharedStorage(const Draft& draft, Changes& changes) {
-  const std::vector<Slot> slots = TellingSlots(draft);
+void AddSharedStorage(const BoundCall& call, Changes& changes) {
+  const std::vector<Slot> slots = TellingSlots(call);
   for (auto second = slots.begin(); second != slots.end(); ++second) {
     const auto first = std::ranges::find_if(slots.begin(), second, [&](Slot slot) {
-      return SameKind(*TensorAt(draft, slot), *TensorAt(draft, *second));
+      return SameKind(*TensorAt(call, slot), *TensorAt(call, *second));
     });
     if (first == second) continue;
     changes.push_back(
         {.family = Change::kLayout,
-         .role = Change::kLoner,
+         .role = Change::kNeverCombined,
          .tier = 2,
-         .trait =
-             absl::StrCat(NameOf(draft, *first), " passed as ", NameOf(draft, *second), " too"),
-         .ways = [a = *first, b = *second](const Draft& d) { return ShareStorage(d, a, b); }});
+         .trait = absl::StrCat(NameOf(call, *first), " passed as ", NameOf(call, *second), " too"),
+         .apply = [a = *first, b = *second](const BoundCall& c) { return ShareStorage(c, a, b); }});
   }
 }
 
 }  // namespace
 
-void AddLayoutChanges(const Draft& draft, Changes& changes) {
-  const std::vector<Slot> slots = TellingSlots(draft);
+void AddLayoutChanges(const BoundCall& call, Changes& changes) {
+  const std::vector<Slot> slots = TellingSlots(call);
   if (slots.empty()) return;
   for (int i = 0; i < kVariedLayouts.size(); ++i) {
     const Layout* layout = &kVariedLayouts[i];
-    const bool fits = AnyFits(draft, *layout);
+    const bool fits = AnyFits(call, *layout);
     if (!fits && layout->apply != Reverse && layout->apply != MakeChannelsLast) continue;
-    const std::string who = slots.size() == 1 ? NameOf(draft, slots[0]) : "all";
+    const std::string who = slots.size() == 1 ? NameOf(call, slots[0]) : "all";
     changes.push_back({.family = Change::kLayout,
                        .role = layout->apply == Reverse ? Change::kPermuted : Change::kPlain,
                        .tier = layout->tier,
                        .trait = absl::StrCat(who, " ", layout->trait),
                        .detail = absl::StrCat(i),
                        .guess = !fits,
-                       .ways = [layout](const Draft& d) { return LayOutAll(d, *layout); }});
+                       .apply = [layout](const BoundCall& c) { return LayOutAll(c, *layout); }});
     for (const Slot slot : slots) {
-      if (slots.size() == 1 || !layout->Fits(*TensorAt(draft, slot))) continue;
-      changes.push_back(
-          {.family = Change::kLayout,
-           .role = layout->apply == Reverse ? Change::kOwnPermuted : Change::kPlain,
-           .tier = layout->apply == Reverse ? 0 : std::min(layout->tier + 1, 3),
-           .trait = absl::StrCat(NameOf(draft, slot), " ", layout->trait),
-           .detail = absl::StrCat(i),
-           .slot = slot,
-           .ways = [slot, layout](const Draft& d) { return Ways{LayOut(d, {slot}, *layout)}; }});
+      if (slots.size() == 1 || !layout->Fits(*TensorAt(call, slot))) continue;
+      changes.push_back({.family = Change::kLayout,
+                         .role = layout->apply == Reverse ? Change::kOwnPermuted : Change::kPlain,
+                         .tier = layout->apply == Reverse ? 0 : std::min(layout->tier + 1, 3),
+                         .trait = absl::StrCat(NameOf(call, slot), " ", layout->trait),
+                         .detail = absl::StrCat(i),
+                         .slot = slot,
+                         .apply = [slot, layout](const BoundCall& c) {
+                           return Alternatives{LayOut(c, {slot}, *layout)};
+                         }});
     }
   }
-  AddSharedStorage(draft, changes);
+  AddSharedStorage(call, changes);
 }
 
 }  // namespace metagate::vary

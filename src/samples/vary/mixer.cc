@@ -16,15 +16,15 @@ constexpr MixStep kMixSteps[] = {
     {Change::kArgument, 60}, {Change::kArgument, 30}, {Change::kDtype, 65}, {Change::kDtype, 25},
     {Change::kLayout, 70},   {Change::kLayout, 25}};
 
-int Tickets(const Catalogue::Entry& entry) {
-  if (entry.change.role == Change::kLoner) return 0;
+int Tickets(const ChangeTable::Entry& entry) {
+  if (entry.change.role == Change::kNeverCombined) return 0;
   const int worth = 1 << (3 - entry.change.tier);
   switch (entry.state) {
-    case Catalogue::Entry::kValid:
+    case ChangeTable::Entry::kValid:
       return 8 * worth;
-    case Catalogue::Entry::kUntried:
+    case ChangeTable::Entry::kUntried:
       return 2 * worth;
-    case Catalogue::Entry::kRefused:  // It may be valid beside another change.
+    case ChangeTable::Entry::kRefused:  // It may be valid beside another change.
       return entry.change.guess ? 0 : worth / 4;
     default:
       return 0;
@@ -38,14 +38,14 @@ int Mixer::Pick(const Variant& variant, const std::vector<int>& urn) {
   int best = -1;
   double best_novelty = -1;
   for (int draw = 0; draw < kDraws; ++draw) {
-    const int id = urn[dice_.Below(urn.size())];
-    const Change& change = catalogue_[id].change;
+    const int id = urn[random_.Below(urn.size())];
+    const Change& change = table_[id].change;
     const bool undoes = std::ranges::any_of(variant.changes, [&](int made) {
-      const Change& other = catalogue_[made].change;
+      const Change& other = table_[made].change;
       return other.family == change.family && other.role != Change::kGiven &&
              (other.slot == change.slot || change.slot == Slot{-1});
     });
-    if (undoes || !catalogue_.Affordable(variant, id)) continue;
+    if (undoes || !table_.Affordable(variant, id)) continue;
     double novelty = 0;
     for (const int made : variant.changes) {
       const auto pair = tried_.find(std::pair<int, int>(std::minmax(made, id)));
@@ -60,23 +60,22 @@ int Mixer::Pick(const Variant& variant, const std::vector<int>& urn) {
 }
 
 std::vector<Variant> Mixer::Mix(const Variant& seed, int count) {
-  constexpr int kWaysOfAStep = 3;
+  constexpr int kAlternativesOfAStep = 3;
   std::vector<Variant> variants(count, seed);
   for (const MixStep& step : kMixSteps) {
     std::vector<int> urn;
-    for (int id = 0; id < catalogue_.size(); ++id) {
-      if (catalogue_[id].change.family == step.family)
-        urn.insert(urn.end(), Tickets(catalogue_[id]), id);
+    for (int id = 0; id < table_.size(); ++id) {
+      if (table_[id].change.family == step.family) urn.insert(urn.end(), Tickets(table_[id]), id);
     }
     std::vector<Trial> trials;
     std::vector<Variant*> owners;
     for (Variant& variant : variants) {
-      const int id = !urn.empty() && dice_.Percent(step.percent) ? Pick(variant, urn) : -1;
+      const int id = !urn.empty() && random_.Percent(step.percent) ? Pick(variant, urn) : -1;
       if (id < 0) continue;
       trials.push_back({.from = variant, .change = id});
       owners.push_back(&variant);
     }
-    catalogue_.Try(trials, kWaysOfAStep);
+    table_.Try(trials, kAlternativesOfAStep);
     for (size_t i = 0; i < trials.size(); ++i) {
       if (trials[i].valid) *owners[i] = *std::move(trials[i].valid);
     }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "metagate/samples/vary/catalogue.h"
+#include "metagate/samples/vary/change_table.h"
 
 namespace metagate::vary {
 
@@ -14,7 +14,7 @@ namespace metagate::vary {
 // far.
 class Mixer {
  public:
-  explicit Mixer(Catalogue& catalogue) : catalogue_(catalogue) {}
+  explicit Mixer(ChangeTable& table) : table_(table) {}
 
   std::vector<Variant> Mix(const Variant& seed, int count);
 
@@ -22,8 +22,8 @@ class Mixer {
   // A change for the variant, or -1. An id stands in the urn as often as it deserves to be drawn.
   int Pick(const Variant& variant, const std::vector<int>& urn);
 
-  Catalogue& catalogue_;
-  Dice dice_;
+  ChangeTable& table_;
+  Random random_;
   absl::flat_hash_map<std::pair<int, int>, int> tried_;  // How often each pair was picked.
 };
 

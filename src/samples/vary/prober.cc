@@ -5,17 +5,17 @@
 
 namespace metagate::vary {
 
-std::vector<const Outcome*> Prober::Ask(absl::Span<const Draft> drafts) {
+std::vector<const Outcome*> Prober::Ask(absl::Span<const BoundCall> calls) {
   std::vector<const Outcome*> answers;
   std::vector<Case> unasked;
   std::vector<Outcome*> pending;
-  for (const Draft& draft : drafts) {
-    Case call = ToCase(draft);
+  for (const BoundCall& call : calls) {
+    Case asked = ToCase(call);
     const auto [entry, fresh] =
-        outcomes_.try_emplace(Fingerprint(call), Outcome{.status = Outcome::kRejected});
+        outcomes_.try_emplace(Fingerprint(asked), Outcome{.status = Outcome::kRejected});
     answers.push_back(&entry->second);
     if (!fresh) continue;
-    unasked.push_back(std::move(call));
+    unasked.push_back(std::move(asked));
     pending.push_back(&entry->second);
   }
   if (unasked.empty() || !status_.ok()) return answers;
@@ -28,24 +28,25 @@ std::vector<const Outcome*> Prober::Ask(absl::Span<const Draft> drafts) {
   return answers;
 }
 
-std::vector<int> Prober::FirstValid(const std::vector<Ways>& lists) {
+std::vector<int> Prober::FirstValid(const std::vector<Alternatives>& lists) {
   std::vector<int> found(lists.size(), -1);
   std::vector<bool> settled(lists.size());
   // Waves of growing width save round trips without asking much that is not needed.
   for (size_t begin = 0, end = 1;; begin = end, end = end * 3) {
-    std::vector<Draft> wave;
+    std::vector<BoundCall> wave;
     std::vector<std::pair<size_t, int>> origins;
     for (size_t list = 0; list < lists.size(); ++list) {
-      for (size_t way = begin; !settled[list] && way < std::min(end, lists[list].size()); ++way) {
-        wave.push_back(lists[list][way]);
-        origins.emplace_back(list, way);
+      for (size_t alternative = begin;
+           !settled[list] && alternative < std::min(end, lists[list].size()); ++alternative) {
+        wave.push_back(lists[list][alternative]);
+        origins.emplace_back(list, alternative);
       }
     }
     if (wave.empty() || (begin > 0 && exhausted())) return found;
     const std::vector<const Outcome*> outcomes = Ask(wave);
     for (size_t i = 0; i < wave.size(); ++i) {
-      const auto [list, way] = origins[i];
-      if (found[list] < 0 && outcomes[i]->ok()) found[list] = way;
+      const auto [list, alternative] = origins[i];
+      if (found[list] < 0 && outcomes[i]->ok()) found[list] = alternative;
       if (outcomes[i]->ok() || outcomes[i]->died()) settled[list] = true;
     }
   }

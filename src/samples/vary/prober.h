@@ -19,12 +19,12 @@ class Prober {
   explicit Prober(Probe probe) : probe_(probe) {}
 
   // The outcomes live as long as the prober.
-  std::vector<const Outcome*> Ask(absl::Span<const Draft> drafts);
-  const Outcome& Ask(const Draft& draft) { return *Ask(absl::MakeConstSpan(&draft, 1))[0]; }
+  std::vector<const Outcome*> Ask(absl::Span<const BoundCall> calls);
+  const Outcome& Ask(const BoundCall& call) { return *Ask(absl::MakeConstSpan(&call, 1))[0]; }
 
-  // For each list, the index of its first valid way, or -1. A list is given up at a way that kills
-  // the kernel, since the rest probably would too.
-  std::vector<int> FirstValid(const std::vector<Ways>& lists);
+  // For each list, the index of its first valid call, or -1. A list is given up at a call that
+  // kills the kernel, since the rest probably would too.
+  std::vector<int> FirstValid(const std::vector<Alternatives>& lists);
 
   // Whether the kernel has died or hung so often that guessing further costs too much.
   bool exhausted() const { return damage_ >= 100 || !status_.ok(); }

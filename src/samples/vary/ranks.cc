@@ -21,14 +21,14 @@ void AddDimensions(Tensor& tensor, int count, bool leading, int64_t size) {
 }
 
 // Keeps dimension arguments in range, and lists with an entry for each dimension that long.
-void AdaptArguments(Draft& draft, int old_rank, int rank, bool leading) {
-  for (int i = 0; i < draft.size(); ++i) {
-    if (draft.parameter(i).type != Parameter::kInt) continue;
-    const bool dimensions = NamesDimensions(draft.parameter(i));
-    if (int64_t* dim = draft.values[i].As<int64_t>(); dim != nullptr && dimensions) {
+void AdaptArguments(BoundCall& call, int old_rank, int rank, bool leading) {
+  for (int i = 0; i < call.size(); ++i) {
+    if (call.parameter(i).type != Parameter::kInt) continue;
+    const bool dimensions = NamesDimensions(call.parameter(i));
+    if (int64_t* dim = call.values[i].As<int64_t>(); dim != nullptr && dimensions) {
       *dim = std::clamp<int64_t>(*dim, -std::max(rank, 1), std::max(rank - 1, 0));
     }
-    List* list = draft.values[i].As<List>();
+    List* list = call.values[i].As<List>();
     if (list == nullptr) continue;
     const bool one_each = list->size() == old_rank;
     if (dimensions) {
@@ -59,25 +59,25 @@ constexpr auto kFollowers = std::to_array<Follows>({
     [](const Tensor&, const Tensor&) { return true; },
 });
 
-Ways Rerank(const Draft& draft, int rank, bool leading, int64_t size) {
-  const Tensor* main = MainTensor(draft);
+Alternatives Rerank(const BoundCall& call, int rank, bool leading, int64_t size) {
+  const Tensor* main = MainTensor(call);
   if (main == nullptr || main->rank() == rank) return {};
-  Ways ways;
+  Alternatives alternatives;
   for (const Follows follows : kFollowers) {
-    Draft way = draft;
-    for (const Slot slot : TensorSlots(draft)) {
-      if (!follows(*main, *TensorAt(draft, slot))) continue;
-      AddDimensions(*TensorAt(way, slot), rank - main->rank(), leading, size);
+    BoundCall alternative = call;
+    for (const Slot slot : TensorSlots(call)) {
+      if (!follows(*main, *TensorAt(call, slot))) continue;
+      AddDimensions(*TensorAt(alternative, slot), rank - main->rank(), leading, size);
     }
-    ways.push_back(way);
-    AdaptArguments(way, main->rank(), rank, leading);
-    ways.push_back(std::move(way));
+    alternatives.push_back(alternative);
+    AdaptArguments(alternative, main->rank(), rank, leading);
+    alternatives.push_back(std::move(alternative));
   }
-  return ways;
+  return alternatives;
 }
 
-void AddCommonRanks(const Draft& draft, Changes& changes) {
-  const int old = MainTensor(draft)->rank();
+void AddCommonRanks(const BoundCall& call, Changes& changes) {
+  const int old = MainTensor(call)->rank();
   for (int rank = 0; rank <= std::max(6, old + 1); ++rank) {
     if (rank == old || (rank > 6 && rank < old - 1)) continue;
     const bool near = rank == old + 1 || rank == old - 1;
@@ -85,21 +85,23 @@ void AddCommonRanks(const Draft& draft, Changes& changes) {
                        .tier = near ? 0 : std::clamp(rank - 3, 1, 3),
                        .trait = absl::StrCat("rank ", rank),
                        .opens = true,
-                       .ways = [rank](const Draft& d) { return WithRank(d, rank); }});
+                       .apply = [rank](const BoundCall& c) { return WithRank(c, rank); }});
   }
   for (const int64_t size : {1, 0}) {
-    changes.push_back({.family = Change::kRank,
-                       .tier = 2,
-                       .trait = absl::StrCat("new leading size ", size),
-                       .ways = [=](const Draft& d) { return Rerank(d, old + 1, true, size); }});
+    changes.push_back(
+        {.family = Change::kRank,
+         .tier = 2,
+         .trait = absl::StrCat("new leading size ", size),
+         .apply = [=](const BoundCall& c) { return Rerank(c, old + 1, true, size); }});
   }
   for (const int64_t size : {1, 5}) {
-    changes.push_back({.family = Change::kRank,
-                       .tier = 2,
-                       .trait = absl::StrCat("rank ", old + 1),
-                       .detail = absl::StrCat("trailing ", size),
-                       .guess = true,
-                       .ways = [=](const Draft& d) { return Rerank(d, old + 1, false, size); }});
+    changes.push_back(
+        {.family = Change::kRank,
+         .tier = 2,
+         .trait = absl::StrCat("rank ", old + 1),
+         .detail = absl::StrCat("trailing ", size),
+         .guess = true,
+         .apply = [=](const BoundCall& c) { return Rerank(c, old + 1, false, size); }});
   }
 }
 
@@ -123,29 +125,29 @@ constexpr auto kReshapings = std::to_array<Reshaping>({
     {"empty and 1-D", 2, 0, [](Dims& sizes) { sizes = {0}; }},
 });
 
-Ways Reshape(Draft draft, Slot slot, const Reshaping& reshaping) {
-  Tensor* tensor = TensorAt(draft, slot);
+Alternatives Reshape(BoundCall call, Slot slot, const Reshaping& reshaping) {
+  Tensor* tensor = TensorAt(call, slot);
   if (tensor == nullptr || tensor->rank() < reshaping.min_rank) return {};
   Dims sizes = tensor->sizes;
   reshaping.apply(sizes);
   Resize(*tensor, std::move(sizes));
-  return {std::move(draft)};
+  return {std::move(call)};
 }
 
 // As f32[4,1] and f32[1,6]: neither has the shape of the result.
-Ways BroadcastBothWays(Draft draft, Slot first, Slot second) {
+Alternatives BroadcastBothWays(BoundCall call, Slot first, Slot second) {
   for (const Slot slot : {first, second}) {
-    Tensor* tensor = TensorAt(draft, slot);
+    Tensor* tensor = TensorAt(call, slot);
     if (tensor == nullptr || tensor->rank() < 2) return {};
     Dims sizes = tensor->sizes;
     (slot == first ? sizes.back() : sizes.front()) = 1;
     Resize(*tensor, std::move(sizes));
   }
-  return {std::move(draft)};
+  return {std::move(call)};
 }
 
-void AddOwnRanks(const Draft& draft, Slot slot, Changes& changes) {
-  const std::string name = NameOf(draft, slot);
+void AddOwnRanks(const BoundCall& call, Slot slot, Changes& changes) {
+  const std::string name = NameOf(call, slot);
   for (const Reshaping& reshaping : kReshapings) {
     const bool zero_dim = &reshaping == &kReshapings.front();
     changes.push_back(
@@ -155,45 +157,48 @@ void AddOwnRanks(const Draft& draft, Slot slot, Changes& changes) {
          .trait = absl::StrCat(name, " ", reshaping.trait),
          .detail = absl::StrCat(reshaping.tier),
          .slot = slot,
-         .ways = [slot, how = &reshaping](const Draft& d) { return Reshape(d, slot, *how); }});
+         .apply = [slot, how = &reshaping](const BoundCall& c) { return Reshape(c, slot, *how); }});
   }
-  if (draft.parameter(slot.parameter).mutated) return;
+  if (call.parameter(slot.parameter).mutated) return;
   changes.push_back({.family = Change::kRank,
-                     .role = Change::kLoner,
+                     .role = Change::kNeverCombined,
                      .tier = 3,
                      .trait = absl::StrCat(name, " 0-dim"),
                      .detail = "on the CPU",
                      .guess = true,
-                     .ways = [slot](Draft d) -> Ways {
-                       Tensor* tensor = TensorAt(d, slot);
+                     .apply = [slot](BoundCall c) -> Alternatives {
+                       Tensor* tensor = TensorAt(c, slot);
                        if (tensor == nullptr) return {};
                        Resize(*tensor, {});
                        tensor->device = CpuDevice();
-                       return {std::move(d)};
+                       return {std::move(c)};
                      }});
 }
 
 }  // namespace
 
-Ways WithRank(const Draft& draft, int rank) {
-  Ways ways = Rerank(draft, rank, true, 2);
-  for (Draft& way : Rerank(draft, rank, false, 2)) ways.push_back(std::move(way));
-  return ways;
+Alternatives WithRank(const BoundCall& call, int rank) {
+  Alternatives alternatives = Rerank(call, rank, true, 2);
+  for (BoundCall& alternative : Rerank(call, rank, false, 2))
+    alternatives.push_back(std::move(alternative));
+  return alternatives;
 }
 
-void AddRankChanges(const Draft& draft, Changes& changes) {
-  const std::vector<Slot> slots = TellingSlots(draft);
+void AddRankChanges(const BoundCall& call, Changes& changes) {
+  const std::vector<Slot> slots = TellingSlots(call);
   if (slots.empty()) return;
-  AddCommonRanks(draft, changes);
+  AddCommonRanks(call, changes);
   if (slots.size() == 1) return;
   for (const Slot slot : slots) {
-    AddOwnRanks(draft, slot, changes);
-    if (slot == slots[0] || TensorAt(draft, slot)->sizes != MainTensor(draft)->sizes) continue;
+    AddOwnRanks(call, slot, changes);
+    if (slot == slots[0] || TensorAt(call, slot)->sizes != MainTensor(call)->sizes) continue;
     changes.push_back(
         {.family = Change::kRank,
          .tier = 1,
-         .trait = absl::StrCat(NameOf(draft, slots[0]), " and ", NameOf(draft, slot), " broadcast"),
-         .ways = [a = slots[0], slot](const Draft& d) { return BroadcastBothWays(d, a, slot); }});
+         .trait = absl::StrCat(NameOf(call, slots[0]), " and ", NameOf(call, slot), " broadcast"),
+         .apply = [a = slots[0], slot](const BoundCall& c) {
+           return BroadcastBothWays(c, a, slot);
+         }});
   }
 }
 

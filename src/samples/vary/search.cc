@@ -60,52 +60,52 @@ Value GuessValue(const Parameter& parameter) {
 }
 
 // A refused call, and what its refusal suggests.
-struct Lead {
-  Draft draft;
+struct Refusal {
+  BoundCall call;
   Dims numbers;
   std::vector<std::string> words;
 };
 
-Lead MakeLead(const Draft& draft, absl::string_view message) {
-  Lead lead{.draft = draft, .words = WordsOfRefusal(message)};
-  for (absl::string_view word : lead.words) {
+Refusal MakeRefusal(const BoundCall& call, absl::string_view message) {
+  Refusal refusal{.call = call, .words = WordsOfRefusal(message)};
+  for (absl::string_view word : refusal.words) {
     while (!word.empty() && !absl::ascii_isdigit(word.back())) word.remove_suffix(1);  // "4D"
     int64_t number = 0;
     if (absl::SimpleAtoi(word, &number) && number > 0 && number <= 256)
-      lead.numbers.push_back(number);
+      refusal.numbers.push_back(number);
   }
-  return lead;
+  return refusal;
 }
 
-// Makes random changes to a lead.
+// Makes random changes to a refused call.
 class Mutator {
  public:
-  Draft Mutate(const Lead& lead) {
-    Draft draft = lead.draft;
+  BoundCall Mutate(const Refusal& refusal) {
+    BoundCall call = refusal.call;
     do {
-      const std::vector<Slot> slots = TensorSlots(draft);
-      if (!slots.empty() && dice_.Percent(65)) {
-        MutateTensors(lead, slots, draft);
+      const std::vector<Slot> slots = TensorSlots(call);
+      if (!slots.empty() && random_.Percent(65)) {
+        MutateTensors(refusal, slots, call);
       } else {
-        MutateArgument(lead, draft);
+        MutateArgument(refusal, call);
       }
-    } while (dice_.Percent(40));
-    return draft;
+    } while (random_.Percent(40));
+    return call;
   }
 
   template <typename T>
   typename T::value_type Pick(const T& values) {
-    return values[dice_.Below(values.size())];
+    return values[random_.Below(values.size())];
   }
 
-  // Later leads have passed more of the kernel's checks.
-  const Lead& PickLead(const std::vector<Lead>& leads) {
-    return leads[std::max(dice_.Below(leads.size()), dice_.Below(leads.size()))];
+  // Later refusals have passed more of the kernel's checks.
+  const Refusal& PickRefusal(const std::vector<Refusal>& refusals) {
+    return refusals[std::max(random_.Below(refusals.size()), random_.Below(refusals.size()))];
   }
 
  private:
-  int64_t Number(const Lead& lead) {
-    if (!lead.numbers.empty() && dice_.Percent(40)) return Pick(lead.numbers);
+  int64_t Number(const Refusal& refusal) {
+    if (!refusal.numbers.empty() && random_.Percent(40)) return Pick(refusal.numbers);
     return Pick(Dims{1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32, 64, 128});
   }
 
@@ -115,15 +115,15 @@ class Mutator {
                             Dtype::kF64, Dtype::kC64});
   }
 
-  void MutateTensors(const Lead& lead, std::vector<Slot> slots, Draft& draft) {
-    if (dice_.Percent(70)) slots = TensorsIn(draft, {Pick(slots).parameter});
-    const int what = dice_.Below(10);
+  void MutateTensors(const Refusal& refusal, std::vector<Slot> slots, BoundCall& call) {
+    if (random_.Percent(70)) slots = TensorsIn(call, {Pick(slots).parameter});
+    const int what = random_.Below(10);
     const Dtype dtype = AnyDtype();
     const int rank = Pick(Dims{0, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5});
-    const int from_right = dice_.Percent(40) ? 0 : dice_.Below(60);
-    const int64_t size = Number(lead);
+    const int from_right = random_.Percent(40) ? 0 : random_.Below(60);
+    const int64_t size = Number(refusal);
     for (const Slot slot : slots) {
-      Tensor& tensor = *TensorAt(draft, slot);
+      Tensor& tensor = *TensorAt(call, slot);
       Dims sizes = tensor.sizes;
       if (what < 3) {
         tensor.dtype = dtype;
@@ -136,78 +136,79 @@ class Mutator {
     }
   }
 
-  Value AnyElement(const Lead& lead, const Parameter& parameter) {
+  Value AnyElement(const Refusal& refusal, const Parameter& parameter) {
     switch (parameter.type) {
       case Parameter::kInt:
-        return dice_.Percent(15) ? Pick(Dims{0, -1}) : std::min<int64_t>(Number(lead), 32);
+        return random_.Percent(15) ? Pick(Dims{0, -1}) : std::min<int64_t>(Number(refusal), 32);
       case Parameter::kFloat:
         return Pick(std::vector{0.0, 0.5, 1.0, 2.0});
       case Parameter::kBool:
-        return dice_.Percent(50);
+        return random_.Percent(50);
       case Parameter::kDtype:
         return AnyDtype();
       case Parameter::kString:
-        return Pick(!lead.words.empty() && dice_.Percent(60) ? lead.words
-                                                             : UsualStrings(parameter, ""));
+        return Pick(!refusal.words.empty() && random_.Percent(60) ? refusal.words
+                                                                  : UsualStrings(parameter, ""));
       default:
         return GuessElement(parameter);
     }
   }
 
-  void MutateArgument(const Lead& lead, Draft& draft) {
-    const int index = dice_.Below(draft.size());
-    const Parameter& parameter = draft.parameter(index);
-    const Value element = AnyElement(lead, parameter);
+  void MutateArgument(const Refusal& refusal, BoundCall& call) {
+    const int index = random_.Below(call.size());
+    const Parameter& parameter = call.parameter(index);
+    const Value element = AnyElement(refusal, parameter);
     if (!parameter.list) {
-      if (draft.values[index].As<Tensor>() == nullptr) draft.values[index] = element;
+      if (call.values[index].As<Tensor>() == nullptr) call.values[index] = element;
       return;
     }
-    List* list = draft.values[index].As<List>();
+    List* list = call.values[index].As<List>();
     if (list != nullptr && !list->empty() && parameter.type != Parameter::kTensor &&
-        dice_.Percent(30)) {
-      (*list)[dice_.Below(list->size())] = element;
+        random_.Percent(30)) {
+      (*list)[random_.Below(list->size())] = element;
     } else {
-      draft.values[index] =
-          List(parameter.length > 0 ? parameter.length : 1 + dice_.Below(4), element);
+      call.values[index] =
+          List(parameter.length > 0 ? parameter.length : 1 + random_.Below(4), element);
     }
   }
 
-  Dice dice_;
+  Random random_;
 };
 
 // Takes back the random changes that the kernel did not need.
-Draft Simplify(Draft draft, const Schema& schema, Prober& prober) {
-  for (int i = 0; i < draft.size(); ++i) {
-    Draft plainer = draft;
+BoundCall Simplify(BoundCall call, const Schema& schema, Prober& prober) {
+  for (int i = 0; i < call.size(); ++i) {
+    BoundCall plainer = call;
     plainer.values[i] = GuessValue(schema.parameters[i]);
-    if (prober.Ask(plainer).ok()) draft = std::move(plainer);
+    if (prober.Ask(plainer).ok()) call = std::move(plainer);
   }
-  return draft;
+  return call;
 }
 
 // Equal sizes hide a prediction that takes the wrong one, so they are parted where the kernel
 // allows.
-Draft PartSizes(Draft draft, Prober& prober) {
-  for (const Axis& axis : FindAxes(draft, 24, prober)) {
-    const int64_t old = SizeAt(draft, axis[0].place);
-    if (old > 1 && EqualSizes(draft, old).size() <= axis.size()) continue;
-    Ways ways;
+BoundCall PartSizes(BoundCall call, Prober& prober) {
+  for (const Axis& axis : FindAxes(call, 24, prober)) {
+    const int64_t old = SizeAt(call, axis[0].place);
+    if (old > 1 && EqualSizes(call, old).size() <= axis.size()) continue;
+    Alternatives alternatives;
     for (const int64_t size : {6, 2, 3, 8, 5, 7}) {
-      if (EqualSizes(draft, size).empty()) ways.push_back(WithSize(draft, axis, size));
+      if (EqualSizes(call, size).empty()) alternatives.push_back(WithSize(call, axis, size));
     }
-    if (const int found = prober.FirstValid({ways})[0]; found >= 0) draft = ways[found];
+    if (const int found = prober.FirstValid({alternatives})[0]; found >= 0)
+      call = alternatives[found];
   }
-  return draft;
+  return call;
 }
 
 // Guesses to try before random ones, which a lax kernel may accept though nobody would write them.
-Ways OrdinaryCalls(const Schema& schema) {
-  Ways calls = {GuessCall(schema)};
+Alternatives OrdinaryCalls(const Schema& schema) {
+  Alternatives calls = {GuessCall(schema)};
   const std::vector<Slot> slots = TellingSlots(calls[0]);
   if (slots.empty()) return calls;
   for (const int rank : {2, 4, 3, 1}) {
-    const Ways ranked = WithRank(calls[0], rank);
-    Draft call = ranked.empty() ? calls[0] : ranked[0];
+    const Alternatives ranked = WithRank(calls[0], rank);
+    BoundCall call = ranked.empty() ? calls[0] : ranked[0];
     for (const int64_t size : DistinctSizes(call)) {
       call = WithSize(call, EqualSizes(call, size), kCommonSize);
     }
@@ -232,15 +233,15 @@ std::string Gist(const Outcome& outcome) {
 
 }  // namespace
 
-Draft GuessCall(const Schema& schema) {
+BoundCall GuessCall(const Schema& schema) {
   std::vector<Value> values;
   values.reserve(schema.parameters.size());
   for (const Parameter& parameter : schema.parameters) values.push_back(GuessValue(parameter));
-  return MakeDraft(schema, std::move(values));
+  return MakeBoundCall(schema, std::move(values));
 }
 
 bool IsSafeToGuess(const Schema& schema) {
-  const Draft guess = GuessCall(schema);
+  const BoundCall guess = GuessCall(schema);
   for (int i = 0; i < guess.size(); ++i) {
     if (NamesAResource(guess, i)) return false;
   }
@@ -248,41 +249,42 @@ bool IsSafeToGuess(const Schema& schema) {
 }
 
 // A refusal in new words is taken as progress: the call has passed one check and met the next.
-std::optional<Draft> SearchCall(const Schema& schema, int effort, Prober& prober) {
+std::optional<BoundCall> SearchCall(const Schema& schema, int effort, Prober& prober) {
   constexpr int kBatch = 48;
-  constexpr int kLeadsOfAKind = 3;
-  Ways batch = OrdinaryCalls(schema);
+  constexpr int kRefusalsOfAKind = 3;
+  Alternatives batch = OrdinaryCalls(schema);
   if (schema.parameters.empty()) effort = 1;
   Mutator mutator;
-  std::vector<Lead> leads = {{.draft = batch[0]}};
-  absl::flat_hash_map<std::string, int> refusals;
+  std::vector<Refusal> refusals = {{.call = batch[0]}};
+  absl::flat_hash_map<std::string, int> of_gist;
   while (!prober.exhausted()) {
     const std::vector<const Outcome*> outcomes = prober.Ask(batch);
     for (size_t i = 0; i < batch.size(); ++i) {
       if (outcomes[i]->ok()) return PartSizes(Simplify(batch[i], schema, prober), prober);
       if (outcomes[i]->status == Outcome::kMissing) return std::nullopt;
-      if (outcomes[i]->refused() && ++refusals[Gist(*outcomes[i])] <= kLeadsOfAKind) {
-        leads.push_back(MakeLead(batch[i], outcomes[i]->message));
+      if (outcomes[i]->refused() && ++of_gist[Gist(*outcomes[i])] <= kRefusalsOfAKind) {
+        refusals.push_back(MakeRefusal(batch[i], outcomes[i]->message));
       }
     }
     effort -= kBatch;
     if (effort <= 0) break;
     batch.clear();
     for (int i = 0; i < kBatch; ++i) {
-      Draft draft = mutator.Mutate(mutator.PickLead(leads));
-      if (LargestTensor(draft) <= (1 << 14)) batch.push_back(std::move(draft));
+      BoundCall call = mutator.Mutate(mutator.PickRefusal(refusals));
+      if (LargestTensor(call) <= (1 << 14)) batch.push_back(std::move(call));
     }
   }
   return std::nullopt;
 }
 
-std::optional<Draft> BorrowCall(const Schema& schema, const Draft& sibling, Prober& prober) {
+std::optional<BoundCall> BorrowCall(const Schema& schema, const BoundCall& sibling,
+                                    Prober& prober) {
   const Outcome& outcome = prober.Ask(sibling);
   const Tensor* main = MainTensor(sibling);
-  Draft draft = GuessCall(schema);
+  BoundCall call = GuessCall(schema);
   size_t outputs = 0;
-  for (int i = 0; i < draft.size(); ++i) {
-    const Parameter& parameter = draft.parameter(i);
+  for (int i = 0; i < call.size(); ++i) {
+    const Parameter& parameter = call.parameter(i);
     const std::vector<Parameter>& others = sibling.signature->parameters;
     const auto same = std::ranges::find_if(others, [&](const Parameter& other) {
       return other.name == parameter.name && other.type == parameter.type &&
@@ -290,15 +292,15 @@ std::optional<Draft> BorrowCall(const Schema& schema, const Draft& sibling, Prob
     });
     if (same != others.end()) {
       const Value& value = sibling.values[same - others.begin()];
-      if (parameter.optional || value.As<None>() == nullptr) draft.values[i] = value;
-    } else if (Tensor* tensor = draft.values[i].As<Tensor>()) {
+      if (parameter.optional || value.As<None>() == nullptr) call.values[i] = value;
+    } else if (Tensor* tensor = call.values[i].As<Tensor>()) {
       const bool output = parameter.mutated && outputs < outcome.outputs.size();
       const Tensor* like = output ? outcome.outputs[outputs++].value.As<Tensor>() : main;
       if (like != nullptr) *tensor = MakeTensor(like->dtype, like->sizes);
     }
   }
-  if (!CheckLimits(ToCase(draft)).ok() || !prober.Ask(draft).ok()) return std::nullopt;
-  return draft;
+  if (!CheckLimits(ToCase(call)).ok() || !prober.Ask(call).ok()) return std::nullopt;
+  return call;
 }
 
 }  // namespace metagate::vary

@@ -8,16 +8,16 @@
 namespace metagate::vary {
 
 // The plainest call that the schema suggests, valid or not.
-Draft GuessCall(const Schema& schema);
+BoundCall GuessCall(const Schema& schema);
 
 // Whether the kernel may be run on GuessCall's guess: it makes up no name of a file or the like.
 bool IsSafeToGuess(const Schema& schema);
 
 // A call of this overload that the kernel accepts, if one is among some `effort` guesses.
-std::optional<Draft> SearchCall(const Schema& schema, int effort, Prober& prober);
+std::optional<BoundCall> SearchCall(const Schema& schema, int effort, Prober& prober);
 
 // A valid call of this overload with the arguments of `sibling`, a valid call of another.
-std::optional<Draft> BorrowCall(const Schema& schema, const Draft& sibling, Prober& prober);
+std::optional<BoundCall> BorrowCall(const Schema& schema, const BoundCall& sibling, Prober& prober);
 
 }  // namespace metagate::vary
 

@@ -23,38 +23,38 @@ std::string KindOf(const Value& value) {
   return IsScalar(value) && value.As<bool>() == nullptr ? "number" : ToString(value);
 }
 
-std::vector<std::string> Features(const Draft& draft) {
-  const absl::string_view op = draft.signature->op.view();
+std::vector<std::string> Features(const BoundCall& call) {
+  const absl::string_view op = call.signature->op.view();
   std::vector<std::string> features = {std::string(op)};
-  for (int i = 0; i < draft.size(); ++i) {
-    features.push_back(absl::StrCat(op, " ", i, " ", KindOf(draft.values[i])));
+  for (int i = 0; i < call.size(); ++i) {
+    features.push_back(absl::StrCat(op, " ", i, " ", KindOf(call.values[i])));
   }
   return features;
 }
 
 // How well faults show on it: best with a few dimensions of distinct sizes above 1, and small.
-int Promise(const Draft& draft) {
-  const Dims sizes = DistinctSizes(draft);
-  const Tensor* main = MainTensor(draft);
+int Promise(const BoundCall& call) {
+  const Dims sizes = DistinctSizes(call);
+  const Tensor* main = MainTensor(call);
   int promise =
       std::min<int>(std::ranges::count_if(sizes, [](int64_t size) { return size > 1; }), 3);
   if (main != nullptr) promise += std::min(main->rank(), 3);
   if (std::ranges::count(sizes, 0) > 0) promise -= 6;
   if (std::ranges::count(sizes, 1) > 0) promise -= 1;
-  if (LargestTensor(draft) > 4096) promise -= 2;
+  if (LargestTensor(call) > 4096) promise -= 2;
   return promise;
 }
 
 }  // namespace
 
-std::vector<Draft> ChooseSeeds(const std::vector<Draft>& examples, int count) {
+std::vector<BoundCall> ChooseSeeds(const std::vector<BoundCall>& examples, int count) {
   std::vector<std::vector<std::string>> features;
   std::vector<int> promise;
-  for (const Draft& example : examples) {
+  for (const BoundCall& example : examples) {
     features.push_back(Features(example));
     promise.push_back(Promise(example));
   }
-  std::vector<Draft> seeds;
+  std::vector<BoundCall> seeds;
   absl::flat_hash_set<std::string> seen;
   while (seeds.size() < count) {
     int best = -1;
@@ -72,10 +72,10 @@ std::vector<Draft> ChooseSeeds(const std::vector<Draft>& examples, int count) {
   return seeds;
 }
 
-KnownValues ValuesInExamples(const Draft& seed, const std::vector<Draft>& examples) {
+KnownValues ValuesInExamples(const BoundCall& seed, const std::vector<BoundCall>& examples) {
   constexpr int kMostValues = 8;
   KnownValues known(seed.size());
-  for (const Draft& example : examples) {
+  for (const BoundCall& example : examples) {
     if (example.signature->op != seed.signature->op) continue;
     for (int i = 0; i < std::min(seed.size(), example.size()); ++i) {
       const Value& value = example.values[i];

@@ -9,10 +9,10 @@ namespace metagate::vary {
 
 // At most `count` of the valid examples, to be varied: one of each overload first, and then those
 // that differ most from the ones already taken. Examples alike in all but their numbers count once.
-std::vector<Draft> ChooseSeeds(const std::vector<Draft>& examples, int count);
+std::vector<BoundCall> ChooseSeeds(const std::vector<BoundCall>& examples, int count);
 
 // The values that the examples give to the seed's parameters, other than tensors.
-KnownValues ValuesInExamples(const Draft& seed, const std::vector<Draft>& examples);
+KnownValues ValuesInExamples(const BoundCall& seed, const std::vector<BoundCall>& examples);
 
 }  // namespace metagate::vary
 

@@ -18,40 +18,41 @@ constexpr BlockSize kBlockSizes[] = {
     {17, 2},  {9, 2},   {8, 2},   {7, 2},    {256, 2},  {127, 3},  {63, 3},   {31, 3}, {15, 3},
     {255, 3}, {513, 3}, {512, 3}, {511, 3},  {1024, 3}, {1023, 3}, {4097, 3}, {96, 3}, {12, 3}};
 
-std::string NameOf(const Draft& draft, Place place) {
-  return absl::StrCat(NameOf(draft, place.slot), ".size(", place.dim, ")");
+std::string NameOf(const BoundCall& call, Place place) {
+  return absl::StrCat(NameOf(call, place.slot), ".size(", place.dim, ")");
 }
 
 // Sets the axis; failing that, every size that equals it, as those of a tensor given since do.
-Ways SetAxis(const Draft& draft, const Axis& axis, int64_t size) {
-  const int64_t old = SizeAt(draft, axis[0].place);
+Alternatives SetAxis(const BoundCall& call, const Axis& axis, int64_t size) {
+  const int64_t old = SizeAt(call, axis[0].place);
   if (old < 0) return {};
-  return {WithSize(draft, axis, size), WithSize(draft, EqualSizes(draft, old), size)};
+  return {WithSize(call, axis, size), WithSize(call, EqualSizes(call, old), size)};
 }
 
 // A kernel that needs a multiple of something gets the nearest one on the same side of the block.
-Ways SetNearBlock(const Draft& draft, const Axis& axis, int64_t size) {
-  Ways ways = SetAxis(draft, axis, size);
-  if (ways.empty()) return ways;
+Alternatives SetNearBlock(const BoundCall& call, const Axis& axis, int64_t size) {
+  Alternatives alternatives = SetAxis(call, axis, size);
+  if (alternatives.empty()) return alternatives;
   const bool below = size % 4 == 3;
-  for (const int64_t unit : Dims{2, 8, SizeAt(draft, axis[0].place), 32}) {
+  for (const int64_t unit : Dims{2, 8, SizeAt(call, axis[0].place), 32}) {
     if (unit == 0) continue;
     const int64_t rounded = (below ? size : size + unit - 1) / unit * unit;
-    ways.push_back(rounded > 0 ? WithSize(draft, axis, rounded) : draft);
+    alternatives.push_back(rounded > 0 ? WithSize(call, axis, rounded) : call);
   }
-  return ways;
+  return alternatives;
 }
 
-void AddAxisChanges(const Draft& draft, const Axis& axis, int index, bool minor, Changes& changes) {
-  const int64_t old = SizeAt(draft, axis[0].place);
+void AddAxisChanges(const BoundCall& call, const Axis& axis, int index, bool minor,
+                    Changes& changes) {
+  const int64_t old = SizeAt(call, axis[0].place);
   const auto add = [&](absl::string_view what, int64_t size, int tier, decltype(SetAxis)* set) {
     changes.push_back({.family = Change::kSize,
                        .tier = std::min(tier + (minor ? 1 : 0), 3),
-                       .trait = absl::StrCat(NameOf(draft, axis[0].place), what),
+                       .trait = absl::StrCat(NameOf(call, axis[0].place), what),
                        .detail = absl::StrCat(index, " ", size),
                        .slot = {-2, index},
                        .opens = size == 1,
-                       .ways = [=](const Draft& d) { return set(d, axis, size); }});
+                       .apply = [=](const BoundCall& c) { return set(c, axis, size); }});
   };
   add("=0", 0, 0, SetAxis);
   add("=1", 1, 0, SetAxis);
@@ -60,7 +61,7 @@ void AddAxisChanges(const Draft& draft, const Axis& axis, int index, bool minor,
   };
   by_parity(old + 1, 0), by_parity(2, 1), by_parity(3, 1), by_parity(old * 2, 2);
   by_parity(old - 1, 2), by_parity(4, 3), by_parity(5, 3), by_parity(10, 3);
-  for (const int64_t other : DistinctSizes(draft)) {
+  for (const int64_t other : DistinctSizes(call)) {
     if (other > 1 && other != old) add(" equal to another size", other, 2, SetAxis);
   }
   for (const auto [size, tier] : kBlockSizes) add(" near a block size", size, tier, SetNearBlock);
@@ -68,19 +69,21 @@ void AddAxisChanges(const Draft& draft, const Axis& axis, int index, bool minor,
 
 // One size set apart from those that equalled it: 1 may broadcast, and the others should be
 // refused.
-void AddApart(const Draft& draft, Place place, Changes& changes) {
-  const int64_t old = SizeAt(draft, place);
+void AddApart(const BoundCall& call, Place place, Changes& changes) {
+  const int64_t old = SizeAt(call, place);
   for (const auto& [size, tier] :
        {std::pair<int64_t, int>{1, 0}, {old + 1, 1}, {old - 1, 3}, {0, 3}}) {
     if (size < 0) continue;
     changes.push_back(
         {.family = Change::kSize,
          .tier = place.dim > 0 && tier < 3 ? tier + 1 : tier,
-         .trait = absl::StrCat(NameOf(draft, place), size == 1 ? "=1 alone" : " apart"),
+         .trait = absl::StrCat(NameOf(call, place), size == 1 ? "=1 alone" : " apart"),
          .detail = absl::StrCat(size),
          .slot = place.slot,
          .opens = size == 1,
-         .ways = [place, to = size](const Draft& d) { return Ways{WithSize(d, {{place}}, to)}; }});
+         .apply = [place, to = size](const BoundCall& c) {
+           return Alternatives{WithSize(c, {{place}}, to)};
+         }});
   }
 }
 
@@ -91,29 +94,29 @@ void AddUniform(absl::string_view trait, int64_t size, int from, Changes& change
                      .tier = 2,
                      .trait = std::string(trait),
                      .guess = true,
-                     .ways = [=](Draft d) -> Ways {
-                       for (const Slot slot : TensorSlots(d)) {
-                         Dims sizes = TensorAt(d, slot)->sizes;
+                     .apply = [=](BoundCall c) -> Alternatives {
+                       for (const Slot slot : TensorSlots(c)) {
+                         Dims sizes = TensorAt(c, slot)->sizes;
                          for (int dim = from; dim < sizes.size(); ++dim) sizes[dim] = size;
-                         Resize(*TensorAt(d, slot), std::move(sizes));
+                         Resize(*TensorAt(c, slot), std::move(sizes));
                        }
-                       return {std::move(d)};
+                       return {std::move(c)};
                      }});
 }
 
 }  // namespace
 
-void AddSizeChanges(const Draft& draft, const std::vector<Axis>& axes, Changes& changes) {
+void AddSizeChanges(const BoundCall& call, const std::vector<Axis>& axes, Changes& changes) {
   std::vector<Place> seen;
   for (int i = 0; i < axes.size(); ++i) {
     const bool minor = std::ranges::count(seen, axes[i][0].place) > 0;
-    AddAxisChanges(draft, axes[i], i, minor, changes);
+    AddAxisChanges(call, axes[i], i, minor, changes);
     for (const Link& link : axes[i]) seen.push_back(link.place);
   }
-  for (const Slot slot : TellingSlots(draft)) {
-    for (int dim = 0; dim < TensorAt(draft, slot)->rank(); ++dim) {
+  for (const Slot slot : TellingSlots(call)) {
+    for (int dim = 0; dim < TensorAt(call, slot)->rank(); ++dim) {
       const Axis alone = {{{slot, dim}}};
-      if (std::ranges::count(axes, alone) == 0) AddApart(draft, {slot, dim}, changes);
+      if (std::ranges::count(axes, alone) == 0) AddApart(call, {slot, dim}, changes);
     }
   }
   AddUniform("all sizes 1", 1, 0, changes);

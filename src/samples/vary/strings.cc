@@ -56,10 +56,10 @@ std::vector<std::string> SuitedStrings(const Parameter& parameter, absl::string_
 
 }  // namespace
 
-bool NamesAResource(const Draft& draft, int index) {
-  const Parameter& parameter = draft.parameter(index);
+bool NamesAResource(const BoundCall& call, int index) {
+  const Parameter& parameter = call.parameter(index);
   if (parameter.type != Parameter::kString) return false;
-  const std::string* text = draft.values[index].As<std::string>();
+  const std::string* text = call.values[index].As<std::string>();
   if (text != nullptr && text->find_first_of("/:") != std::string::npos) return true;
   if (NameHas(parameter, {"file", "path", "folder", "directory", "_dir", "url", "uri", "host",
                           "addr", "command", "cmd"})) {
@@ -67,7 +67,7 @@ bool NamesAResource(const Draft& draft, int index) {
   }
   // An op from C++ may have no names for its parameters, so its own name counts too.
   const std::vector<absl::string_view> words =
-      absl::StrSplit(draft.signature->op.view(), absl::ByAnyChar(":_."));
+      absl::StrSplit(call.signature->op.view(), absl::ByAnyChar(":_."));
   return std::ranges::any_of(words, [](absl::string_view word) {
     return word == "file" || word == "save" || word == "write" || word == "dump" ||
            word == "download";
@@ -97,25 +97,25 @@ std::vector<std::string> WordsOfRefusal(absl::string_view message) {
   return quoted;
 }
 
-std::vector<Value> FindStrings(const Draft& draft, int index, Prober& prober) {
+std::vector<Value> FindStrings(const BoundCall& call, int index, Prober& prober) {
   constexpr int kMostStrings = 16;
-  if (NamesAResource(draft, index)) return {};
+  if (NamesAResource(call, index)) return {};
   const auto with = [&](const std::string& text) {
-    Draft changed = draft;
+    BoundCall changed = call;
     changed.values[index] = text;
     return changed;
   };
-  const std::string* old = draft.values[index].As<std::string>();
+  const std::string* old = call.values[index].As<std::string>();
   const std::string like = old != nullptr ? *old : "";
   const Outcome& unknown = prober.Ask(with("?"));
-  std::vector<std::string> strings = SuitedStrings(draft.parameter(index), like);
+  std::vector<std::string> strings = SuitedStrings(call.parameter(index), like);
   const size_t suited = strings.size();
   if (unknown.died()) return {strings.begin(), strings.end()};
   AddOnce(strings, WordsOfRefusal(unknown.message));
-  AddOnce(strings, UsualStrings(draft.parameter(index), like));
-  Ways drafts;
-  for (const std::string& text : strings) drafts.push_back(with(text));
-  const std::vector<const Outcome*> outcomes = prober.Ask(drafts);
+  AddOnce(strings, UsualStrings(call.parameter(index), like));
+  Alternatives calls;
+  for (const std::string& text : strings) calls.push_back(with(text));
+  const std::vector<const Outcome*> outcomes = prober.Ask(calls);
 
   // A string means something to the kernel if it fares otherwise than nonsense does. Where nonsense
   // is taken too, the meaning may show only on other tensors, so the suited strings are kept.

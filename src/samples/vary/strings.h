@@ -11,7 +11,7 @@ namespace metagate::vary {
 
 // Whether the string parameter seems to name a file, an address or a command. No value is made up
 // for one, since the kernel would act on it.
-bool NamesAResource(const Draft& draft, int index);
+bool NamesAResource(const BoundCall& call, int index);
 
 // Well-known values of string parameters, first those that suit this one's name or its value
 // `like`.
@@ -20,8 +20,8 @@ std::vector<std::string> UsualStrings(const Parameter& parameter, absl::string_v
 // The words of a kernel's refusal, which often lists what it takes; quoted ones come first.
 std::vector<std::string> WordsOfRefusal(absl::string_view message);
 
-// Other values that the kernel takes for the string parameter `index` of the valid draft.
-std::vector<Value> FindStrings(const Draft& draft, int index, Prober& prober);
+// Other values that the kernel takes for the string parameter `index` of the valid call.
+std::vector<Value> FindStrings(const BoundCall& call, int index, Prober& prober);
 
 }  // namespace metagate::vary
 

@@ -1,4 +1,4 @@
-#include "metagate/samples/vary/catalogue.h"
+#include "metagate/samples/vary/change_table.h"
 
 #include <algorithm>
 #include <utility>
@@ -24,8 +24,8 @@ double OutputElements(const Outcome& outcome) {
   return elements;
 }
 
-Variant Extend(const Variant& from, int id, Draft draft) {
-  Variant variant{std::move(draft), from.changes};
+Variant Extend(const Variant& from, int id, BoundCall call) {
+  Variant variant{std::move(call), from.changes};
   variant.changes.push_back(id);
   return variant;
 }
@@ -42,13 +42,13 @@ void VariationSet::Add(Case call, const std::vector<Symbol>& traits) {
   }
 }
 
-Catalogue::Catalogue(const Draft& seed, Prober& prober)
+ChangeTable::ChangeTable(const BoundCall& seed, Prober& prober)
     : prober_(prober),
       largest_tensor_(std::max(kModestElements, 2 * LargestTensor(seed))),
       most_outputs_(std::max(kModestOutputs, 3 * prober.Ask(seed).outputs.size())),
       most_growth_(std::max(4.0, kModestElements / OutputElements(prober.Ask(seed)))) {}
 
-std::vector<int> Catalogue::Add(Changes changes) {
+std::vector<int> ChangeTable::Add(Changes changes) {
   std::vector<int> ids;
   for (Change& change : changes) {
     if (!keys_.insert(absl::StrCat(change.trait, "\n", change.detail)).second) continue;
@@ -58,52 +58,53 @@ std::vector<int> Catalogue::Add(Changes changes) {
   return ids;
 }
 
-Ways Catalogue::UsableWays(const Trial& trial, bool repair, int effort,
-                           std::vector<int>& indices) const {
+Alternatives ChangeTable::UsableAlternatives(const Trial& trial, bool repair, int effort,
+                                             std::vector<int>& indices) const {
   const Entry& entry = entries_[trial.change];
-  Ways all = entry.change.ways(trial.from.draft);
-  const int plain_ways = static_cast<int>(all.size());
-  if (!all.empty() && (repair || entry.way >= plain_ways) &&
+  Alternatives all = entry.change.apply(trial.from.call);
+  const int plain_count = static_cast<int>(all.size());
+  if (!all.empty() && (repair || entry.alternative >= plain_count) &&
       entry.change.family == Change::kArgument) {
-    for (Draft& way : Repairs(all.front())) all.push_back(std::move(way));
+    for (BoundCall& alternative : Repairs(all.front())) all.push_back(std::move(alternative));
   }
-  Ways usable;
-  // The way that worked before goes first.
+  Alternatives usable;
+  // The alternative that worked before goes first.
   for (int n = -1; n < std::ssize(all) && usable.size() < effort; ++n) {
-    const int index = n < 0 ? entry.way : n;
-    if (n == entry.way || index >= all.size() || (repair && index < plain_ways)) continue;
-    Draft& way = all[index];
-    if (way.values == trial.from.draft.values) {
+    const int index = n < 0 ? entry.alternative : n;
+    if (n == entry.alternative || index >= all.size() || (repair && index < plain_count)) continue;
+    BoundCall& alternative = all[index];
+    if (alternative.values == trial.from.call.values) {
       if (index == 0) break;  // There is nothing to change, and so nothing to adapt.
       continue;
     }
-    if (LargestTensor(way) > largest_tensor_ ||
-        std::ranges::count(usable, way.values, &Draft::values) > 0 ||
-        !CheckLimits(ToCase(way)).ok()) {
+    if (LargestTensor(alternative) > largest_tensor_ ||
+        std::ranges::count(usable, alternative.values, &BoundCall::values) > 0 ||
+        !CheckLimits(ToCase(alternative)).ok()) {
       continue;
     }
-    usable.push_back(std::move(way));
+    usable.push_back(std::move(alternative));
     indices.push_back(index);
   }
   return usable;
 }
 
-void Catalogue::Settle(std::vector<Trial*> trials, bool repair, int effort) {
-  std::vector<Ways> ways;
+void ChangeTable::Settle(std::vector<Trial*> trials, bool repair, int effort) {
+  std::vector<Alternatives> alternatives;
   std::vector<std::vector<int>> indices(trials.size());
   for (size_t i = 0; i < trials.size(); ++i) {
-    // A guess has no plain way to fall back on, so its first trial is worth more of them.
+    // A guess has no plain alternative to fall back on, so its first trial is worth more of them.
     const Entry& entry = entries_[trials[i]->change];
     const bool first_guess = entry.change.role == Change::kGiven && entry.state == Entry::kUntried;
-    ways.push_back(UsableWays(*trials[i], repair, first_guess ? 4 * effort : effort, indices[i]));
+    alternatives.push_back(
+        UsableAlternatives(*trials[i], repair, first_guess ? 4 * effort : effort, indices[i]));
   }
-  const std::vector<int> found = prober_.FirstValid(ways);
+  const std::vector<int> found = prober_.FirstValid(alternatives);
   for (size_t i = 0; i < trials.size(); ++i) {
-    if (ways[i].empty()) continue;
+    if (alternatives[i].empty()) continue;
     Trial& trial = *trials[i];
     Entry& entry = entries_[trial.change];
-    if (!repair) trial.plain = Extend(trial.from, trial.change, ways[i][0]);
-    const Outcome& outcome = prober_.Ask(ways[i][std::max(found[i], 0)]);
+    if (!repair) trial.plain = Extend(trial.from, trial.change, alternatives[i][0]);
+    const Outcome& outcome = prober_.Ask(alternatives[i][std::max(found[i], 0)]);
     if (found[i] < 0) {
       if (entry.state != Entry::kValid)
         entry.state = outcome.died() ? Entry::kCostly : Entry::kRefused;
@@ -114,17 +115,17 @@ void Catalogue::Settle(std::vector<Trial*> trials, bool repair, int effort) {
       if (outcome.outputs.size() > 4 * most_outputs_) trial.plain.reset();
       continue;
     }
-    trial.valid = Extend(trial.from, trial.change, std::move(ways[i][found[i]]));
-    trial.valid->draft.result = FirstTensor(outcome);
+    trial.valid = Extend(trial.from, trial.change, std::move(alternatives[i][found[i]]));
+    trial.valid->call.result = FirstTensor(outcome);
     if (entry.state == Entry::kValid) continue;
     entry.state = Entry::kValid;
-    entry.way = indices[i][found[i]];
+    entry.alternative = indices[i][found[i]];
     entry.growth =
-        std::max(1.0, OutputElements(outcome) / OutputElements(prober_.Ask(trial.from.draft)));
+        std::max(1.0, OutputElements(outcome) / OutputElements(prober_.Ask(trial.from.call)));
   }
 }
 
-void Catalogue::Try(std::vector<Trial>& trials, int effort) {
+void ChangeTable::Try(std::vector<Trial>& trials, int effort) {
   std::vector<Trial*> all;
   std::vector<Trial*> repairable;
   for (Trial& trial : trials) {
@@ -142,20 +143,20 @@ void Catalogue::Try(std::vector<Trial>& trials, int effort) {
   Settle(repairable, true, effort);
 }
 
-std::optional<Variant> Catalogue::Apply(const Variant& from, int id) const {
+std::optional<Variant> ChangeTable::Apply(const Variant& from, int id) const {
   std::vector<int> indices;
-  Ways ways = UsableWays({.from = from, .change = id}, false, 1, indices);
-  if (ways.empty()) return std::nullopt;
-  return Extend(from, id, std::move(ways[0]));
+  Alternatives alternatives = UsableAlternatives({.from = from, .change = id}, false, 1, indices);
+  if (alternatives.empty()) return std::nullopt;
+  return Extend(from, id, std::move(alternatives[0]));
 }
 
-bool Catalogue::Affordable(const Variant& variant, int id) const {
+bool ChangeTable::Affordable(const Variant& variant, int id) const {
   double growth = entries_[id].growth;
   for (const int made : variant.changes) growth *= entries_[made].growth;
   return growth <= most_growth_;
 }
 
-std::vector<Symbol> Catalogue::Traits(const Variant& variant) const {
+std::vector<Symbol> ChangeTable::Traits(const Variant& variant) const {
   std::vector<Symbol> traits;
   traits.reserve(variant.changes.size());
   for (const int id : variant.changes) traits.emplace_back(entries_[id].change.trait);

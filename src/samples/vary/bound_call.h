@@ -1,5 +1,5 @@
-#ifndef METAGATE_SAMPLES_VARY_DRAFT_H_
-#define METAGATE_SAMPLES_VARY_DRAFT_H_
+#ifndef METAGATE_SAMPLES_VARY_BOUND_CALL_H_
+#define METAGATE_SAMPLES_VARY_BOUND_CALL_H_
 
 #include <cstdint>
 #include <initializer_list>
@@ -23,7 +23,7 @@ struct Signature {
 };
 
 // A call with a value for every parameter, defaults included, so that any can be changed.
-struct Draft {
+struct BoundCall {
   std::shared_ptr<const Signature> signature;
   std::vector<Value> values;
   std::optional<Tensor> result;  // The first output of the nearest valid call, as a hint.
@@ -33,13 +33,13 @@ struct Draft {
 };
 
 // Matches the arguments to the op's schema or, where it has none, infers one from them.
-Draft Bind(const Op& op, const Case& call);
+BoundCall Bind(const Op& op, const Case& example);
 
-// A draft that passes `values` for the schema's parameters, and omits those at their default.
-Draft MakeDraft(const Schema& schema, std::vector<Value> values);
+// A call that passes `values` for the schema's parameters, and omits those at their default.
+BoundCall MakeBoundCall(const Schema& schema, std::vector<Value> values);
 
 // Spells the call as its example did, with the arguments that no longer have their default.
-Case ToCase(const Draft& draft);
+Case ToCase(const BoundCall& call);
 
 // An argument, or one element of a list.
 struct Slot {
@@ -48,31 +48,31 @@ struct Slot {
   friend bool operator==(Slot, Slot) = default;
 };
 
-// These return null where the draft has no such thing.
-const Value* ValueAt(const Draft& draft, Slot slot);
-Value* ValueAt(Draft& draft, Slot slot);
-const Tensor* TensorAt(const Draft& draft, Slot slot);
-Tensor* TensorAt(Draft& draft, Slot slot);
+// These return null where the call has no such thing.
+const Value* ValueAt(const BoundCall& call, Slot slot);
+Value* ValueAt(BoundCall& call, Slot slot);
+const Tensor* TensorAt(const BoundCall& call, Slot slot);
+Tensor* TensorAt(BoundCall& call, Slot slot);
 
 // "weight", "xs[1]".
-std::string NameOf(const Draft& draft, Slot slot);
+std::string NameOf(const BoundCall& call, Slot slot);
 
-std::vector<Slot> TensorSlots(const Draft& draft);
+std::vector<Slot> TensorSlots(const BoundCall& call);
 
 // The tensors that are worth changing one by one: of a list, only the first two and the last.
-std::vector<Slot> TellingSlots(const Draft& draft);
+std::vector<Slot> TellingSlots(const BoundCall& call);
 
 // The tensors in a slot: one, or all those of a list.
-std::vector<Slot> TensorsIn(const Draft& draft, Slot slot);
+std::vector<Slot> TensorsIn(const BoundCall& call, Slot slot);
 
 // The first tensor, or null.
-const Tensor* MainTensor(const Draft& draft);
+const Tensor* MainTensor(const BoundCall& call);
 
 // The elements of the largest tensor.
-int64_t LargestTensor(const Draft& draft);
+int64_t LargestTensor(const BoundCall& call);
 
 // The distinct sizes of all tensors, in order of appearance.
-Dims DistinctSizes(const Draft& draft);
+Dims DistinctSizes(const BoundCall& call);
 
 // Whether the parameter's name holds one of these, in any letter case.
 bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view> parts);
@@ -80,7 +80,7 @@ bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view
 // Whether the parameter's ints name dimensions.
 bool NamesDimensions(const Parameter& parameter);
 
-// Whether the name suggests a tensor of indices. `loosely` suits a guess that has others behind it.
+// Whether the name suggests indices. `loosely` is for a guess that is cheap to get wrong.
 bool NamesIndices(const Parameter& parameter, bool loosely);
 
 // Gives the tensor new sizes and dense strides, in the old order if the rank stays.
@@ -89,7 +89,7 @@ void Resize(Tensor& tensor, Dims sizes);
 void Retype(Tensor& tensor, Dtype dtype);
 
 // A small generator whose sequence is the same on every platform.
-class Dice {
+class Random {
  public:
   // A number in [0, bound).
   int Below(size_t bound);
@@ -101,4 +101,4 @@ class Dice {
 
 }  // namespace metagate::vary
 
-#endif  // METAGATE_SAMPLES_VARY_DRAFT_H_
+#endif  // METAGATE_SAMPLES_VARY_BOUND_CALL_H_

@@ -1,5 +1,5 @@
-#ifndef METAGATE_SAMPLES_VARY_CATALOGUE_H_
-#define METAGATE_SAMPLES_VARY_CATALOGUE_H_
+#ifndef METAGATE_SAMPLES_VARY_CHANGE_TABLE_H_
+#define METAGATE_SAMPLES_VARY_CHANGE_TABLE_H_
 
 #include <cstdint>
 #include <optional>
@@ -33,9 +33,9 @@ class VariationSet {
   absl::flat_hash_map<uint64_t, int> indices_;
 };
 
-// A seed with some changes made to it, by their ids in the catalogue.
+// A seed with some changes made to it, by their ids in the table.
 struct Variant {
-  Draft draft;
+  BoundCall call;
   std::vector<int> changes;
 };
 
@@ -43,12 +43,12 @@ struct Variant {
 struct Trial {
   Variant from;
   int change = 0;
-  std::optional<Variant> plain;  // The first way that was tried, valid or not.
+  std::optional<Variant> plain;  // The first alternative that was tried, valid or not.
   std::optional<Variant> valid;
 };
 
 // The changes known for one seed, and what the kernel has said to each.
-class Catalogue {
+class ChangeTable {
  public:
   struct Entry {
     // A costly change killed the kernel or gave very many outputs, and is not combined.
@@ -56,11 +56,11 @@ class Catalogue {
 
     Change change;
     State state = kUntried;
-    int way = 0;        // The one that first worked.
-    double growth = 1;  // The factor by which it enlarged the outputs then.
+    int alternative = 0;  // The one that first worked.
+    double growth = 1;    // The factor by which it enlarged the outputs then.
   };
 
-  Catalogue(const Draft& seed, Prober& prober);
+  ChangeTable(const BoundCall& seed, Prober& prober);
 
   // Adds the changes that are new, and returns their ids.
   std::vector<int> Add(Changes changes);
@@ -68,7 +68,7 @@ class Catalogue {
   int size() const { return static_cast<int>(entries_.size()); }
   const Entry& operator[](int id) const { return entries_[id]; }
 
-  // Tries at most `effort` ways of each trial.
+  // Tries at most `effort` alternatives of each trial.
   void Try(std::vector<Trial>& trials, int effort);
 
   // Makes the change in the way that worked before, without asking the kernel.
@@ -80,8 +80,9 @@ class Catalogue {
   std::vector<Symbol> Traits(const Variant& variant) const;
 
  private:
-  // The distinct, small enough ways of the trial, with their indices among all.
-  Ways UsableWays(const Trial& trial, bool repair, int effort, std::vector<int>& indices) const;
+  // The distinct, small enough alternatives of the trial, with their indices among all.
+  Alternatives UsableAlternatives(const Trial& trial, bool repair, int effort,
+                                  std::vector<int>& indices) const;
   void Settle(std::vector<Trial*> trials, bool repair, int effort);
 
   Prober& prober_;
@@ -94,4 +95,4 @@ class Catalogue {
 
 }  // namespace metagate::vary
 
-#endif  // METAGATE_SAMPLES_VARY_CATALOGUE_H_
+#endif  // METAGATE_SAMPLES_VARY_CHANGE_TABLE_H_

@@ -1,4 +1,4 @@
-#include "metagate/samples/vary/draft.h"
+#include "metagate/samples/vary/bound_call.h"
 
 #include <algorithm>
 #include <functional>
@@ -27,10 +27,10 @@ Parameter::Type TypeOf(const Value& value) {
   return Parameter::kOther;
 }
 
-Schema InferSchema(const Op& op, const Case& call) {
-  Schema schema{.name = call.op};
+Schema InferSchema(const Op& op, const Case& example) {
+  Schema schema{.name = example.op};
   if (op.ufunc) {
-    const bool inplace = IsInplaceName(call.op.view());
+    const bool inplace = IsInplaceName(example.op.view());
     schema.parameters = {{.name = Symbol("lhs"), .type = Parameter::kTensor, .mutated = inplace},
                          {.name = Symbol("rhs"), .type = Parameter::kTensor}};
     const auto keyword = [&](absl::string_view name, Parameter::Type type, const Value& value) {
@@ -67,30 +67,30 @@ int ParameterFor(const Argument& argument, int position, std::vector<Parameter>&
 
 }  // namespace
 
-Draft Bind(const Op& op, const Case& call) {
-  const Schema* schema = FindSchema(op, call);
+BoundCall Bind(const Op& op, const Case& example) {
+  const Schema* schema = FindSchema(op, example);
   Signature signature{
-      .op = call.op,
-      .parameters = (schema != nullptr ? *schema : InferSchema(op, call)).parameters};
+      .op = example.op,
+      .parameters = (schema != nullptr ? *schema : InferSchema(op, example)).parameters};
   std::vector<int> indices;
-  indices.reserve(call.args.size());
-  for (int i = 0; i < call.args.size(); ++i) {
-    indices.push_back(ParameterFor(call.args[i], i, signature.parameters));
+  indices.reserve(example.args.size());
+  for (int i = 0; i < example.args.size(); ++i) {
+    indices.push_back(ParameterFor(example.args[i], i, signature.parameters));
   }
-  Draft draft;
+  BoundCall call;
   for (const Parameter& parameter : signature.parameters)
-    draft.values.push_back(DefaultOf(parameter));
-  signature.passing.resize(draft.values.size(), Signature::kOmitted);
-  for (int i = 0; i < call.args.size(); ++i) {
-    draft.values[indices[i]] = call.args[i].value;
+    call.values.push_back(DefaultOf(parameter));
+  signature.passing.resize(call.values.size(), Signature::kOmitted);
+  for (int i = 0; i < example.args.size(); ++i) {
+    call.values[indices[i]] = example.args[i].value;
     signature.passing[indices[i]] =
-        call.args[i].keyword.empty() ? Signature::kByPosition : Signature::kByKeyword;
+        example.args[i].keyword.empty() ? Signature::kByPosition : Signature::kByKeyword;
   }
-  draft.signature = std::make_shared<const Signature>(std::move(signature));
-  return draft;
+  call.signature = std::make_shared<const Signature>(std::move(signature));
+  return call;
 }
 
-Draft MakeDraft(const Schema& schema, std::vector<Value> values) {
+BoundCall MakeBoundCall(const Schema& schema, std::vector<Value> values) {
   Signature signature{.op = schema.name, .parameters = schema.parameters};
   for (const Parameter& parameter : schema.parameters) {
     signature.passing.push_back(parameter.default_value  ? Signature::kOmitted
@@ -101,46 +101,46 @@ Draft MakeDraft(const Schema& schema, std::vector<Value> values) {
           .values = std::move(values)};
 }
 
-Case ToCase(const Draft& draft) {
-  Case call{.op = draft.signature->op};
+Case ToCase(const BoundCall& call) {
+  Case spelled{.op = call.signature->op};
   bool by_position = true;
-  for (int i = 0; i < draft.size(); ++i) {
-    const Parameter& parameter = draft.parameter(i);
-    const Signature::Passing passing = draft.signature->passing[i];
+  for (int i = 0; i < call.size(); ++i) {
+    const Parameter& parameter = call.parameter(i);
+    const Signature::Passing passing = call.signature->passing[i];
     by_position = by_position && passing == Signature::kByPosition;
-    if (passing == Signature::kOmitted && draft.values[i] == DefaultOf(parameter)) continue;
-    call.args.push_back({by_position ? Symbol() : parameter.name, draft.values[i]});
+    if (passing == Signature::kOmitted && call.values[i] == DefaultOf(parameter)) continue;
+    spelled.args.push_back({by_position ? Symbol() : parameter.name, call.values[i]});
   }
-  return call;
+  return spelled;
 }
 
-const Value* ValueAt(const Draft& draft, Slot slot) {
-  const Value& value = draft.values[slot.parameter];
+const Value* ValueAt(const BoundCall& call, Slot slot) {
+  const Value& value = call.values[slot.parameter];
   if (slot.element < 0) return &value;
   const List* list = value.As<List>();
   return list != nullptr && slot.element < list->size() ? &(*list)[slot.element] : nullptr;
 }
 
-Value* ValueAt(Draft& draft, Slot slot) {
-  return const_cast<Value*>(ValueAt(std::as_const(draft), slot));
+Value* ValueAt(BoundCall& call, Slot slot) {
+  return const_cast<Value*>(ValueAt(std::as_const(call), slot));
 }
 
-const Tensor* TensorAt(const Draft& draft, Slot slot) {
-  const Value* value = ValueAt(draft, slot);
+const Tensor* TensorAt(const BoundCall& call, Slot slot) {
+  const Value* value = ValueAt(call, slot);
   return value != nullptr ? value->As<Tensor>() : nullptr;
 }
 
-Tensor* TensorAt(Draft& draft, Slot slot) {
-  return const_cast<Tensor*>(TensorAt(std::as_const(draft), slot));
+Tensor* TensorAt(BoundCall& call, Slot slot) {
+  return const_cast<Tensor*>(TensorAt(std::as_const(call), slot));
 }
 
-std::string NameOf(const Draft& draft, Slot slot) {
-  const absl::string_view name = draft.parameter(slot.parameter).name.view();
+std::string NameOf(const BoundCall& call, Slot slot) {
+  const absl::string_view name = call.parameter(slot.parameter).name.view();
   return slot.element < 0 ? std::string(name) : absl::StrCat(name, "[", slot.element, "]");
 }
 
-std::vector<Slot> TensorsIn(const Draft& draft, Slot slot) {
-  const Value* value = ValueAt(draft, slot);
+std::vector<Slot> TensorsIn(const BoundCall& call, Slot slot) {
+  const Value* value = ValueAt(call, slot);
   if (value == nullptr) return {};
   if (value->As<Tensor>() != nullptr) return {slot};
   std::vector<Slot> slots;
@@ -152,18 +152,18 @@ std::vector<Slot> TensorsIn(const Draft& draft, Slot slot) {
   return slots;
 }
 
-std::vector<Slot> TensorSlots(const Draft& draft) {
+std::vector<Slot> TensorSlots(const BoundCall& call) {
   std::vector<Slot> slots;
-  for (int i = 0; i < draft.size(); ++i) {
-    for (const Slot slot : TensorsIn(draft, {i})) slots.push_back(slot);
+  for (int i = 0; i < call.size(); ++i) {
+    for (const Slot slot : TensorsIn(call, {i})) slots.push_back(slot);
   }
   return slots;
 }
 
-std::vector<Slot> TellingSlots(const Draft& draft) {
+std::vector<Slot> TellingSlots(const BoundCall& call) {
   std::vector<Slot> slots;
-  for (int i = 0; i < draft.size(); ++i) {
-    const std::vector<Slot> all = TensorsIn(draft, {i});
+  for (int i = 0; i < call.size(); ++i) {
+    const std::vector<Slot> all = TensorsIn(call, {i});
     for (int j = 0; j < all.size(); ++j) {
       if (j < 2 || j + 1 == all.size()) slots.push_back(all[j]);
     }
@@ -171,25 +171,25 @@ std::vector<Slot> TellingSlots(const Draft& draft) {
   return slots;
 }
 
-const Tensor* MainTensor(const Draft& draft) {
-  const std::vector<Slot> slots = TensorSlots(draft);
-  return slots.empty() ? nullptr : TensorAt(draft, slots.front());
+const Tensor* MainTensor(const BoundCall& call) {
+  const std::vector<Slot> slots = TensorSlots(call);
+  return slots.empty() ? nullptr : TensorAt(call, slots.front());
 }
 
-int64_t LargestTensor(const Draft& draft) {
+int64_t LargestTensor(const BoundCall& call) {
   int64_t largest = 0;
-  for (const Slot slot : TensorSlots(draft)) {
-    const Tensor& tensor = *TensorAt(draft, slot);
+  for (const Slot slot : TensorSlots(call)) {
+    const Tensor& tensor = *TensorAt(call, slot);
     largest = std::max({largest, Elements(tensor), StorageElements(tensor)});
   }
   return largest;
 }
 
-Dims DistinctSizes(const Draft& draft) {
+Dims DistinctSizes(const BoundCall& call) {
   constexpr int kMost = 12;
   Dims distinct;
-  for (const Slot slot : TellingSlots(draft)) {
-    for (const int64_t size : TensorAt(draft, slot)->sizes) {
+  for (const Slot slot : TellingSlots(call)) {
+    for (const int64_t size : TensorAt(call, slot)->sizes) {
       if (distinct.size() < kMost && std::ranges::count(distinct, size) == 0)
         distinct.push_back(size);
     }
@@ -232,7 +232,7 @@ void Retype(Tensor& tensor, Dtype dtype) {
   tensor.dtype = dtype;
 }
 
-int Dice::Below(size_t bound) {
+int Random::Below(size_t bound) {
   state_ = state_ * 6364136223846793005U + 1442695040888963407U;
   return static_cast<int>((state_ >> 33) % bound);
 }
