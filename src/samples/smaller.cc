@@ -1,6 +1,7 @@
 #include "metagate/samples/smaller.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "absl/container/flat_hash_set.h"
@@ -50,7 +51,7 @@ class StepCollector {
   void Offer(Case candidate) {
     const Complexity complexity = ComplexityOf(candidate);
     if (complexity < limit_ && seen_.insert(Fingerprint(candidate)).second)
-      steps_.emplace_back(complexity, std::move(candidate));
+      steps_.emplace(complexity, std::move(candidate));
   }
 
   // Offers the change made to all tensors together, and to each of the first few alone.
@@ -67,7 +68,6 @@ class StepCollector {
   }
 
   std::vector<Case> Take() {
-    std::ranges::stable_sort(steps_, {}, &std::pair<Complexity, Case>::first);
     std::vector<Case> cases;
     cases.reserve(steps_.size());
     for (auto& [complexity, candidate] : steps_) cases.push_back(std::move(candidate));
@@ -79,7 +79,7 @@ class StepCollector {
   Complexity limit_;
   int tensors_ = 0;
   absl::flat_hash_set<uint64_t> seen_;
-  std::vector<std::pair<Complexity, Case>> steps_;
+  std::multimap<Complexity, Case> steps_;
 };
 
 }  // namespace

@@ -122,13 +122,8 @@ Alternatives Assign(const BoundCall& call, Slot slot, const Value& value) {
   const int64_t* from = old->As<int64_t>();
   const int64_t* to = value.As<int64_t>();
   if (from != nullptr && to != nullptr && *to > 0 && *to < kSentinel) {
-    BoundCall alternative = alternatives[0];
-    for (const Slot each : TensorSlots(alternative)) {
-      Dims sizes = TensorAt(alternative, each)->sizes;
-      std::ranges::replace(sizes, *from, *to);
-      Resize(*TensorAt(alternative, each), std::move(sizes));
-    }
-    alternatives.push_back(std::move(alternative));
+    const auto follow = [&](Dims& sizes) { std::ranges::replace(sizes, *from, *to); };
+    alternatives.push_back(Resized(alternatives[0], TensorSlots(alternatives[0]), follow));
   }
   return alternatives;
 }
@@ -324,12 +319,7 @@ void AddArgumentChanges(const BoundCall& call, const KnownValues& known, Changes
 Alternatives Repairs(const BoundCall& refused) {
   Alternatives alternatives;
   const auto resize = [&](const std::vector<Slot>& slots, absl::FunctionRef<void(Dims&)> edit) {
-    BoundCall& alternative = alternatives.emplace_back(refused);
-    for (const Slot slot : slots) {
-      Dims sizes = TensorAt(alternative, slot)->sizes;
-      edit(sizes);
-      Resize(*TensorAt(alternative, slot), std::move(sizes));
-    }
+    alternatives.push_back(Resized(refused, slots, edit));
   };
   const auto first_of = [&](Alternatives some) {
     if (!some.empty()) alternatives.push_back(std::move(some.front()));

@@ -144,10 +144,8 @@ BoundCall WithSize(const BoundCall& call, const Axis& axis, int64_t size) {
       *ValueAt(changed, link.place.slot) = linked;
       continue;
     }
-    Tensor& tensor = *TensorAt(changed, link.place.slot);
-    Dims sizes = tensor.sizes;
-    sizes[link.place.dim] = linked;
-    Resize(tensor, std::move(sizes));
+    changed = Resized(std::move(changed), {link.place.slot},
+                      [&](Dims& sizes) { sizes[link.place.dim] = linked; });
   }
   return changed;
 }

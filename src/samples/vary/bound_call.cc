@@ -227,6 +227,16 @@ void Resize(Tensor& tensor, Dims sizes) {
   if (tensor.rank() > 0) tensor.device = Symbol();  // Only a 0-dim tensor may stay behind.
 }
 
+BoundCall Resized(BoundCall call, const std::vector<Slot>& slots,
+                  absl::FunctionRef<void(Dims&)> edit) {
+  for (const Slot slot : slots) {
+    Dims sizes = TensorAt(call, slot)->sizes;
+    edit(sizes);
+    Resize(*TensorAt(call, slot), std::move(sizes));
+  }
+  return call;
+}
+
 void Retype(Tensor& tensor, Dtype dtype) {
   if (dtype != tensor.dtype) tensor.storage = 0;
   tensor.dtype = dtype;

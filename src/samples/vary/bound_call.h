@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "metagate/core/op.h"
 
@@ -85,6 +86,10 @@ bool NamesIndices(const Parameter& parameter, bool loosely);
 
 // Gives the tensor new sizes and dense strides, in the old order if the rank stays.
 void Resize(Tensor& tensor, Dims sizes);
+
+// The call with each of these tensors resized to what `edit` makes of its sizes.
+BoundCall Resized(BoundCall call, const std::vector<Slot>& slots,
+                  absl::FunctionRef<void(Dims&)> edit);
 
 void Retype(Tensor& tensor, Dtype dtype);
 

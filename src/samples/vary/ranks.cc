@@ -125,13 +125,10 @@ constexpr auto kReshapings = std::to_array<Reshaping>({
     {"empty and 1-D", 2, 0, [](Dims& sizes) { sizes = {0}; }},
 });
 
-Alternatives Reshape(BoundCall call, Slot slot, const Reshaping& reshaping) {
-  Tensor* tensor = TensorAt(call, slot);
+Alternatives Reshape(const BoundCall& call, Slot slot, const Reshaping& reshaping) {
+  const Tensor* tensor = TensorAt(call, slot);
   if (tensor == nullptr || tensor->rank() < reshaping.min_rank) return {};
-  Dims sizes = tensor->sizes;
-  reshaping.apply(sizes);
-  Resize(*tensor, std::move(sizes));
-  return {std::move(call)};
+  return {Resized(call, {slot}, reshaping.apply)};
 }
 
 // As f32[4,1] and f32[1,6]: neither has the shape of the result.

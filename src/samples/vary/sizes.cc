@@ -94,13 +94,10 @@ void AddUniform(absl::string_view trait, int64_t size, int from, Changes& change
                      .tier = 2,
                      .trait = std::string(trait),
                      .guess = true,
-                     .apply = [=](BoundCall c) -> Alternatives {
-                       for (const Slot slot : TensorSlots(c)) {
-                         Dims sizes = TensorAt(c, slot)->sizes;
+                     .apply = [=](const BoundCall& c) -> Alternatives {
+                       return {Resized(c, TensorSlots(c), [&](Dims& sizes) {
                          for (int dim = from; dim < sizes.size(); ++dim) sizes[dim] = size;
-                         Resize(*TensorAt(c, slot), std::move(sizes));
-                       }
-                       return {std::move(c)};
+                       })};
                      }});
 }
 
