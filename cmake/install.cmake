@@ -7,7 +7,7 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS metagate COMPONENT Runtime)
 
-foreach(folder core io samples check report testing)
+foreach(folder core io samples result conditions expectations gate check report testing)
   install(TARGETS metagate_${folder} EXPORT metagate COMPONENT Development)
   install(DIRECTORY src/${folder} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/metagate
     COMPONENT Development FILES_MATCHING PATTERN *.h PATTERN page EXCLUDE)
@@ -16,7 +16,7 @@ endforeach()
 # toml++ is header-only when fetched, but a library in Debian.
 get_target_property(toml_type tomlplusplus::tomlplusplus TYPE)
 if(NOT toml_type STREQUAL "INTERFACE_LIBRARY")
-  set_property(TARGET metagate_check APPEND PROPERTY INTERFACE_LINK_LIBRARIES
+  set_property(TARGET metagate_expectations APPEND PROPERTY INTERFACE_LINK_LIBRARIES
     "$<INSTALL_INTERFACE:$<LINK_ONLY:tomlplusplus::tomlplusplus>>")
   set(find_toml "find_dependency(tomlplusplus CONFIG)")
 endif()

@@ -11,5 +11,5 @@ function(metagate_fuzzer name library)
 endfunction()
 
 metagate_fuzzer(notation metagate::core)
-metagate_fuzzer(condition metagate::check)
+metagate_fuzzer(condition metagate::conditions)
 metagate_fuzzer(protocol metagate::sides)

@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "fuzzer.h"
-#include "metagate/check/condition.h"
+#include "metagate/conditions/condition.h"
 #include "metagate/core/notation.h"
 
 namespace metagate::fuzz {
@@ -27,7 +27,7 @@ std::vector<Probe> MakeProbes() {
         "m::f(f32[2,3,4,5]{60,1,15,3}, [0, -1])", "m::f([bf16[4], None], [], float8_e5m2)",
         "m::f(x=None, dim=nan)", "m::f()"}) {
     const Case call = *ParseCase(text);
-    probes.push_back({IsDispatcherName(call.op.view()) ? custom : ufunc, call});
+    probes.push_back({HasNamespace(call.op.view()) ? custom : ufunc, call});
   }
   return probes;
 }

@@ -2,7 +2,7 @@
 
 #include "fuzzer.h"
 #include "metagate/core/notation.h"
-#include "metagate/sides/protocol.h"
+#include "metagate/sides/worker/protocol.h"
 
 namespace metagate::fuzz {
 namespace {

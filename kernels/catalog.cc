@@ -51,14 +51,14 @@ const Catalog& TheCatalog() {
 
 constexpr Refusal kBadKeyword = {"it does not take this keyword argument, or this value for it"};
 
-Objection TypeOfTensor(const Tensor& tensor, Type& type) {
+MaybeRefusal TypeOfTensor(const Tensor& tensor, Type& type) {
   static_assert(static_cast<int>(Dtype::kC128) == static_cast<int>(Type::kC128));
   if (!IsStandard(tensor.dtype)) return kNoKernel;
   type = static_cast<Type>(tensor.dtype);
   return std::nullopt;
 }
 
-Objection BindOperand(const Value& value, Operand& operand) {
+MaybeRefusal BindOperand(const Value& value, Operand& operand) {
   operand.value = &value;
   operand.tensor = value.As<Tensor>();
   if (operand.tensor != nullptr) {
@@ -73,7 +73,7 @@ Objection BindOperand(const Value& value, Operand& operand) {
   return std::nullopt;
 }
 
-Objection BindRoundingMode(const Value& value, const Catalog::Name& name, const Row*& row) {
+MaybeRefusal BindRoundingMode(const Value& value, const Catalog::Name& name, const Row*& row) {
   if (value.As<None>()) return std::nullopt;
   const std::string* mode = value.As<std::string>();
   for (int i = 1; mode != nullptr && i <= name.rounding_modes; ++i) {
@@ -83,8 +83,8 @@ Objection BindRoundingMode(const Value& value, const Catalog::Name& name, const 
   return Refusal{"no such rounding mode"};
 }
 
-Objection BindKeyword(const Argument& argument, const Catalog::Name& name, const Row*& row,
-                      Recipe& recipe) {
+MaybeRefusal BindKeyword(const Argument& argument, const Catalog::Name& name, const Row*& row,
+                      KernelCall& work) {
   const Catalog& catalog = TheCatalog();
   const auto& [keyword, value] = argument;
   const auto takes = [&](Form form) { return (row->spec.forms & form) != 0; };
@@ -93,16 +93,16 @@ Objection BindKeyword(const Argument& argument, const Catalog::Name& name, const
     return BindRoundingMode(value, name, row);
   }
   if (keyword == catalog.out && takes(kOut) && !name.inplace) {
-    recipe.target = value.As<Tensor>();
-    if (recipe.target == nullptr && !value.As<None>()) return kBadKeyword;
+    work.target = value.As<Tensor>();
+    if (work.target == nullptr && !value.As<None>()) return kBadKeyword;
   } else if (keyword == catalog.alpha && takes(kAlpha) && IsScalar(value)) {
-    recipe.alpha = &value;
+    work.alpha = &value;
   } else if (keyword == catalog.rtol && takes(kTolerances) && is_real) {
-    recipe.context.rtol = AsComplex(value).re;
+    work.context.rtol = AsComplex(value).re;
   } else if (keyword == catalog.atol && takes(kTolerances) && is_real) {
-    recipe.context.atol = AsComplex(value).re;
+    work.context.atol = AsComplex(value).re;
   } else if (keyword == catalog.equal_nan && takes(kTolerances) && value.As<bool>()) {
-    recipe.context.equal_nan = *value.As<bool>();
+    work.context.equal_nan = *value.As<bool>();
   } else {
     return kBadKeyword;
   }
@@ -110,15 +110,15 @@ Objection BindKeyword(const Argument& argument, const Catalog::Name& name, const
 }
 
 // The form that the call's Python scalars ask for, or 0.
-uint32_t ScalarForm(const Recipe& recipe) {
-  if (recipe.rhs.tensor == nullptr) return recipe.lhs.tensor == nullptr ? kTwoScalars : kScalarRhs;
-  if (recipe.lhs.tensor != nullptr) return 0;
-  return recipe.target == nullptr ? kScalarLhs : kScalarLhsWithOut;
+uint32_t ScalarForm(const KernelCall& work) {
+  if (work.rhs.tensor == nullptr) return work.lhs.tensor == nullptr ? kTwoScalars : kScalarRhs;
+  if (work.lhs.tensor != nullptr) return 0;
+  return work.target == nullptr ? kScalarLhs : kScalarLhsWithOut;
 }
 
 }  // namespace
 
-Objection BindArguments(const Case& call, const Row*& row, Recipe& recipe) {
+MaybeRefusal BindArguments(const Case& call, const Row*& row, KernelCall& work) {
   const Catalog& catalog = TheCatalog();
   const auto found = catalog.names.find(call.op);
   if (found == catalog.names.end()) return Refusal{"there is no kernel", Outcome::kMissing};
@@ -127,21 +127,21 @@ Objection BindArguments(const Case& call, const Row*& row, Recipe& recipe) {
 
   if (call.args.size() < 2 || !call.args[1].keyword.empty())
     return Refusal{"it takes two operands"};
-  if (Objection objection = BindOperand(call.args[0].value, recipe.lhs)) return objection;
-  if (Objection objection = BindOperand(call.args[1].value, recipe.rhs)) return objection;
+  if (MaybeRefusal refusal = BindOperand(call.args[0].value, work.lhs)) return refusal;
+  if (MaybeRefusal refusal = BindOperand(call.args[1].value, work.rhs)) return refusal;
   for (size_t i = 2; i < call.args.size(); ++i) {
     if (call.args[i].keyword.empty()) return Refusal{"it takes two operands"};
-    if (Objection objection = BindKeyword(call.args[i], name, row, recipe)) return objection;
+    if (MaybeRefusal refusal = BindKeyword(call.args[i], name, row, work)) return refusal;
   }
 
   if (name.inplace) {
     if ((row->spec.forms & kInplace) == 0) return Refusal{"it has no in-place form"};
-    if (recipe.lhs.tensor == nullptr) return Refusal{"the in-place operand must be a tensor"};
-    recipe.target = recipe.lhs.tensor;
+    if (work.lhs.tensor == nullptr) return Refusal{"the in-place operand must be a tensor"};
+    work.target = work.lhs.tensor;
   }
-  if ((ScalarForm(recipe) & ~row->spec.forms) != 0)
+  if ((ScalarForm(work) & ~row->spec.forms) != 0)
     return Refusal{"it takes no Python scalar there"};
-  return recipe.target == nullptr ? std::nullopt : TypeOfTensor(*recipe.target, recipe.target_type);
+  return work.target == nullptr ? std::nullopt : TypeOfTensor(*work.target, work.target_type);
 }
 
 std::vector<Op> KernelOps() {

@@ -3,7 +3,7 @@
 
 #include "metagate/core/case.h"
 #include "metagate/kernels/ops.h"
-#include "metagate/kernels/recipe.h"
+#include "metagate/kernels/kernel_call.h"
 
 namespace metagate::kernels {
 
@@ -14,8 +14,8 @@ struct Row {
   int index;
 };
 
-// Finds the call's row, and puts its arguments into the recipe, if the op can be called that way.
-Objection BindArguments(const Case& call, const Row*& row, Recipe& recipe);
+// Finds the call's row, and puts its arguments into the work, if the op can be called that way.
+MaybeRefusal BindArguments(const Case& call, const Row*& row, KernelCall& work);
 
 }  // namespace metagate::kernels
 

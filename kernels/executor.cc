@@ -93,8 +93,8 @@ absl::Status Executor::Add(const Case& call, bool messages, const Storages* stor
                            Outcome& outcome) {
   if (staged_ == tasks_.size()) tasks_.push_back(std::make_unique<Task>());
   Task& task = *tasks_[staged_];
-  if (const Objection objection = MakePlan(call, device_->info().name, task.plan)) {
-    Refuse(call, *objection, messages, outcome);
+  if (const MaybeRefusal refusal = MakePlan(call, device_->info().name, task.plan)) {
+    Refuse(call, *refusal, messages, outcome);
     return absl::OkStatus();
   }
   task.call = &call;

@@ -8,7 +8,7 @@
 #include "metagate/kernels/functors/arithmetic.h"
 #include "metagate/kernels/functors/logic.h"
 #include "metagate/kernels/functors/special.h"
-#include "metagate/kernels/recipe.h"
+#include "metagate/kernels/kernel_call.h"
 
 // The table of ops. The CPU, the GPU and the emulator all build their kernels from it.
 namespace metagate::kernels {

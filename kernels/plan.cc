@@ -37,10 +37,10 @@ bool CanAllocate(const Tensor& tensor) {
 }
 
 // Decides between the device and the host. One 0-dim host input may join tensors on the device.
-Objection Place(const Recipe& recipe, Symbol device, Plan& plan) {
+MaybeRefusal Place(const KernelCall& work, Symbol device, Plan& plan) {
   const Symbol cpu = CpuDevice();
   bool any_on_device = false;
-  for (const Tensor* tensor : {recipe.lhs.tensor, recipe.rhs.tensor, recipe.target}) {
+  for (const Tensor* tensor : {work.lhs.tensor, work.rhs.tensor, work.target}) {
     if (tensor == nullptr) continue;
     if (!CanAllocate(*tensor)) return kTooLarge;
     if (tensor->device.empty() || tensor->device == device) {
@@ -53,24 +53,24 @@ Objection Place(const Recipe& recipe, Symbol device, Plan& plan) {
   if (device == cpu || plan.on_host) return std::nullopt;
 
   constexpr Refusal kMixed = {"only one 0-dim input may be on the CPU beside device tensors"};
-  if (recipe.target != nullptr && recipe.target->device == cpu) return kMixed;
+  if (work.target != nullptr && work.target->device == cpu) return kMixed;
   int host_inputs = 0;
-  for (const Operand* operand : {&recipe.lhs, &recipe.rhs}) {
+  for (const Operand* operand : {&work.lhs, &work.rhs}) {
     if (operand->tensor != nullptr && operand->tensor->device != cpu) continue;
     if (operand->weight == Weight::kRanked || ++host_inputs > 1) return kMixed;
   }
   return std::nullopt;
 }
 
-void Promote(Promotion promotion, Recipe& recipe) {
-  Type type = CommonType(recipe.lhs.type, recipe.lhs.weight, recipe.rhs.type, recipe.rhs.weight);
+void Promote(Promotion promotion, KernelCall& work) {
+  Type type = CommonType(work.lhs.type, work.lhs.weight, work.rhs.type, work.rhs.weight);
   if (promotion == Promotion::kIntToFloat && IsExact(type)) type = Type::kF32;
   if (promotion == Promotion::kToDouble)
     type = KindOf(type) == Kind::kComplex ? Type::kC128 : Type::kF64;
-  recipe.context.type = recipe.result = type;
-  if (promotion == Promotion::kAlwaysBool) recipe.result = Type::kBool;
+  work.context.type = work.result = type;
+  if (promotion == Promotion::kAlwaysBool) work.result = Type::kBool;
   if (promotion == Promotion::kToComplex && KindOf(type) == Kind::kReal) {
-    recipe.result = ComplexType(type);
+    work.result = ComplexType(type);
   }
 }
 
@@ -91,17 +91,17 @@ bool Clobbers(const Tensor& target, const Operand& input) {
   return written != read || target.strides != source.strides;
 }
 
-Objection CheckTarget(const Recipe& recipe, bool inplace, const Dims& shape) {
-  const Tensor& target = *recipe.target;
+MaybeRefusal CheckTarget(const KernelCall& work, bool inplace, const Dims& shape) {
+  const Tensor& target = *work.target;
   const bool resized = target.sizes != shape;
   if (inplace && resized) return Refusal{"the in-place operand would have to change its shape"};
-  if (!recipe.checks_target) return std::nullopt;
-  if (KindOf(recipe.result) > KindOf(recipe.target_type)) {
+  if (!work.checks_target) return std::nullopt;
+  if (KindOf(work.result) > KindOf(work.target_type)) {
     return Refusal{"the result cannot be cast to the target's dtype"};
   }
   // A target is looked at as it was passed, unless the op begins by making it row-major.
   Tensor remade;
-  const bool is_remade = resized && recipe.strides == Recipe::Strides::kRowMajor;
+  const bool is_remade = resized && work.strides == KernelCall::Strides::kRowMajor;
   if (is_remade) {
     remade = target;
     remade.sizes = shape;
@@ -109,27 +109,27 @@ Objection CheckTarget(const Recipe& recipe, bool inplace, const Dims& shape) {
   }
   const Tensor& seen = is_remade ? remade : target;
   if (IsExpanded(LayoutOf(seen))) return Refusal{"elements of the target share their memory"};
-  if (Clobbers(seen, recipe.lhs) || Clobbers(seen, recipe.rhs)) {
+  if (Clobbers(seen, work.lhs) || Clobbers(seen, work.rhs)) {
     return Refusal{"the target partly overlaps an input"};
   }
   return std::nullopt;
 }
 
-void ChooseStrides(Recipe& recipe, Tensor& out) {
-  if (recipe.target != nullptr && recipe.target->sizes == out.sizes) {
-    out.strides = recipe.target->strides;
-  } else if (recipe.strides == Recipe::Strides::kRowMajor) {
+void ChooseStrides(KernelCall& work, Tensor& out) {
+  if (work.target != nullptr && work.target->sizes == out.sizes) {
+    out.strides = work.target->strides;
+  } else if (work.strides == KernelCall::Strides::kRowMajor) {
     out.strides = DefaultStrides(out.sizes);
-  } else if (recipe.strides == Recipe::Strides::kLikeLhs && recipe.target == nullptr &&
-             recipe.lhs.tensor->sizes == out.sizes) {
-    CopyStrides(recipe.lhs.layout(), out.strides);
+  } else if (work.strides == KernelCall::Strides::kLikeLhs && work.target == nullptr &&
+             work.lhs.tensor->sizes == out.sizes) {
+    CopyStrides(work.lhs.layout(), out.strides);
   } else {
-    if (recipe.converts_operands) {
-      recipe.lhs.ConvertTo(recipe.context.type);
-      recipe.rhs.ConvertTo(recipe.context.type);
+    if (work.converts_operands) {
+      work.lhs.ConvertTo(work.context.type);
+      work.rhs.ConvertTo(work.context.type);
     }
-    const Layout voters[] = {recipe.lhs.layout(), recipe.rhs.layout()};
-    ResultStrides(out.sizes, absl::MakeSpan(voters, recipe.rhs.votes ? 2 : 1), out.strides);
+    const Layout voters[] = {work.lhs.layout(), work.rhs.layout()};
+    ResultStrides(out.sizes, absl::MakeSpan(voters, work.rhs.votes ? 2 : 1), out.strides);
   }
 }
 
@@ -165,55 +165,55 @@ void DescribeAxes(Plan& plan) {
   }
 }
 
-void DescribeLaunch(const Recipe& recipe, int row, Plan& plan) {
+void DescribeLaunch(const KernelCall& work, int row, Plan& plan) {
   Launch& launch = plan.launch;
-  const Type type = recipe.context.type;
+  const Type type = work.context.type;
   launch.kernel = KernelIndex(row, type);
-  launch.context = recipe.context;
-  launch.result = recipe.result;
-  launch.stored = recipe.target != nullptr ? recipe.target_type : recipe.result;
-  DescribeInput(recipe.lhs, type, launch.lhs);
-  DescribeInput(recipe.rhs, recipe.exact_rhs ? Type::kC128 : type, launch.rhs);
-  plan.inputs = {recipe.lhs.tensor, recipe.rhs.tensor};
+  launch.context = work.context;
+  launch.result = work.result;
+  launch.stored = work.target != nullptr ? work.target_type : work.result;
+  DescribeInput(work.lhs, type, launch.lhs);
+  DescribeInput(work.rhs, work.exact_rhs ? Type::kC128 : type, launch.rhs);
+  plan.inputs = {work.lhs.tensor, work.rhs.tensor};
   DescribeAxes(plan);
 }
 
 }  // namespace
 
-Objection MakePlan(const Case& call, Symbol device, Plan& plan) {
-  Recipe recipe;
+MaybeRefusal MakePlan(const Case& call, Symbol device, Plan& plan) {
+  KernelCall work;
   const Row* row = nullptr;
-  if (Objection objection = BindArguments(call, row, recipe)) return objection;
-  if (Objection objection = Place(recipe, device, plan)) return objection;
-  const bool inplace = recipe.target != nullptr && recipe.target == recipe.lhs.tensor;
+  if (MaybeRefusal refusal = BindArguments(call, row, work)) return refusal;
+  if (MaybeRefusal refusal = Place(work, device, plan)) return refusal;
+  const bool inplace = work.target != nullptr && work.target == work.lhs.tensor;
 
-  recipe.kernels = row->types;
-  recipe.converts_operands = plan.on_host || device == CpuDevice();
-  Promote(row->spec.promotion, recipe);
+  work.kernels = row->types;
+  work.converts_operands = plan.on_host || device == CpuDevice();
+  Promote(row->spec.promotion, work);
   if (row->spec.rule != nullptr) {
-    if (Objection objection = row->spec.rule(recipe)) return objection;
+    if (MaybeRefusal refusal = row->spec.rule(work)) return refusal;
   }
 
   Tensor& out = plan.out;
-  if (!Broadcast(recipe.lhs.layout().sizes, recipe.rhs.layout().sizes, out.sizes)) {
+  if (!Broadcast(work.lhs.layout().sizes, work.rhs.layout().sizes, out.sizes)) {
     return Refusal{"the shapes do not broadcast"};
   }
   if (!IsModest(out.sizes)) return kTooLarge;
-  if (recipe.target != nullptr) {
-    if (Objection objection = CheckTarget(recipe, inplace, out.sizes)) return objection;
+  if (work.target != nullptr) {
+    if (MaybeRefusal refusal = CheckTarget(work, inplace, out.sizes)) return refusal;
   }
-  if ((recipe.kernels & Only(recipe.context.type)) == 0) return kNoKernel;
+  if ((work.kernels & Only(work.context.type)) == 0) return kNoKernel;
 
-  ChooseStrides(recipe, out);
-  DescribeLaunch(recipe, row->index, plan);
+  ChooseStrides(work, out);
+  DescribeLaunch(work, row->index, plan);
   const Type stored = plan.launch.stored;
   out.dtype = stored == Type::kBC32 ? OtherDtype("bcomplex32") : static_cast<Dtype>(stored);
-  out.offset = recipe.target != nullptr ? recipe.target->offset : 0;
-  plan.swapped = recipe.lhs.value != &call.args[0].value;
+  out.offset = work.target != nullptr ? work.target->offset : 0;
+  plan.swapped = work.lhs.value != &call.args[0].value;
 
   static const Symbol out_keyword("out");
   plan.alias.reset();
-  if (recipe.target != nullptr)
+  if (work.target != nullptr)
     plan.alias = inplace ? Alias{.position = 0} : Alias{.keyword = out_keyword};
   return std::nullopt;
 }

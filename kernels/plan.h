@@ -7,7 +7,7 @@
 #include "metagate/core/case.h"
 #include "metagate/core/outcome.h"
 #include "metagate/kernels/launch.h"
-#include "metagate/kernels/recipe.h"
+#include "metagate/kernels/kernel_call.h"
 
 namespace metagate::kernels {
 
@@ -22,7 +22,7 @@ struct Plan {
 };
 
 // Overwrites `plan` with the way to run the call on `device`, "cpu" or "cuda", or objects.
-Objection MakePlan(const Case& call, Symbol device, Plan& plan);
+MaybeRefusal MakePlan(const Case& call, Symbol device, Plan& plan);
 
 }  // namespace metagate::kernels
 

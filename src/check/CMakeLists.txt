@@ -1,4 +1,1 @@
-metagate_folder(check
-  PUBLIC metagate::core metagate::samples
-  PRIVATE metagate::io $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>
-          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+metagate_folder(check PUBLIC metagate::gate)

@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "metagate/check/dumper.h"
-#include "metagate/check/expectation_text.h"
+#include "metagate/report/dump.h"
+#include "metagate/expectations/text.h"
 #include "metagate/cli/console.h"
 #include "metagate/cli/expect.h"
 #include "metagate/cli/overwrite.h"
@@ -46,17 +46,17 @@ absl::StatusOr<std::vector<Metric>> ChooseMetrics(const std::vector<std::string>
 }
 
 absl::StatusOr<std::map<std::string, std::string>> ChooseLabels(
-    const std::vector<std::string>& requests, const Workbench& bench, const Lineup& lineup) {
+    const std::vector<std::string>& requests, Subjects& subjects, const ChosenSides& chosen) {
   std::vector<std::string> known;
-  for (const std::vector<Side*>* sides : {&lineup.meta, &lineup.real}) {
+  for (const std::vector<Side*>* sides : {&chosen.meta, &chosen.real}) {
     for (const Side* side : *sides) known.push_back(side->info().name);
   }
-  for (const SideResult& side : lineup.not_run) known.push_back(side.name);
+  for (const SideResult& side : chosen.not_run) known.push_back(side.name);
   std::map<std::string, std::string> labels;
   for (const std::string& request : requests) {
     const auto [side, label] = NameAndLabel(request);
     const auto found =
-        std::ranges::find(known, CanonicalSide(bench.FullName(side)),
+        std::ranges::find(known, CanonicalSide(subjects.FullName(side)),
                           [](const std::string& name) { return CanonicalSide(name); });
     if (found == known.end()) {
       return absl::InvalidArgumentError(UnknownName("side in --label", side, known));
@@ -88,10 +88,10 @@ std::map<std::string, std::string> DescribeOptions(const Options& options, const
           {"random-cases", absl::StrCat(options.suite_options.random_cases)},
           {"strides", options.exact_strides ? "exact" : "significant"},
           {"fail-on", absl::StrJoin(fail_on, ",")},
-          {"timeout", absl::StrCat(options.torch.timeout_seconds)},
+          {"timeout", absl::StrCat(options.worker.timeout_seconds)},
           {"real", options.real.empty() ? "default" : "named"},
-          {"import", bare_names(options.torch.imports)},
-          {"load", bare_names(options.torch.loads)},
+          {"import", bare_names(options.worker.imports)},
+          {"load", bare_names(options.worker.loads)},
           {"opinfo", options.opinfo ? absl::StrJoin(options.ops, ",") : ""},
           {"cases", options.cases.empty() ? "" : digest(plan.file_digest)},
           {"examples", options.cases.empty() ? digest(plan.file_digest) : ""},
@@ -107,7 +107,7 @@ class TolerantObserver : public FindingObserver {
   explicit TolerantObserver(std::unique_ptr<FindingObserver> inner) : inner_(std::move(inner)) {}
 
   absl::Status Observe(const Finding& finding, const SideInfo& meta, const SideInfo& real,
-                       absl::Span<const Witness> witnesses) override {
+                       absl::Span<const Difference> witnesses) override {
     const absl::Status status = inner_->Observe(finding, meta, real, witnesses);
     const std::lock_guard lock(mutex_);
     first_error_.Update(status);
@@ -130,30 +130,31 @@ absl::Status Check::Prepare(const Case* only) {
   METAGATE_RETURN_IF_ERROR(CheckOutputs(options_.outputs));
   if (!options_.profile.empty()) METAGATE_RETURN_IF_ERROR(CheckWritable(options_.profile));
   METAGATE_ASSIGN_OR_RETURN(std::vector<Metric> metrics, ChooseMetrics(options_.metrics));
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> expectations, ReadExpectations(options_));
+  METAGATE_ASSIGN_OR_RETURN(const Letters letters, subjects_.MainLetters());
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> expectations, ReadExpectations(options_, letters));
   for (const std::string& path : options_.expect) {
     const std::string values = absl::StrCat(path, kValuesSuffix);
-    if (access(values.c_str(), F_OK) == 0) bench_.AddValueDirs({values});
+    if (access(values.c_str(), F_OK) == 0) subjects_.AddValueDirs({values});
   }
   const auto open_sides = [this]() -> absl::StatusOr<bool> {
-    METAGATE_ASSIGN_OR_RETURN(lineup_, bench_.OpenLineup());
-    return std::any_of(lineup_.real.begin(), lineup_.real.end(), [](const Side* side) {
+    METAGATE_ASSIGN_OR_RETURN(chosen_, subjects_.OpenSides());
+    return std::any_of(chosen_.real.begin(), chosen_.real.end(), [](const Side* side) {
       return !side->info().device.empty() && side->info().device != CpuDevice();
     });
   };
   if (only != nullptr) {
-    METAGATE_ASSIGN_OR_RETURN(plan_, PlanOneCase(options_, bench_, *only));
+    METAGATE_ASSIGN_OR_RETURN(plan_, PlanOneCase(options_, subjects_, *only));
     METAGATE_RETURN_IF_ERROR(open_sides().status());
   } else {
-    METAGATE_ASSIGN_OR_RETURN(plan_, MakePlan(options_, bench_, open_sides));
+    METAGATE_ASSIGN_OR_RETURN(plan_, MakePlan(options_, subjects_, open_sides));
   }
-  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, bench_.MainSubject());
-  METAGATE_RETURN_IF_ERROR(CheckSidesOf(expectations, bench_, lineup_));
+  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, subjects_.MainSubject());
+  METAGATE_RETURN_IF_ERROR(CheckSidesOf(expectations, subjects_, chosen_));
 
   RunOptions& run = plan_.run;
   run.default_real = options_.real.empty();
-  run.meta = lineup_.meta;
-  run.real = lineup_.real;
+  run.meta = chosen_.meta;
+  run.real = chosen_.real;
   run.shard = options_.shard;
   run.shards = options_.shards;
   run.jobs = options_.jobs;
@@ -162,10 +163,10 @@ absl::Status Check::Prepare(const Case* only) {
   run.expectations = std::move(expectations);
   run.subject_version = subject->version();
   run.metrics = std::move(metrics);
-  METAGATE_ASSIGN_OR_RETURN(run.side_labels, ChooseLabels(options_.labels, bench_, lineup_));
+  METAGATE_ASSIGN_OR_RETURN(run.side_labels, ChooseLabels(options_.labels, subjects_, chosen_));
   run.profiler = options_.profile.empty() ? nullptr : &profiler_;
   run.rerun = [this, subject](const Finding& finding) {
-    return RerunLine(finding, options_, bench_.torch(), *subject, plan_.harvest.get());
+    return RerunLine(finding, options_, subjects_.worker(), *subject, plan_.opinfo.get());
   };
   return absl::OkStatus();
 }
@@ -178,9 +179,9 @@ absl::StatusOr<Result> Check::Run(std::vector<ExpectationEdit>* edits) {
     std::vector<std::string> ops;
     for (size_t i = run.shard - 1; i < run.ops.size(); i += run.shards)
       ops.push_back(run.ops[i].name.str());
-    METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench_.MainSubject());
+    METAGATE_ASSIGN_OR_RETURN(Subject * subject, subjects_.MainSubject());
     METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<FindingObserver> writer,
-                              MakeDumper(options_.dump, subject, bench_.torch().value_dirs, ops));
+                              MakeDumper(options_.dump, subject, subjects_.worker().value_dirs, ops));
     run.observer = &dumper.emplace(std::move(writer));
   }
   ProgressDisplay display;
@@ -188,12 +189,12 @@ absl::StatusOr<Result> Check::Run(std::vector<ExpectationEdit>* edits) {
   METAGATE_ASSIGN_OR_RETURN(Result result, RunGate(run));
   if (dumper) NoteWrite(dumper->first_error());
 
-  result.selection.subject = options_.subject;
+  result.selection.subject = subjects_.MainName();
   result.selection.suites = plan_.suites;
   result.selection.seed = options_.suite_options.seed;
   result.selection.options = DescribeOptions(options_, plan_);
   if (run.meta.empty() || run.real.empty()) {
-    if (!lineup_.incomplete.empty()) result.incomplete.clear();
+    if (!chosen_.incomplete.empty()) result.incomplete.clear();
     for (const Side* side : run.meta.empty() ? run.real : run.meta) {
       result.sides.push_back({.name = side->info().name,
                               .predicts = run.real.empty(),
@@ -201,12 +202,12 @@ absl::StatusOr<Result> Check::Run(std::vector<ExpectationEdit>* edits) {
                               .reason = "no side to hold it against"});
     }
   }
-  result.sides.insert(result.sides.end(), lineup_.not_run.begin(), lineup_.not_run.end());
-  result.incomplete.insert(result.incomplete.end(), lineup_.incomplete.begin(),
-                           lineup_.incomplete.end());
+  result.sides.insert(result.sides.end(), chosen_.not_run.begin(), chosen_.not_run.end());
+  result.incomplete.insert(result.incomplete.end(), chosen_.incomplete.begin(),
+                           chosen_.incomplete.end());
   result.incomplete.insert(result.incomplete.end(), plan_.incomplete.begin(),
                            plan_.incomplete.end());
-  if (plan_.harvest != nullptr) result.sources = plan_.harvest->sources;
+  if (plan_.opinfo != nullptr) result.sources = plan_.opinfo->sources;
   return result;
 }
 
@@ -214,7 +215,7 @@ absl::StatusOr<int> Check::Conclude(const absl::StatusOr<Result>& result) {
   if (absl::IsInvalidArgument(result.status())) return result.status();
   if (!result.ok()) {
     const std::string reason(result.status().message());
-    Result unchecked{.selection = {.subject = options_.subject,
+    Result unchecked{.selection = {.subject = subjects_.MainName(),
                                    .ops = options_.ops,
                                    .suites = options_.suites,
                                    .seed = options_.suite_options.seed,
@@ -223,7 +224,7 @@ absl::StatusOr<int> Check::Conclude(const absl::StatusOr<Result>& result) {
                      .incomplete = {reason}};
     for (const std::vector<std::string>* names : {&options_.meta, &options_.real}) {
       for (const std::string& name : *names) {
-        unchecked.sides.push_back({.name = bench_.FullName(name),
+        unchecked.sides.push_back({.name = subjects_.FullName(name),
                                    .predicts = names == &options_.meta,
                                    .status = SideResult::kNotRun,
                                    .reason = reason});
@@ -248,7 +249,7 @@ absl::StatusOr<int> RunCheck(const Options& options) {
   std::vector<ExpectationEdit> edits;
   absl::StatusOr<Result> result = check.Run(options.update ? &edits : nullptr);
   if (options.update && result.ok() && (result->counts.accepted > 0 || !edits.empty())) {
-    absl::Status updated = UpdateFile(options, check.bench().torch().value_dirs, edits, *result);
+    absl::Status updated = UpdateFile(options, check.subjects(), edits, *result);
     if (absl::IsInvalidArgument(updated)) return updated;
     check.NoteWrite(updated);
   }

@@ -13,7 +13,7 @@ namespace metagate::cli {
 class Check {
  public:
   // `options` must outlive it.
-  explicit Check(const Options& options) : options_(options), bench_(options) {}
+  explicit Check(const Options& options) : options_(options), subjects_(options) {}
 
   // Checks the outputs and reads the inputs. With `only`, that is the one case to check.
   absl::Status Prepare(const Case* only = nullptr);
@@ -29,14 +29,14 @@ class Check {
   // Keeps the failure to write an output for Conclude, which first publishes all the others.
   void NoteWrite(const absl::Status& status) { writes_.Update(status); }
 
-  Workbench& bench() { return bench_; }
-  const Lineup& lineup() const { return lineup_; }
+  Subjects& subjects() { return subjects_; }
+  const ChosenSides& chosen() const { return chosen_; }
   RunOptions& run() { return plan_.run; }
 
  private:
   const Options& options_;
-  Workbench bench_;
-  Lineup lineup_;
+  Subjects subjects_;
+  ChosenSides chosen_;
   Plan plan_;
   Profiler profiler_;
   absl::Status writes_;

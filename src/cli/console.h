@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "metagate/check/runner.h"
+#include "metagate/gate/runner.h"
 #include "metagate/cli/outputs.h"
 
 namespace metagate::cli {

@@ -9,7 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/check/expectation_file.h"
+#include "metagate/expectations/file.h"
 #include "metagate/cli/console.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -18,7 +18,7 @@
 
 namespace metagate::cli {
 
-absl::StatusOr<std::vector<Expectation>> ReadExpectations(const Options& options) {
+absl::StatusOr<std::vector<Expectation>> ReadExpectations(const Options& options, Letters letters) {
   std::vector<Expectation> all;
   for (const std::string& path : options.expect) {
     if (options.update) METAGATE_RETURN_IF_ERROR(CheckWritable(path));
@@ -27,15 +27,15 @@ absl::StatusOr<std::vector<Expectation>> ReadExpectations(const Options& options
       return absl::InvalidArgumentError(
           "--update needs --reason TEXT, for the entries that it adds");
     }
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries, LoadExpectations(path));
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries, LoadExpectations(path, letters));
     all.insert(all.end(), entries.begin(), entries.end());
   }
   return all;
 }
 
-absl::Status CheckSidesOf(const std::vector<Expectation>& entries, Workbench& bench,
-                          const Lineup& lineup) {
-  METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench.MainSubject());
+absl::Status CheckSidesOf(const std::vector<Expectation>& entries, Subjects& subjects,
+                          const ChosenSides& chosen) {
+  METAGATE_ASSIGN_OR_RETURN(Subject * subject, subjects.MainSubject());
   std::vector<std::string> known;
   for (const SideName& side : subject->Sides()) known.push_back(side.name);
   std::map<std::string, bool> answers;
@@ -43,8 +43,8 @@ absl::Status CheckSidesOf(const std::vector<Expectation>& entries, Workbench& be
     const auto is_it = [&](const Side* side) { return NamesSide({name}, side->info().name); };
     const auto [answer, is_new] = answers.try_emplace(name);
     if (is_new) {
-      answer->second = std::ranges::any_of(lineup.meta, is_it) ||
-                       std::ranges::any_of(lineup.real, is_it) ||
+      answer->second = std::ranges::any_of(chosen.meta, is_it) ||
+                       std::ranges::any_of(chosen.real, is_it) ||
                        !absl::IsInvalidArgument(subject->OpenSide(name).status());
     }
     return answer->second;
@@ -55,7 +55,7 @@ absl::Status CheckSidesOf(const std::vector<Expectation>& entries, Workbench& be
 }
 
 absl::StatusOr<std::vector<std::string>> ApplyEdits(const std::string& path,
-                                                    const std::vector<std::string>& value_dirs,
+                                                    Subjects& subjects,
                                                     const std::vector<ExpectationEdit>& edits,
                                                     const std::string& reason) {
   std::vector<Case> witnesses;
@@ -64,15 +64,16 @@ absl::StatusOr<std::vector<std::string>> ApplyEdits(const std::string& path,
       witnesses.insert(witnesses.end(), entry.witnesses.begin(), entry.witnesses.end());
   }
   for (const Case& witness : witnesses)
-    METAGATE_RETURN_IF_ERROR(CopyValues(witness, value_dirs, absl::StrCat(path, kValuesSuffix)));
-  return UpdateExpectations(path, edits, reason);
+    METAGATE_RETURN_IF_ERROR(CopyValues(witness, subjects.worker().value_dirs, absl::StrCat(path, kValuesSuffix)));
+  METAGATE_ASSIGN_OR_RETURN(const Letters letters, subjects.MainLetters());
+  return UpdateExpectations(path, edits, reason, letters);
 }
 
-absl::Status UpdateFile(const Options& options, const std::vector<std::string>& value_dirs,
+absl::Status UpdateFile(const Options& options, Subjects& subjects,
                         const std::vector<ExpectationEdit>& edits, Result& result) {
   const std::string& path = options.expect[0];
   METAGATE_ASSIGN_OR_RETURN(const std::vector<std::string> changes,
-                            ApplyEdits(path, value_dirs, edits, options.reason));
+                            ApplyEdits(path, subjects, edits, options.reason));
   std::string text;
   for (const std::string& change : changes) absl::StrAppend(&text, change, "\n");
   // By op and sides: the places of the entries that were changed, and the kinds of those added.

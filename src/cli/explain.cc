@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "metagate/check/op_context.h"
+#include "metagate/gate/op_context.h"
 #include "metagate/cli/check.h"
 #include "metagate/cli/commands.h"
 #include "metagate/cli/console.h"
@@ -17,14 +17,14 @@ struct Answer {
   std::string outcome;
 };
 
-absl::StatusOr<std::vector<Answer>> LineupAnswers(const RunOptions& run, const Case& call) {
-  Job job{.panel = Panel(run.meta, run.real, run.exact_strides), .visit = -1};
-  Panel& panel = job.panel;
+absl::StatusOr<std::vector<Answer>> ChosenAnswers(const RunOptions& run, const Case& call) {
+  Job job{.sides = SidePairs(run.meta, run.real, run.exact_strides), .visit = -1};
+  SidePairs& sides = job.sides;
   const OpContext context(run, run.ops[0], job);
-  METAGATE_RETURN_IF_ERROR(panel.Judge(
+  METAGATE_RETURN_IF_ERROR(sides.Judge(
       context.op(), context.MakeBatch({&call, 1}, /*messages=*/true), context.Skipped({call})));
   std::vector<Answer> answers;
-  for (const Panel::Lane& lane : panel.lanes()) {
+  for (const SidePairs::Answers& lane : sides.answers()) {
     const SideInfo& info = lane.side->info();
     const bool retargeted = info.device.empty() && lane.target != CpuDevice();
     answers.push_back({retargeted ? absl::StrCat(info.name, "@", lane.target.view()) : info.name,
@@ -34,11 +34,11 @@ absl::StatusOr<std::vector<Answer>> LineupAnswers(const RunOptions& run, const C
 }
 
 // The subject's sides that a check leaves out unless they are named.
-absl::Status AddOtherAnswers(Workbench& bench, const Case& call, std::vector<Answer>& answers) {
-  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, bench.MainSubject());
+absl::Status AddOtherAnswers(Subjects& subjects, const Case& call, std::vector<Answer>& answers) {
+  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, subjects.MainSubject());
   for (const SideName& name : subject->Sides()) {
     if (name.by_default) continue;
-    const absl::StatusOr<Side*> side = bench.OpenSide(name.name);
+    const absl::StatusOr<Side*> side = subjects.OpenSide(name.name);
     if (!side.ok()) continue;
     Outcome outcome;
     METAGATE_RETURN_IF_ERROR(RunOne(**side, call, {}, outcome));
@@ -50,10 +50,10 @@ absl::Status AddOtherAnswers(Workbench& bench, const Case& call, std::vector<Ans
 
 absl::StatusOr<Result> Explain(const Options& options, const Case& call, Check& check) {
   METAGATE_RETURN_IF_ERROR(check.Prepare(&call));
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Answer> answers, LineupAnswers(check.run(), call));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Answer> answers, ChosenAnswers(check.run(), call));
   if (options.meta.empty() && options.real.empty() && options.expect.empty())
-    METAGATE_RETURN_IF_ERROR(AddOtherAnswers(check.bench(), call, answers));
-  for (const SideResult& side : check.lineup().not_run)
+    METAGATE_RETURN_IF_ERROR(AddOtherAnswers(check.subjects(), call, answers));
+  for (const SideResult& side : check.chosen().not_run)
     answers.push_back({side.name, "not run: " + side.reason});
   size_t width = 0;
   for (const Answer& answer : answers) width = std::max(width, answer.side.size());
@@ -67,11 +67,12 @@ absl::StatusOr<Result> Explain(const Options& options, const Case& call, Check& 
 }  // namespace
 
 absl::StatusOr<int> RunExplain(const Options& options) {
+  Check check(options);
+  METAGATE_ASSIGN_OR_RETURN(const Letters letters, check.subjects().MainLetters());
   // A line pasted from a recording will do.
-  const absl::StatusOr<CaseLine> line = ParseCaseLine(options.operands[0]);
+  const absl::StatusOr<CaseLine> line = ParseCaseLine(options.operands[0], letters);
   if (!line.ok())
     return absl::InvalidArgumentError(absl::StrCat("the case, column ", line.status().message()));
-  Check check(options);
   return check.Conclude(Explain(options, line->call, check));
 }
 

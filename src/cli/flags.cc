@@ -45,12 +45,13 @@ class FlagSet {
     return *this;
   }
 
-  FlagSet& Torch() {
-    group_ = "PyTorch";
-    One("--python", options_.torch.python, "PATH", "The interpreter that has PyTorch");
-    Many("--import", options_.torch.imports, "MODULE_OR_FILE", "Python that registers your ops");
-    Many("--load", options_.torch.loads, "LIB.so", "A library that registers your ops");
-    Many("--values", options_.torch.value_dirs, "DIR",
+  FlagSet& Workers() {
+    group_ = "Workers";
+    One("--worker", options_.worker.command, "COMMAND", "Starts the worker of a subject of your own");
+    One("--python", options_.python, "PATH", "The interpreter that has PyTorch");
+    Many("--import", options_.worker.imports, "MODULE_OR_FILE", "Python that registers your ops");
+    Many("--load", options_.worker.loads, "LIB.so", "A library that registers your ops");
+    Many("--values", options_.worker.value_dirs, "DIR",
          "A folder of stored values, for tensors marked ~HASH");
     One("--timeout", raw_.timeout, "SECONDS", "How long a worker may take over one case (30)");
     One("--worker-fds", raw_.worker_fds, "R,W", "Talk to the worker that started this program");
@@ -141,28 +142,28 @@ void DefineCommands(CLI::App& app, Options& options, RawFlags& raw) {
       .Selection()
       .Judging()
       .Updating()
-      .Torch()
+      .Workers()
       .Reports()
       .Instruments();
   command("run", "Print one side's recording of some cases")
       .Operands("side", "Such as native:cpu, torch:fake or native:meta@cuda")
       .Output("Write here, atomically, not to standard output")
       .Selection()
-      .Torch();
+      .Workers();
   command("explain", "Every side's outcome for one case, and the verdict")
       .Operands("case", "[native|torch] 'CASE'")
       .Judging()
-      .Torch()
+      .Workers()
       .Reports()
       .Instruments();
   command("table", "An op's promotion table, with disagreements marked")
       .Operands("op", "[native|torch] OP")
       .Judging()
-      .Torch();
+      .Workers();
   command("list", "Ops, sides and suites, and what can run here")
       .Operands("subject", "native (the default) or torch")
       .Selection()
-      .Torch();
+      .Workers();
   command("merge", "Join the JSON reports of shards into one verdict")
       .Operands("files", "The shards' JSON reports")
       .Reports();
@@ -174,7 +175,7 @@ void DefineCommands(CLI::App& app, Options& options, RawFlags& raw) {
       .Operands("file", "failures_dict.json")
       .Selection()
       .Judging()
-      .Torch();
+      .Workers();
 }
 
 absl::Status RejectExtras(CLI::App& app) {

@@ -50,18 +50,18 @@ std::string SideWords(const SideName& name, const absl::StatusOr<Side*>& side) {
 }  // namespace
 
 absl::StatusOr<int> RunList(const Options& options) {
-  Workbench bench(options);
-  METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, bench, [] { return true; }));
-  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, bench.MainSubject());
+  Subjects subjects(options);
+  METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, subjects, [] { return true; }));
+  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, subjects.MainSubject());
   std::string text = absl::StrCat("ops of ", subject->name(), " ", subject->version(), " (",
                                   plan.run.ops.size(), ")\n");
   for (const Op& op : plan.run.ops)
     absl::StrAppendFormat(&text, "  %-40s %s\n", op.name.view(), OpWords(op));
   text += "\nsides\n";
   for (const SideName& name : subject->Sides()) {
-    absl::StrAppendFormat(&text, "  %-22s %s  %s\n", bench.FullName(name.name),
+    absl::StrAppendFormat(&text, "  %-22s %s  %s\n", subjects.FullName(name.name),
                           name.predicts ? "meta" : "real",
-                          SideWords(name, bench.OpenSide(name.name)));
+                          SideWords(name, subjects.OpenSide(name.name)));
   }
   text += "\nsuites\n";
   for (const SuiteInfo& suite : Suites())

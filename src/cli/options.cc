@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "metagate/cli/torch/python.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 
@@ -77,7 +78,7 @@ absl::Status ReadNumbers(const RawFlags& raw, Options& options) {
       ReadInteger<uint64_t>("--seed", raw.seed, 0, UINT64_MAX, options.suite_options.seed));
   METAGATE_RETURN_IF_ERROR(ReadInteger<int64_t>("--random-cases", raw.random_cases, 1, 100'000'000,
                                                 options.suite_options.random_cases));
-  double& seconds = options.torch.timeout_seconds;
+  double& seconds = options.worker.timeout_seconds;
   if (!raw.timeout.empty() &&
       !(absl::SimpleAtod(raw.timeout, &seconds) && seconds > 0 && seconds <= 1e6)) {
     return Usage(absl::StrCat("--timeout takes seconds, above 0 and up to 1000000, not ",
@@ -88,7 +89,7 @@ absl::Status ReadNumbers(const RawFlags& raw, Options& options) {
     return Usage(absl::StrCat("--shard takes I/N with I from 1 to N, not ", Excerpt(raw.shard)));
   }
   if (!raw.worker_fds.empty()) {
-    auto& [read, write] = options.torch.connection.emplace();
+    auto& [read, write] = options.worker.connection.emplace();
     if (!ReadIntegerPair(raw.worker_fds, ',', read, write))
       return Usage("--worker-fds takes two descriptors, R,W");
     options.jobs = 1;
@@ -120,17 +121,17 @@ absl::Status ReadNames(RawFlags& raw, Options& options) {
   return absl::OkStatus();
 }
 
-// Without a subject, options that only PyTorch has, or sides that are all its own, name it.
+// Without a subject, options that only a worker has, or a meta side of one, name it.
 std::string ImpliedSubject(const Options& options) {
-  const auto names_torch = [](const std::vector<std::string>& sides) {
-    return std::any_of(sides.begin(), sides.end(),
-                       [](const std::string& side) { return absl::StartsWith(side, "torch:"); });
-  };
-  const bool torch =
-      options.opinfo || !options.torch.imports.empty() || !options.torch.loads.empty() ||
+  if (!options.worker.command.empty()) return "";
+  const bool implied =
+      options.opinfo || !options.worker.imports.empty() || !options.worker.loads.empty() ||
       options.command == "convert" ||
-      (options.command == "run" ? names_torch(options.operands) : names_torch(options.meta));
-  return torch ? "torch" : "native";
+      std::ranges::any_of(options.command == "run" ? options.operands : options.meta,
+                          [](const std::string& side) {
+                            return absl::StartsWith(side, absl::StrCat(kTorchSubject, ":"));
+                          });
+  return implied ? kTorchSubject : "native";
 }
 
 absl::Status ReadOperands(Options& options) {
@@ -144,10 +145,10 @@ absl::Status ReadOperands(Options& options) {
   const size_t needed = command == "check" || command == "list" ? 0 : 1;
   options.subject = ImpliedSubject(options);
   const std::string first = operands.empty() ? "" : absl::AsciiStrToLower(operands[0]);
-  if (command != "run" && command != "convert" &&
-      (operands.size() > needed || first == "native" || first == "torch")) {
-    if (first != "native" && first != "torch")
-      return Usage(UnknownName("subject", operands[0], {"native", "torch"}));
+  const bool builtin = first == "native" || first == kTorchSubject;
+  if (command != "run" && command != "convert" && (operands.size() > needed || builtin)) {
+    if (!builtin && options.worker.command.empty())
+      return Usage(UnknownName("subject", operands[0], {"native", kTorchSubject}));
     options.subject = first;
     operands.erase(operands.begin());
   }
@@ -165,9 +166,11 @@ absl::Status CheckCombinations(const Options& options) {
         "--cases means exactly those cases, so it cannot go with --suite, --examples or --opinfo");
   }
   if (options.opinfo &&
-      (options.subject != "torch" || !options.suites.empty() || !options.examples.empty())) {
-    return Usage("--opinfo is for the subject torch, and cannot go with --suite or --examples");
+      (options.subject != kTorchSubject || !options.suites.empty() || !options.examples.empty())) {
+    return Usage(absl::StrCat("--opinfo is for the subject ", kTorchSubject, ", and cannot go with --suite or --examples"));
   }
+  if (!options.worker.command.empty() && (options.worker.connection || !options.python.empty()))
+    return Usage("--worker cannot go with --python or --worker-fds");
   if (options.update && options.expect.size() != 1)
     return Usage("--update needs exactly one --expect FILE");
   if (!options.update && !options.reason.empty()) return Usage("--reason is for --update");
@@ -181,6 +184,7 @@ absl::Status CompleteOptions(RawFlags raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(ReadNumbers(raw, options));
   METAGATE_RETURN_IF_ERROR(ReadNames(raw, options));
   METAGATE_RETURN_IF_ERROR(ReadOperands(options));
+  UseBuiltinWorker(options.python, options.worker);
   return CheckCombinations(options);
 }
 

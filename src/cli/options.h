@@ -6,17 +6,17 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "metagate/check/kind.h"
+#include "metagate/result/kind.h"
 #include "metagate/cli/outputs.h"
 #include "metagate/samples/suites.h"
-#include "metagate/sides/torch.h"
+#include "metagate/sides/worker/subject.h"
 
 namespace metagate::cli {
 
 // The command line, checked and with its lists split. docs/cli.md describes each option.
 struct Options {
   std::string command;
-  std::string subject;                // "native" or "torch".
+  std::string subject;                // Empty if only a worker's greeting can tell.
   std::vector<std::string> operands;  // The side, case, op or files that the command is about.
 
   std::vector<std::string> ops;
@@ -29,7 +29,8 @@ struct Options {
 
   std::vector<std::string> meta;
   std::vector<std::string> real;
-  TorchOptions torch;
+  std::string python;
+  WorkerOptions worker;
 
   bool exact_strides = false;
   KindSet fail_on = 0;

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 
 namespace metagate::cli {
 

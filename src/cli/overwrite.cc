@@ -13,7 +13,7 @@ namespace {
 std::vector<std::string> InputFilesOf(const Options& options) {
   std::vector<std::string> files;
   for (const auto* paths :
-       {&options.examples, &options.expect, &options.torch.imports, &options.torch.loads}) {
+       {&options.examples, &options.expect, &options.worker.imports, &options.worker.loads}) {
     files.insert(files.end(), paths->begin(), paths->end());
   }
   // Recording a file's cases anew, into that file, keeps them.

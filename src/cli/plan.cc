@@ -5,7 +5,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/cli/catalog.h"
+#include "metagate/cli/op_finder.h"
+#include "metagate/core/limits.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/samples/variations.h"
@@ -31,31 +32,31 @@ bool OnlyRecordings(const Options& options) {
 struct NamesInFile {
   absl::flat_hash_set<Symbol> callees;
   absl::flat_hash_set<Dtype> dtypes;
-  bool all_recorded = true;
+  bool all_recorded = true;  // And small, so that no case need be read again.
   uint64_t digest = 0;
 };
 
 absl::StatusOr<std::shared_ptr<CaseFile>> LoadAndCollect(const std::vector<std::string>& paths,
-                                                         NamesInFile& names) {
+                                                         Letters letters, NamesInFile& names) {
   return CaseFile::Load(paths, [&](const Case& call, bool recorded) {
-    names.all_recorded &= recorded;
+    names.all_recorded &= recorded && CheckUfuncLimits(call).ok();
     names.digest = names.digest * 31 + Fingerprint(call);
     names.callees.insert(call.op);
     ForEachDtype(call, [&](Dtype dtype) {
       if (!IsStandard(dtype)) names.dtypes.insert(dtype);
     });
     return absl::OkStatus();
-  });
+  }, letters);
 }
 
-absl::Status CheckNames(const CaseFile& file, const NamesInFile& names, Catalog& catalog) {
+absl::Status CheckNames(const CaseFile& file, const NamesInFile& names, OpFinder& finder) {
   const bool known = std::all_of(names.dtypes.begin(), names.dtypes.end(),
-                                 [&](Dtype dtype) { return catalog.CheckDtype(dtype).ok(); }) &&
+                                 [&](Dtype dtype) { return finder.CheckDtype(dtype).ok(); }) &&
                      std::all_of(names.callees.begin(), names.callees.end(),
-                                 [&](Symbol op) { return catalog.CheckCallee(op).ok(); });
+                                 [&](Symbol op) { return finder.CheckCallee(op).ok(); });
   if (known && names.all_recorded) return absl::OkStatus();
   return file.Validate(
-      [&](const Case& call, bool recorded) { return catalog.CheckCase(call, recorded); });
+      [&](const Case& call, bool recorded) { return finder.CheckCase(call, recorded); });
 }
 
 Part CasesPart(std::function<absl::Status(CaseSink)> emit) {
@@ -83,16 +84,16 @@ bool TakesTwoTensors(const Op& op) {
 
 class Planner {
  public:
-  Planner(const Options& options, Subject& subject, Catalog& catalog, Plan& plan)
-      : options_(options), subject_(subject), catalog_(catalog), plan_(plan) {
+  Planner(const Options& options, Subject& subject, OpFinder& finder, Plan& plan)
+      : options_(options), subject_(subject), finder_(finder), plan_(plan) {
     if (plan.file != nullptr) in_file_.insert(plan.file->ops().begin(), plan.file->ops().end());
   }
 
   absl::Status SelectOps() {
     std::vector<Op> named;
     for (const std::string& name : options_.opinfo ? std::vector<std::string>() : options_.ops) {
-      METAGATE_ASSIGN_OR_RETURN(std::vector<Op> ops, catalog_.Match(OpPattern(name)));
-      if (!options_.cases.empty()) ops = OpsOfFileMatching(OpPattern(name));
+      METAGATE_ASSIGN_OR_RETURN(std::vector<Op> ops, finder_.Match(OpPattern(name, features_.letters)));
+      if (!options_.cases.empty()) ops = OpsOfFileMatching(OpPattern(name, features_.letters));
       if (ops.empty())
         plan_.incomplete.push_back(absl::StrCat("the selection is empty: --op ", Excerpt(name),
                                                 " matches no op",
@@ -107,7 +108,7 @@ class Planner {
     if (plan_.file != nullptr && !chooses) Add(OpsOfFileMatching("*"));
     Add(named);
     all_ufuncs_ = options_.ops.empty() && (plan_.file == nullptr || !options_.suites.empty());
-    if (all_ufuncs_) Add(catalog_.ufuncs());
+    if (all_ufuncs_) Add(finder_.ufuncs());
     return absl::OkStatus();
   }
 
@@ -123,7 +124,8 @@ class Planner {
     const std::vector<std::string> suites =
         options_.suites.empty() ? std::vector<std::string>{"default"} : options_.suites;
     SuiteOptions suite_options = options_.suite_options;
-    suite_options.mixed_devices = mixed_devices;
+    suite_options.mixed_devices = mixed_devices && features_.devices;
+    suite_options.strides = features_.strides;
     METAGATE_ASSIGN_OR_RETURN(Sampler from_suites, SuiteSampler(suites, suite_options));
 
     absl::flat_hash_set<Symbol> with_suites;
@@ -138,12 +140,12 @@ class Planner {
     // OpInfo's samples may be valid only for values that a case does not keep.
     if (options_.opinfo) plan_.run.no_valid_sample = FindingStatus::kWarn;
     plan_.run.would_select = WouldSelect();
-    plan_.run.named = [names = options_.ops](const Op& op) {
-      return std::ranges::count(names, op.name.view(), OpPattern) > 0;
+    plan_.run.named = [names = options_.ops, letters = features_.letters](const Op& op) {
+      return std::ranges::any_of(names, [&](const std::string& name) { return OpPattern(name, letters) == op.name.view(); });
     };
-    plan_.run.other_dtypes = Variations().other_dtypes;
+    plan_.run.variations = Variations();
     plan_.run.sampler = [file = plan_.file, in_file = in_file_, with_suites, from_suites,
-                         variations = Variations(), tags = HarvestTags()](
+                         variations = Variations(), tags = OpInfoTags()](
                             const Op& op, Probe probe) -> absl::StatusOr<std::vector<Part>> {
       std::vector<Part> parts;
       if (with_suites.contains(op.name)) {
@@ -175,7 +177,7 @@ class Planner {
     std::vector<Op> ops;
     for (const std::string& name : plan_.file->ops()) {
       if (GlobMatches(pattern, name))
-        ops.push_back(catalog_.Match(name)->at(0));  // CheckNames has found them all.
+        ops.push_back(finder_.Match(name)->at(0));  // CheckNames has found them all.
     }
     return ops;
   }
@@ -187,7 +189,7 @@ class Planner {
   }
 
   VariationOptions Variations() const {
-    VariationOptions variations{.budget = BudgetOf(options_)};
+    VariationOptions variations{.budget = BudgetOf(options_), .strides = features_.strides};
     for (const std::string& name : subject_.OtherDtypes())
       variations.other_dtypes.push_back(OtherDtype(name));
     return variations;
@@ -195,10 +197,10 @@ class Planner {
 
   // An op's OpInfo examples depend on which of the entries that reach it are selected. Its parts
   // are named after those, so that a slice of the sweep does not judge the pins of the whole.
-  std::map<std::string, uint32_t> HarvestTags() const {
+  std::map<std::string, uint32_t> OpInfoTags() const {
     std::map<std::string, uint32_t> tags;
-    if (plan_.harvest == nullptr) return tags;
-    for (const SourceResult& source : plan_.harvest->sources) {
+    if (plan_.opinfo == nullptr) return tags;
+    for (const SourceResult& source : plan_.opinfo->sources) {
       for (const std::string& op : source.ops)
         tags[op] += static_cast<uint32_t>(Fingerprint({.op = Symbol(source.name)}));
     }
@@ -212,7 +214,8 @@ class Planner {
       if (std::any_of(globs.begin(), globs.end(),
                       [&](const std::string& glob) { return GlobMatches(glob, pattern); }))
         return true;
-      if (!IsDispatcherName(pattern)) return all_ufuncs;
+      if (!HasNamespace(pattern))
+        return all_ufuncs && subject.FindOps(pattern).value_or(std::vector<Op>(1)).empty();
       // An op that has left a library whose examples are all being checked.
       const absl::string_view library = pattern.substr(0, pattern.find("::") + 2);
       const bool checked =
@@ -225,7 +228,8 @@ class Planner {
 
   const Options& options_;
   Subject& subject_;
-  Catalog& catalog_;
+  const Features features_ = subject_.features();
+  OpFinder& finder_;
   Plan& plan_;
   absl::flat_hash_set<std::string> in_file_;
   absl::flat_hash_set<Symbol> added_;
@@ -239,42 +243,43 @@ int BudgetOf(const Options& options) {
   return options.opinfo ? kOpInfoBudget : VariationOptions().budget;
 }
 
-absl::StatusOr<Plan> MakePlan(const Options& options, Workbench& bench,
+absl::StatusOr<Plan> MakePlan(const Options& options, Subjects& subjects,
                               absl::FunctionRef<absl::StatusOr<bool>()> mixed_devices) {
   Plan plan;
   std::vector<std::string> paths = options.cases.empty() ? options.examples : options.cases;
   if (options.opinfo) {
-    METAGATE_ASSIGN_OR_RETURN(plan.harvest,
-                              HarvestOpInfo(options.torch, options.ops, options.jobs));
-    paths = {plan.harvest->examples_file};
+    METAGATE_ASSIGN_OR_RETURN(plan.opinfo,
+                              CollectOpInfo(options));
+    paths = {plan.opinfo->examples_file};
   }
   NamesInFile names;
   if (!paths.empty()) {
-    METAGATE_ASSIGN_OR_RETURN(plan.file, LoadAndCollect(paths, names));
-    bench.AddValueDirs(plan.file->ValueDirs());
+    METAGATE_ASSIGN_OR_RETURN(const Letters letters, subjects.MainLetters());
+    METAGATE_ASSIGN_OR_RETURN(plan.file, LoadAndCollect(paths, letters, names));
+    subjects.AddValueDirs(plan.file->ValueDirs());
     names.all_recorded |= options.opinfo;  // The dispatcher took those calls.
     if (!options.opinfo) plan.file_digest = names.digest;
     if (plan.file->ops().empty() && !options.opinfo)
       plan.incomplete.push_back(
           absl::StrCat("the selection is empty: ", paths[0], " has no cases"));
   }
-  METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench.MainSubject());
-  Catalog catalog(*subject, OnlyRecordings(options));
-  if (plan.file != nullptr) METAGATE_RETURN_IF_ERROR(CheckNames(*plan.file, names, catalog));
-  Planner planner(options, *subject, catalog, plan);
+  METAGATE_ASSIGN_OR_RETURN(Subject * subject, subjects.MainSubject());
+  OpFinder finder(*subject, OnlyRecordings(options));
+  if (plan.file != nullptr) METAGATE_RETURN_IF_ERROR(CheckNames(*plan.file, names, finder));
+  Planner planner(options, *subject, finder, plan);
   METAGATE_RETURN_IF_ERROR(planner.SelectOps());
   METAGATE_ASSIGN_OR_RETURN(const bool mixed, mixed_devices());
   METAGATE_RETURN_IF_ERROR(planner.ChooseSampler(mixed));
   return plan;
 }
 
-absl::StatusOr<Plan> PlanOneCase(const Options& options, Workbench& bench, const Case& call) {
-  METAGATE_ASSIGN_OR_RETURN(Subject * subject, bench.MainSubject());
-  Catalog catalog(*subject, OnlyRecordings(options));
-  METAGATE_RETURN_IF_ERROR(catalog.CheckCase(call));
+absl::StatusOr<Plan> PlanOneCase(const Options& options, Subjects& subjects, const Case& call) {
+  METAGATE_ASSIGN_OR_RETURN(Subject * subject, subjects.MainSubject());
+  OpFinder finder(*subject, OnlyRecordings(options));
+  METAGATE_RETURN_IF_ERROR(finder.CheckCase(call));
   Plan plan;
   MarkExplicit(plan);
-  METAGATE_ASSIGN_OR_RETURN(plan.run.ops, catalog.Match(std::string(PlainName(call.op.view()))));
+  METAGATE_ASSIGN_OR_RETURN(plan.run.ops, finder.Match(std::string(PlainName(call.op.view()))));
   plan.run.sampler = [call](const Op& /*op*/, Probe /*probe*/) {
     return std::vector{MakePart("cases", Part::kListed, {call})};
   };

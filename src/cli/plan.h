@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "metagate/check/runner.h"
-#include "metagate/cli/opinfo.h"
-#include "metagate/cli/workbench.h"
+#include "metagate/gate/runner.h"
+#include "metagate/cli/torch/opinfo.h"
+#include "metagate/cli/subjects.h"
 #include "metagate/samples/case_file.h"
 
 namespace metagate::cli {
@@ -21,7 +21,7 @@ struct Plan {
   std::vector<std::string> incomplete;
   std::shared_ptr<CaseFile> file;       // Of --cases, --examples or --opinfo.
   std::optional<uint64_t> file_digest;  // Of the cases of --cases or --examples.
-  std::unique_ptr<Harvest> harvest;
+  std::unique_ptr<OpInfoExamples> opinfo;
 };
 
 // The most variations of one op.
@@ -29,11 +29,11 @@ int BudgetOf(const Options& options);
 
 // Reads the files first, so that bad input is refused before PyTorch starts. `mixed_devices` is
 // asked after that whether the suites should have their mixed-device cases.
-absl::StatusOr<Plan> MakePlan(const Options& options, Workbench& bench,
+absl::StatusOr<Plan> MakePlan(const Options& options, Subjects& subjects,
                               absl::FunctionRef<absl::StatusOr<bool>()> mixed_devices);
 
 // The plan of exactly one case.
-absl::StatusOr<Plan> PlanOneCase(const Options& options, Workbench& bench, const Case& call);
+absl::StatusOr<Plan> PlanOneCase(const Options& options, Subjects& subjects, const Case& call);
 
 }  // namespace metagate::cli
 

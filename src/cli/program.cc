@@ -5,10 +5,10 @@
 #include <new>
 
 #include "absl/strings/str_cat.h"
-#include "metagate/cli/capture.h"
+#include "metagate/cli/torch/capture.h"
 #include "metagate/cli/check.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/convert.h"
+#include "metagate/cli/torch/convert.h"
 #include "metagate/cli/flags.h"
 #include "metagate/cli/merge.h"
 #include "metagate/cli/signals.h"

@@ -1,6 +1,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/check/op_cases.h"
+#include "metagate/gate/op_cases.h"
 #include "metagate/cli/commands.h"
 #include "metagate/cli/overwrite.h"
 #include "metagate/cli/plan.h"
@@ -91,11 +91,11 @@ absl::StatusOr<int> RunRecord(const Options& options) {
   const std::string path = options.output.empty() ? "-" : options.output;
   METAGATE_RETURN_IF_ERROR(CheckNoInputIsOverwritten(options));
   METAGATE_RETURN_IF_ERROR(CheckWritable(path));
-  Workbench bench(options);
-  METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, bench, [] { return true; }));
-  const absl::StatusOr<Side*> side = bench.OpenSide(options.operands[0]);
+  Subjects subjects(options);
+  METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, subjects, [] { return true; }));
+  const absl::StatusOr<Side*> side = subjects.OpenSide(options.operands[0]);
   if (absl::IsUnavailable(side.status())) {
-    return absl::UnavailableError(absl::StrCat(bench.FullName(options.operands[0]),
+    return absl::UnavailableError(absl::StrCat(subjects.FullName(options.operands[0]),
                                                " cannot run: ", side.status().message()));
   }
   METAGATE_RETURN_IF_ERROR(side.status());
@@ -110,8 +110,8 @@ absl::StatusOr<int> RunRecord(const Options& options) {
     // Which variations there are depends on a real side's answers.
     const auto open_judges = [&]() -> absl::StatusOr<std::vector<Side*>> {
       if (!(*side)->info().predicts) return std::vector{*side};
-      METAGATE_ASSIGN_OR_RETURN(const Lineup lineup, bench.OpenLineup());
-      return lineup.real;
+      METAGATE_ASSIGN_OR_RETURN(const ChosenSides chosen, subjects.OpenSides());
+      return chosen.real;
     };
     METAGATE_RETURN_IF_ERROR(
         RecordSampled(plan.run.ops[i], plan.run.sampler, open_judges, recorder));

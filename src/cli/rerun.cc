@@ -14,7 +14,7 @@ bool IsDefaultSide(const Subject& subject, const std::string& name, bool predict
   const std::vector<SideName> sides = subject.Sides();
   return std::any_of(sides.begin(), sides.end(), [&](const SideName& side) {
     // Naming a GPU makes the line fail where there is none, instead of passing on the CPU.
-    return side.by_default && side.predicts == predicts && (predicts || side.name == "cpu") &&
+    return side.by_default && side.predicts == predicts && (predicts || side.device == CpuDevice()) &&
            name == absl::StrCat(subject.name(), ":", side.name);
   });
 }
@@ -37,31 +37,31 @@ std::vector<std::string> NeededValueDirs(const std::string& example,
 
 }  // namespace
 
-std::string RerunLine(const Finding& finding, const Options& options, const TorchOptions& torch,
-                      const Subject& subject, const Harvest* harvest) {
+std::string RerunLine(const Finding& finding, const Options& options, const WorkerOptions& worker,
+                      const Subject& subject, const OpInfoExamples* opinfo) {
   if (finding.example.empty()) return "";
   std::string line =
-      absl::StrCat("metagate explain ", options.subject, " ", ShellQuote(finding.example));
+      absl::StrCat("metagate explain ", subject.name(), " ", ShellQuote(finding.example));
   if (!finding.after.empty()) {
     line = "printf '%s\\n'";
     for (const std::string& earlier : finding.after)
       absl::StrAppend(&line, " ", ShellQuote(earlier));
-    absl::StrAppend(&line, " ", ShellQuote(finding.example), " | metagate check ", options.subject,
+    absl::StrAppend(&line, " ", ShellQuote(finding.example), " | metagate check ", subject.name(),
                     " --cases -");
   }
   const auto add = [&](absl::string_view flag, absl::string_view value) {
     absl::StrAppend(&line, " ", flag, " ", ShellQuote(value));
   };
 
-  const std::vector<std::string> value_dirs = NeededValueDirs(finding.example, torch.value_dirs);
-  if (harvest != nullptr && !value_dirs.empty()) {
-    // The harvest's values go when the run ends, so the line harvests them again.
+  const std::vector<std::string> value_dirs = NeededValueDirs(finding.example, worker.value_dirs);
+  if (opinfo != nullptr && !value_dirs.empty()) {
+    // OpInfo's values go when the run ends, so the line collects them again.
     std::string entries;
-    for (const SourceResult& source : harvest->sources) {
+    for (const SourceResult& source : opinfo->sources) {
       if (std::find(source.ops.begin(), source.ops.end(), finding.op) != source.ops.end())
         absl::StrAppend(&entries, entries.empty() ? "" : ",", source.name);
     }
-    line = "metagate check torch --opinfo";
+    line = absl::StrCat("metagate check ", subject.name(), " --opinfo");
     add("--op", entries);
   } else {
     for (const std::string& dir : value_dirs) add("--values", dir);
@@ -71,11 +71,12 @@ std::string RerunLine(const Finding& finding, const Options& options, const Torc
   if (options.exact_strides) add("--strides", "exact");
   const bool warns = finding.kind == Kind::kNoKernel || finding.kind == Kind::kDeviceDependent;
   if (warns && (options.fail_on & Bit(finding.kind)) != 0) add("--fail-on", Name(finding.kind));
-  if (finding.kind == Kind::kCrash && torch.timeout_seconds != TorchOptions().timeout_seconds)
-    add("--timeout", absl::StrCat(torch.timeout_seconds));
-  if (!torch.python.empty()) add("--python", torch.python);
-  for (const std::string& import : torch.imports) add("--import", import);
-  for (const std::string& library : torch.loads) add("--load", library);
+  if (finding.kind == Kind::kCrash && worker.timeout_seconds != WorkerOptions().timeout_seconds)
+    add("--timeout", absl::StrCat(worker.timeout_seconds));
+  if (!worker.command.empty()) add("--worker", worker.command);
+  if (!options.python.empty()) add("--python", options.python);
+  for (const std::string& import : worker.imports) add("--import", import);
+  for (const std::string& library : worker.loads) add("--load", library);
   return line;
 }
 

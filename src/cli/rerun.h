@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "metagate/check/result.h"
-#include "metagate/cli/opinfo.h"
+#include "metagate/result/result.h"
+#include "metagate/cli/torch/opinfo.h"
 #include "metagate/cli/options.h"
 #include "metagate/core/subject.h"
 
@@ -12,8 +12,8 @@ namespace metagate::cli {
 
 // The shell command that shows a finding again, with only the options that it needs. `harvest` may
 // be null.
-std::string RerunLine(const Finding& finding, const Options& options, const TorchOptions& torch,
-                      const Subject& subject, const Harvest* harvest);
+std::string RerunLine(const Finding& finding, const Options& options, const WorkerOptions& worker,
+                      const Subject& subject, const OpInfoExamples* opinfo);
 
 }  // namespace metagate::cli
 

@@ -70,7 +70,7 @@ absl::StatusOr<int> RunTable(const Options& options) {
   const absl::StatusOr<Result> result = check.Run();
   if (result.ok() && !result->ops.empty()) {
     METAGATE_ASSIGN_OR_RETURN(const std::string text,
-                              PromotionTable(result->ops[0], *check.lineup().real[0]));
+                              PromotionTable(result->ops[0], *check.chosen().real[0]));
     METAGATE_RETURN_IF_ERROR(Print(text));
   }
   return check.Conclude(result);

@@ -126,7 +126,7 @@ bool IsMixedDevice(const Case& call) {
   return marked;
 }
 
-bool IsDispatcherName(absl::string_view op) { return absl::StrContains(op, "::"); }
+bool HasNamespace(absl::string_view op) { return absl::StrContains(op, "::"); }
 
 bool IsInplaceName(absl::string_view op) {
   op = WithoutOverload(op);
@@ -134,7 +134,7 @@ bool IsInplaceName(absl::string_view op) {
 }
 
 absl::string_view PlainName(absl::string_view op) {
-  if (IsDispatcherName(op)) return WithoutOverload(op);
+  if (HasNamespace(op)) return WithoutOverload(op);
   if (IsInplaceName(op)) op.remove_suffix(1);
   return op;
 }

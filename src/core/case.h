@@ -73,8 +73,11 @@ void ForEachMutableTensor(Case& call, absl::FunctionRef<void(Tensor&)> visit);
 // Whether a tensor carries a device mark, as `f32[]@cpu` does.
 bool IsMixedDevice(const Case& call);
 
-// Whether the name is `namespace::op`, as opposed to a public function's bare name.
-bool IsDispatcherName(absl::string_view op);
+// Whether the letter case of keywords and of names without a namespace counts.
+enum class Letters : uint8_t { kFolded, kKept };
+
+// Whether the name is `namespace::op`, which may go on with `.overload`.
+bool HasNamespace(absl::string_view op);
 
 // Whether the name is an in-place method's: it ends in one underscore, before any overload.
 bool IsInplaceName(absl::string_view op);

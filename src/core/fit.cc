@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
+#include "metagate/core/status.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -59,21 +61,19 @@ std::string Misfit(const Schema& schema, const Case& call) {
   std::vector<bool> given(parameters.size());
   for (int i = 0; i < call.args.size(); ++i) {
     const auto& [keyword, value] = call.args[i];
-    if (keyword.empty() && i >= positional) {
+    const int index = FindParameter(parameters, call.args[i], i);
+    if (index < 0 && keyword.empty())
       return absl::StrCat("it takes at most ", Counted(positional, "positional argument"));
-    }
-    const auto parameter = keyword.empty()
-                               ? parameters.begin() + i
-                               : std::ranges::find(parameters, keyword, &Parameter::name);
-    if (parameter == parameters.end()) {
+    if (index < 0) {
       std::vector<std::string> names;
       names.reserve(parameters.size());
       for (const Parameter& known : parameters) names.push_back(known.name.str());
       return UnknownName("keyword", keyword.view(), names);
     }
+    const Parameter* parameter = &parameters[index];
     const absl::string_view name = parameter->name.view();
-    if (given[parameter - parameters.begin()]) return absl::StrCat(name, " is given twice");
-    given[parameter - parameters.begin()] = true;
+    if (given[index]) return absl::StrCat(name, " is given twice");
+    given[index] = true;
     if (!Takes(*parameter, value)) {
       return absl::StrCat(name, " takes ", parameter->list ? "a list, each element " : "",
                           kTypeWords[parameter->type], ", not ", Excerpt(ToString(value)));
@@ -105,6 +105,7 @@ std::string UfuncMisfit(const Op& op, const Case& call) {
 }  // namespace
 
 absl::Status CheckFit(const Op& op, const Case& call) {
+  if (op.IsTrueUfunc()) METAGATE_RETURN_IF_ERROR(CheckUfuncLimits(call));
   std::string misfit;
   if (op.schemas.empty()) {
     misfit = UfuncMisfit(op, call);

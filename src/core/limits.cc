@@ -16,9 +16,7 @@ int64_t NominalElements(const Dims& sizes) {
   return count;
 }
 
-}  // namespace
-
-absl::Status CheckLimits(const Case& call) {
+absl::Status CheckLimits(const Case& call, bool with_result) {
   int rank = 0;
   int64_t elements = 0;
   int64_t bytes = 0;
@@ -36,7 +34,7 @@ absl::Status CheckLimits(const Case& call) {
       if (tensor.strides[d] > kMaxCaseBytes) bytes = INT64_MAX;
     }
   });
-  if (!IsDispatcherName(call.op.view())) {
+  if (with_result) {
     for (const Argument& argument : call.args) {
       complex |= argument.value.As<std::complex<double>>() != nullptr;
     }
@@ -59,5 +57,10 @@ absl::Status CheckLimits(const Case& call) {
   }
   return absl::OkStatus();
 }
+
+}  // namespace
+
+absl::Status CheckLimits(const Case& call) { return CheckLimits(call, false); }
+absl::Status CheckUfuncLimits(const Case& call) { return CheckLimits(call, true); }
 
 }  // namespace metagate

@@ -18,6 +18,9 @@ inline constexpr int64_t kMaxFileBytes = int64_t{1} << 30;  // After decompressi
 // Refuses a case whose tensors, or for a ufunc whose broadcast result, are past the limits.
 absl::Status CheckLimits(const Case& call);
 
+// The same, counting the result that the operands would broadcast to.
+absl::Status CheckUfuncLimits(const Case& call);
+
 }  // namespace metagate
 
 #endif  // METAGATE_CORE_LIMITS_H_

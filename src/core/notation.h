@@ -23,11 +23,14 @@ std::string ToString(const Outcome& outcome);
 // Appends ToString(call), for callers that print many.
 void AppendCase(const Case& call, std::string& out);
 
+// An op's name or glob as it is printed. Takes Python's spellings too, such as torch.ops.aten.abs.default.
+std::string UsualOpName(absl::string_view name, Letters letters);
+
 absl::StatusOr<Value> ParseValue(absl::string_view text);
 absl::StatusOr<Outcome> ParseOutcome(absl::string_view text);
 
 // Also refuses a case past the limits of limits.h.
-absl::StatusOr<Case> ParseCase(absl::string_view text);
+absl::StatusOr<Case> ParseCase(absl::string_view text, Letters letters = Letters::kFolded);
 
 // A line of a case file or a recording: `CASE` or `CASE -> OUTCOME`. A comment may follow a case or
 // an outcome that has no message.
@@ -35,7 +38,7 @@ struct CaseLine {
   Case call;
   std::optional<Outcome> outcome;
 };
-absl::StatusOr<CaseLine> ParseCaseLine(absl::string_view text);
+absl::StatusOr<CaseLine> ParseCaseLine(absl::string_view text, Letters letters = Letters::kFolded);
 
 }  // namespace metagate
 

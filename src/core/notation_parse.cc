@@ -34,21 +34,9 @@ std::string NormalName(absl::string_view name) {
   return std::string(rest);
 }
 
-// Also takes Python's spellings: torch.add, torch.ops.aten.add.Tensor and aten::abs.default.
-std::string NormalOpName(absl::string_view name) {
-  std::string op(name);
-  if (!IsDispatcherName(name) && absl::ConsumePrefix(&name, "torch.ops.") &&
-      absl::StrContains(name, '.')) {
-    op = std::string(name).replace(name.find('.'), 1, "::");
-  }
-  if (!IsDispatcherName(op)) return NormalName(op);
-  const absl::string_view plain = PlainName(op);
-  return op.substr(plain.size()) == ".default" ? std::string(plain) : op;
-}
-
 class NotationParser {
  public:
-  explicit NotationParser(absl::string_view text) : in_(text) {}
+  explicit NotationParser(absl::string_view text, Letters letters = Letters::kFolded) : in_(text), letters_(letters) {}
 
   // The result, if the text held nothing more.
   template <typename T>
@@ -66,7 +54,7 @@ class NotationParser {
 
   Case ReadCase() {
     const size_t start = in_.Position();
-    const std::string name = NormalOpName(in_.Name(".:"));
+    const std::string name = UsualOpName(in_.Name(".:"), letters_);
     if (!StartsAsName(name)) {
       in_.Rewind(start);
       in_.Expected("a case such as add(f32[5], f16[5])");
@@ -74,7 +62,7 @@ class NotationParser {
     Case call{.op = Symbol(name)};
     absl::flat_hash_set<Symbol> keywords;
     in_.Expect('(');
-    ReadItems(')', [&] { call.args.push_back(ReadArgument(IsDispatcherName(name), keywords)); });
+    ReadItems(')', [&] { call.args.push_back(ReadArgument(letters_ == Letters::kKept || HasNamespace(name), keywords)); });
     if (!in_.ok()) return call;
     if (const absl::Status limits = CheckLimits(call); !limits.ok())
       in_.FailAt(start, limits.message());
@@ -237,18 +225,30 @@ class NotationParser {
   }
 
   NotationScanner in_;
+  Letters letters_;
   bool in_outcome_ = false;  // Only there may `?` stand for a number.
 };
 
 }  // namespace
+
+std::string UsualOpName(absl::string_view name, Letters letters) {
+  std::string op(name);
+  if (!HasNamespace(name) && absl::ConsumePrefix(&name, "torch.ops.") &&
+      absl::StrContains(name, '.')) {
+    op = std::string(name).replace(name.find('.'), 1, "::");
+  }
+  if (!HasNamespace(op)) return letters == Letters::kKept ? op : NormalName(op);
+  const absl::string_view plain = PlainName(op);
+  return op.substr(plain.size()) == ".default" ? std::string(plain) : op;
+}
 
 absl::StatusOr<Value> ParseValue(absl::string_view text) {
   NotationParser parser(text);
   return parser.Finish(parser.ReadValue(0));
 }
 
-absl::StatusOr<Case> ParseCase(absl::string_view text) {
-  NotationParser parser(text);
+absl::StatusOr<Case> ParseCase(absl::string_view text, Letters letters) {
+  NotationParser parser(text, letters);
   return parser.Finish(parser.ReadCase());
 }
 
@@ -257,8 +257,8 @@ absl::StatusOr<Outcome> ParseOutcome(absl::string_view text) {
   return parser.Finish(parser.ReadOutcome());
 }
 
-absl::StatusOr<CaseLine> ParseCaseLine(absl::string_view text) {
-  NotationParser parser(text);
+absl::StatusOr<CaseLine> ParseCaseLine(absl::string_view text, Letters letters) {
+  NotationParser parser(text, letters);
   return parser.Finish(parser.ReadLine());
 }
 

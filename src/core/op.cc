@@ -4,6 +4,16 @@
 
 namespace metagate {
 
+int FindParameter(absl::Span<const Parameter> parameters, const Argument& argument, int position) {
+  for (int i = 0; i < parameters.size(); ++i) {
+    const Parameter& parameter = parameters[i];
+    if (argument.keyword.empty() ? i == position && !parameter.keyword_only
+                                 : parameter.name == argument.keyword)
+      return i;
+  }
+  return -1;
+}
+
 const Schema* FindSchema(const Op& op, const Case& call) {
   absl::string_view name = call.op.view();
   absl::ConsumeSuffix(&name, ".default");

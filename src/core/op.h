@@ -71,7 +71,15 @@ struct Op {
   std::vector<Schema> schemas;  // One for each overload of a dispatcher op.
   // The keywords that a ufunc takes besides those of its traits, if the subject says.
   std::optional<std::vector<std::string>> keywords;
+  // Its kernel is trusted not to damage a worker, so it needs none of its own.
+  bool shares_worker = false;
+
+  // Its sizes and its arguments are a ufunc's by nature, not just for the sake of the suites.
+  bool IsTrueUfunc() const { return ufunc && schemas.empty(); }
 };
+
+// The index of the parameter that takes the argument at this position of a call, or -1.
+int FindParameter(absl::Span<const Parameter> parameters, const Argument& argument, int position);
 
 // The schema of the overload that the case calls, or null.
 const Schema* FindSchema(const Op& op, const Case& call);

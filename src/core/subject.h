@@ -17,6 +17,15 @@ struct SideName {
   std::string name;  // Without the subject's prefix.
   bool predicts = false;
   bool by_default = false;  // Used, where it can run, when the user names no side of its role.
+  Symbol device = CpuDevice();  // Of a real side.
+  std::string twin;             // See Side::DeviceAwareTwin.
+};
+
+// What a subject has. The engine asks this, and never the spelling of a name.
+struct Features {
+  bool strides = true;  // Without, every tensor is row-major.
+  bool devices = true;  // A real side may be any device, and a case may mix devices.
+  Letters letters = Letters::kFolded;
 };
 
 // A program that shows one finding without metagate.
@@ -32,12 +41,13 @@ class Subject {
 
   virtual std::string name() const = 0;
   virtual std::string version() const = 0;
+  virtual Features features() const { return {}; }
 
   // The binary ufuncs, which are checked when no op is named. An op that only one side has is
   // listed.
   virtual std::vector<Op> Ufuncs() const = 0;
 
-  // The dispatcher ops whose plain names match a name or glob such as `mylib::*`; perhaps none.
+  // The other ops whose plain names match a name or glob such as `mylib::*`; perhaps none.
   virtual absl::StatusOr<std::vector<Op>> FindOps(absl::string_view /*pattern*/) {
     return std::vector<Op>();
   }

@@ -101,7 +101,7 @@ std::string RecordingHeader(const SideInfo& side, Symbol target) {
 }
 
 absl::Status ForEachCaseLine(const std::string& path, HeaderVisitor on_header,
-                             CaseLineVisitor on_case) {
+                             CaseLineVisitor on_case, Letters letters) {
   CutDetector detector;
   int64_t last_number = 0;
   const auto note_header = [&](absl::string_view key, absl::string_view value, int64_t number) {
@@ -119,7 +119,7 @@ absl::Status ForEachCaseLine(const std::string& path, HeaderVisitor on_header,
     if (text.empty()) return absl::OkStatus();
     if (text.front() == '#') return located(ReadComment(text.substr(1), number, note_header), ": ");
     detector.NoteCase();
-    const absl::StatusOr<CaseLine> parsed = ParseCaseLine(line);
+    const absl::StatusOr<CaseLine> parsed = ParseCaseLine(line, letters);
     return parsed.ok() ? located(on_case(*parsed, number), ": ") : located(parsed.status(), ":");
   }));
   if (!detector.IsCut()) return absl::OkStatus();

@@ -39,7 +39,7 @@ using CaseLineVisitor = absl::FunctionRef<absl::Status(const CaseLine& line, int
 // Reads the file as ForEachLine does, and refuses one that is cut short or of a newer format.
 // "FILE:LINE: " is put before a visitor's error.
 absl::Status ForEachCaseLine(const std::string& path, HeaderVisitor on_header,
-                             CaseLineVisitor on_case);
+                             CaseLineVisitor on_case, Letters letters = Letters::kFolded);
 
 }  // namespace metagate
 

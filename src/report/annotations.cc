@@ -64,14 +64,14 @@ std::string GithubAnnotations(const Result& result, absl::string_view workspace)
     errors.push_back(WorkflowCommand("error", "", "metagate", report::VerdictText(result)));
   }
   for (const report::Block& block : report::FoldFindings(result.findings, report::Detail::kBrief)) {
-    const bool red = IsRed(block.lead->status);
-    if (!red && block.lead->status != FindingStatus::kWarn) continue;
+    const bool red = IsRed(block.typical->status);
+    if (!red && block.typical->status != FindingStatus::kWarn) continue;
     const report::Heading heading = report::HeadingOf(block);
     std::string text = report::BlockText(block, report::Detail::kBrief);
     text.pop_back();
     (red ? errors : warnings)
         .push_back(WorkflowCommand(
-            red ? "error" : "warning", FileProperties(block.lead->location, workspace),
+            red ? "error" : "warning", FileProperties(block.typical->location, workspace),
             absl::StrCat("metagate ", heading.status, " ", heading.ops, " ", heading.kind), text));
   }
   return AsManyAsShown(std::move(errors), "error") + AsManyAsShown(std::move(warnings), "warning");

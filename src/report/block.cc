@@ -112,7 +112,7 @@ std::vector<std::pair<std::string, Findings>> Conditions(const Findings& finding
   return groups;
 }
 
-const Finding* Lead(const Findings& findings) {
+const Finding* Typical(const Findings& findings) {
   const auto conditions = Conditions(findings);
   return *absl::c_min_element(conditions[0].second, [](const Finding* a, const Finding* b) {
     return std::pair(a->example.empty(), a->example.size()) <
@@ -162,7 +162,7 @@ void AddList(const char* label, std::vector<std::string> texts, absl::string_vie
 }
 
 void AddOps(const Block& block, Detail detail, std::vector<Line>& lines) {
-  if (IsBriefWarning(*block.lead, detail) && block.ops.size() > kOpsInWarning) {
+  if (IsBriefWarning(*block.typical, detail) && block.ops.size() > kOpsInWarning) {
     lines.push_back({"ops", SomeOf(block.ops, kOpsInWarning)});
     return;
   }
@@ -181,16 +181,16 @@ void AddOps(const Block& block, Detail detail, std::vector<Line>& lines) {
 }
 
 void AddConditions(const Block& block, Detail detail, std::vector<Line>& lines) {
-  const Finding& lead = *block.lead;
+  const Finding& typical = *block.typical;
   const auto conditions = Conditions(block.findings);
   if (conditions.size() == 1) {
     std::string text = ConditionText(block.findings);
     // Neither a missing op nor an entry of the expectations depends on the case.
-    const bool differs = lead.kind != Kind::kMissing && lead.cases > 0 && lead.location.empty();
+    const bool differs = typical.kind != Kind::kMissing && typical.cases > 0 && typical.location.empty();
     if (text != kUnconditional || differs) lines.push_back({"when", std::move(text)});
     return;
   }
-  if (IsBriefWarning(lead, detail)) return;
+  if (IsBriefWarning(typical, detail)) return;
   std::vector<std::string> texts;
   texts.reserve(conditions.size());
   for (const auto& [when, group] : conditions) {
@@ -199,47 +199,47 @@ void AddConditions(const Block& block, Detail detail, std::vector<Line>& lines) 
   AddList("when", std::move(texts), "other condition", detail, lines);
 }
 
-void AddExample(const Finding& lead, std::vector<Line>& lines) {
-  if (lead.example.empty()) return;
-  std::vector<std::string> parts = {Shortened(lead.example, kProseLimit)};
+void AddExample(const Finding& typical, std::vector<Line>& lines) {
+  if (typical.example.empty()) return;
+  std::vector<std::string> parts = {Shortened(typical.example, kProseLimit)};
   const auto add = [&](const char* word, const std::string& outcome) {
     if (!outcome.empty()) parts.push_back(word + Shortened(outcome, kMessageLimit));
   };
-  add("real ", lead.real_outcome);
-  add("predicted ", lead.predicted);
+  add("real ", typical.real_outcome);
+  add("predicted ", typical.predicted);
   std::string joined = absl::StrJoin(parts, "    ");
   if (Width(joined) <= kExampleWidth) parts = {std::move(joined)};
   AddList("e.g.", std::move(parts), "", Detail::kFull, lines);
 }
 
 void AddNotes(const Block& block, Detail detail, std::vector<Line>& lines) {
-  const bool lead_only = IsBriefWarning(*block.lead, detail);
+  const bool typical_only = IsBriefWarning(*block.typical, detail);
   std::vector<std::string> texts;
   for (const auto& [note, group] : GroupBy(block.findings, &Finding::note)) {
-    if (note.empty() || (lead_only && note != block.lead->note)) continue;
+    if (note.empty() || (typical_only && note != block.typical->note)) continue;
     std::string owners = Owners(group, block, detail);
     for (absl::string_view line : absl::StrSplit(note, absl::MaxSplits('\n', 3))) {
       texts.push_back(std::exchange(owners, "") + Shortened(line, kProseLimit));
     }
   }
   // The note of a missing op is the line to write for it, which no other op's stands in for.
-  if (block.lead->kind == Kind::kMissing) detail = Detail::kFull;
+  if (block.typical->kind == Kind::kMissing) detail = Detail::kFull;
   AddList("note", std::move(texts), "other note", detail, lines);
 }
 
-void AddEntry(const Finding& lead, std::vector<Line>& lines) {
+void AddEntry(const Finding& typical, std::vector<Line>& lines) {
   std::vector<std::string> parts;
-  for (const std::string* part : {&lead.location, &lead.reason, &lead.link}) {
+  for (const std::string* part : {&typical.location, &typical.reason, &typical.link}) {
     if (!part->empty()) parts.push_back(Shortened(*part, kProseLimit));
   }
   if (!parts.empty()) lines.push_back({"entry", absl::StrJoin(parts, "  ")});
 }
 
-void AddFix(const Finding& lead, std::vector<Line>& lines) {
-  if (lead.status != FindingStatus::kXpass && lead.status != FindingStatus::kStale) return;
-  const bool in_file = absl::StrContains(lead.location, ".toml:");  // And not a decoration.
+void AddFix(const Finding& typical, std::vector<Line>& lines) {
+  if (typical.status != FindingStatus::kXpass && typical.status != FindingStatus::kStale) return;
+  const bool in_file = absl::StrContains(typical.location, ".toml:");  // And not a decoration.
   lines.push_back(
-      {"fix", absl::StrCat(lead.status == FindingStatus::kXpass ? "narrow" : "correct",
+      {"fix", absl::StrCat(typical.status == FindingStatus::kXpass ? "narrow" : "correct",
                            " or remove the entry", in_file ? ", or run with --update" : "")});
 }
 
@@ -251,21 +251,21 @@ std::vector<Block> FoldFindings(absl::Span<const Finding> findings, Detail detai
   for (const Finding& finding : findings) all.push_back(&finding);
   std::vector<Block> blocks;
   for (auto& [key, group] : GroupBy(all, [&](const Finding& f) { return FoldKey(f, detail); })) {
-    blocks.push_back({group, Lead(group), Distinct(group, &Finding::op)});
+    blocks.push_back({group, Typical(group), Distinct(group, &Finding::op)});
   }
   absl::c_stable_sort(blocks, [](const Block& a, const Block& b) {
-    return std::pair(Urgency(a.lead->status), a.lead->kind) <
-           std::pair(Urgency(b.lead->status), b.lead->kind);
+    return std::pair(Urgency(a.typical->status), a.typical->kind) <
+           std::pair(Urgency(b.typical->status), b.typical->kind);
   });
   return blocks;
 }
 
 Heading HeadingOf(const Block& block) {
-  const Finding& lead = *block.lead;
-  return {.status = absl::AsciiStrToUpper(Name(lead.status)),
+  const Finding& typical = *block.typical;
+  return {.status = absl::AsciiStrToUpper(Name(typical.status)),
           .ops = block.ops.size() <= kOpsInHeading ? SomeOf(block.ops, kOpsInHeading)
                                                    : Counted(block.ops.size(), "op"),
-          .kind = std::string(lead.status == FindingStatus::kSkip ? "" : Name(lead.kind)),
+          .kind = std::string(typical.status == FindingStatus::kSkip ? "" : Name(typical.kind)),
           .sides = SidePairs(block.findings),
           .cases = CaseCount(block.findings)};
 }
@@ -283,19 +283,19 @@ std::vector<Line> LinesOf(const Block& block, Detail detail) {
   std::vector<Line> lines;
   AddOps(block, detail, lines);
   AddConditions(block, detail, lines);
-  AddExample(*block.lead, lines);
-  for (const std::string& earlier : block.lead->after) {
+  AddExample(*block.typical, lines);
+  for (const std::string& earlier : block.typical->after) {
     lines.push_back({"after", Shortened(earlier, kProseLimit)});
   }
-  AddEntry(*block.lead, lines);
+  AddEntry(*block.typical, lines);
   AddNotes(block, detail, lines);
-  AddFix(*block.lead, lines);
-  if (!block.lead->rerun.empty()) lines.push_back({"rerun", Printable(block.lead->rerun)});
+  AddFix(*block.typical, lines);
+  if (!block.typical->rerun.empty()) lines.push_back({"rerun", Printable(block.typical->rerun)});
   return lines;
 }
 
 std::string BlockText(const Block& block, Detail detail, bool color) {
-  const FindingStatus status = block.lead->status;
+  const FindingStatus status = block.typical->status;
   const char* code = IsRed(status) ? "1;31" : status == FindingStatus::kWarn ? "1;33" : "1;36";
   std::string out = absl::StrCat(Painted(absl::AsciiStrToUpper(Name(status)), code, color), " ",
                                  Painted(Title(block), "1", color), "\n");

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 
 // Findings folded by cause and put into words, for every report that a person reads.
 namespace metagate::report {
@@ -18,7 +18,7 @@ struct Line {
 
 struct Block {
   std::vector<const Finding*> findings;  // Of one kind and status. They point into the result.
-  const Finding* lead = nullptr;         // The one whose example is shown.
+  const Finding* typical = nullptr;         // The one whose example is shown.
   std::vector<std::string> ops;
 };
 

@@ -19,11 +19,11 @@ struct CodePoint {
 };
 
 CodePoint FirstCodePoint(absl::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC0 || lead > 0xF4 || text.size() < bytes) return {};
-  uint32_t value = lead & (0x7FU >> bytes);
+  const auto typical = static_cast<unsigned char>(text[0]);
+  if (typical < 0x80) return {typical, 1};
+  const size_t bytes = typical >= 0xF0 ? 4 : typical >= 0xE0 ? 3 : 2;
+  if (typical < 0xC0 || typical > 0xF4 || text.size() < bytes) return {};
+  uint32_t value = typical & (0x7FU >> bytes);
   for (size_t i = 1; i < bytes; ++i) {
     if (!IsContinuation(text[i])) return {};
     value = value << 6 | (static_cast<unsigned char>(text[i]) & 0x3FU);

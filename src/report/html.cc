@@ -101,17 +101,17 @@ std::string EachFinding(const report::Block& block) {
 }
 
 std::string CauseCard(const report::Block& block) {
-  const Finding& lead = *block.lead;
+  const Finding& typical = *block.typical;
   const report::Heading heading = report::HeadingOf(block);
   std::string out =
-      absl::StrCat("<article data-item data-status=", Name(lead.status), " class=\"cause ",
-                   Name(lead.status), "\"><h3>", Badge(lead.status), " <span class=ops>",
+      absl::StrCat("<article data-item data-status=", Name(typical.status), " class=\"cause ",
+                   Name(typical.status), "\"><h3>", Badge(typical.status), " <span class=ops>",
                    Html(heading.ops), "</span> <span class=kind>", heading.kind);
   absl::StrAppend(&out, "</span> <span class=pair>", Html(heading.sides),
                   "</span> <span class=count>", heading.cases, "</span></h3>");
   absl::StrAppend(&out, Definitions(report::LinesOf(block, report::Detail::kPage)));
-  if (lead.kind == Kind::kStrides || lead.kind == Kind::kDeviceDependent) {
-    out += report::LayoutsHtml(lead);
+  if (typical.kind == Kind::kStrides || typical.kind == Kind::kDeviceDependent) {
+    out += report::LayoutsHtml(typical);
   }
   return absl::StrCat(out, EachFinding(block), "</article>\n");
 }
@@ -122,7 +122,7 @@ std::string EntriesTable(const Result& result) {
   for (const Finding& f : result.findings) {
     if (f.location.empty() && f.reason.empty()) continue;
     report::Block& block = entries[{f.location, f.reason, f.status, f.kind}];
-    block.lead = block.findings.emplace_back(&f);
+    block.typical = block.findings.emplace_back(&f);
     if (block.ops.empty() || block.ops.back() != f.op) block.ops.push_back(f.op);
   }
   if (entries.empty()) return "";
@@ -130,7 +130,7 @@ std::string EntriesTable(const Result& result) {
       "<div class=\"panel scroll\"><table class=list><tr><th>status<th>ops<th>kind"
       "<th class=number>cases<th>reason<th>entry";
   for (const auto& [key, block] : entries) {
-    const Finding& f = *block.lead;
+    const Finding& f = *block.typical;
     const report::Heading heading = report::HeadingOf(block);
     absl::StrAppend(&out, "<tr data-item data-status=", Name(f.status), "><td>", Badge(f.status),
                     "<td>", Html(absl::StrJoin(block.ops, ", ")), "<td>", heading.kind,
@@ -197,7 +197,7 @@ std::string HtmlReport(const Result& result) {
   size_t red_causes = 0;
   for (const report::Block& block : report::FoldFindings(result.findings, report::Detail::kPage)) {
     causes += CauseCard(block);
-    red_causes += IsRed(block.lead->status) ? 1 : 0;
+    red_causes += IsRed(block.typical->status) ? 1 : 0;
   }
   std::string out = absl::StrCat(
       "<!doctype html>\n<html lang=en><head><meta charset=utf-8>"

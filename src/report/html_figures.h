@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 
 // The pictures of the HTML report. page/report.css styles them.
 namespace metagate::report {

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 
 // The JSON report, which holds a whole Result; docs/reports.md lists its fields.
 namespace metagate {

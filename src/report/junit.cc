@@ -48,23 +48,23 @@ void AddOpTests(const std::string& op, const Counts* counts, const std::vector<F
   JunitTest test = {.group = "ops", .name = op};
   std::vector<JunitTest> expected;
   for (const report::Block& block : report::FoldFindings(findings, report::Detail::kFull)) {
-    const Finding& lead = *block.lead;
+    const Finding& typical = *block.typical;
     const report::Heading heading = report::HeadingOf(block);
     const std::string text = report::BlockText(block, report::Detail::kFull);
-    if (IsRed(lead.status)) {
+    if (IsRed(typical.status)) {
       if (test.element.empty()) test.type = heading.kind;
       test.element = "failure";
       absl::StrAppend(&test.message, test.message.empty() ? "" : "; ", heading.status, " ",
                       report::Title(block));
       test.body += text;
-    } else if (lead.status == FindingStatus::kWarn) {
+    } else if (typical.status == FindingStatus::kWarn) {
       test.output += text;
     } else {
       expected.push_back(
-          {.group = std::string(Name(lead.status)),
+          {.group = std::string(Name(typical.status)),
            .name = absl::StrCat(op, heading.kind.empty() ? "" : " ", heading.kind),
            .element = "skipped",
-           .message = absl::StrCat(heading.status, " ", heading.cases, ": ", lead.reason),
+           .message = absl::StrCat(heading.status, " ", heading.cases, ": ", typical.reason),
            .body = text});
     }
   }

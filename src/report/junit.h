@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 
 namespace metagate {
 

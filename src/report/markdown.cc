@@ -108,7 +108,7 @@ std::string MarkdownReport(const Result& result) {
   const auto texts = [&](auto wanted) {
     std::vector<std::string> pieces;
     for (const report::Block& block : blocks) {
-      if (!wanted(block.lead->status)) continue;
+      if (!wanted(block.typical->status)) continue;
       pieces.push_back(Preformatted(report::BlockText(block, report::Detail::kBrief)));
     }
     return pieces;

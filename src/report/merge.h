@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 
 namespace metagate {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 
 namespace metagate {
 

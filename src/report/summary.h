@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 #include "metagate/report/block.h"
 
 // What every report says about the run as a whole. All the text is printable.

@@ -67,7 +67,7 @@ std::string TerminalReport(const Result& result, TerminalStyle style) {
   const std::vector<report::Block> blocks = report::FoldFindings(result.findings, detail);
   for (const bool red : {false, true}) {
     for (const report::Block& block : blocks) {
-      const FindingStatus status = block.lead->status;
+      const FindingStatus status = block.typical->status;
       if (IsRed(status) != red || (status == FindingStatus::kXfail && !style.verbose)) continue;
       sections.push_back(report::BlockText(block, detail, style.color));
     }

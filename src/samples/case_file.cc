@@ -54,16 +54,16 @@ std::vector<std::string> ValueDirCandidates(const std::string& file) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<CaseFile>> CaseFile::Load(const std::vector<std::string>& paths,
-                                                         Validator validate) {
+                                                         Validator validate, Letters letters) {
   auto cases = std::make_shared<CaseFile>();
   for (const std::string& path : paths) {
     METAGATE_ASSIGN_OR_RETURN(const std::vector<std::string> files, CaseFilesAt(path));
-    for (const std::string& file : files) METAGATE_RETURN_IF_ERROR(cases->Read(file, validate));
+    for (const std::string& file : files) METAGATE_RETURN_IF_ERROR(cases->Read(file, validate, letters));
   }
   return cases;
 }
 
-absl::Status CaseFile::Read(const std::string& path, Validator validate) {
+absl::Status CaseFile::Read(const std::string& path, Validator validate, Letters letters) {
   Symbol last_op;
   int stream = 0;
   std::string text;
@@ -83,7 +83,7 @@ absl::Status CaseFile::Read(const std::string& path, Validator validate) {
         AppendCase(line.call, text);
         METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, text));
         return spool_.Append(stream, absl::string_view(text).substr(case_start));
-      }));
+      }, letters));
   file_names_.push_back(InputName(path));
   METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, ""));
   for (const std::string& dir : ValueDirCandidates(path)) {
@@ -98,7 +98,7 @@ absl::Status CaseFile::Emit(absl::string_view op, CaseSink sink) const {
   const auto entry = streams_.find(op);
   if (entry == streams_.end()) return absl::OkStatus();
   return spool_.Replay(entry->second, [&](absl::string_view text) {
-    const absl::StatusOr<Case> call = ParseCase(text);
+    const absl::StatusOr<Case> call = ParseCase(text, Letters::kKept);
     if (call.ok()) sink(*call, {});
     return call.status();
   });
@@ -120,7 +120,7 @@ absl::Status CaseFile::Validate(Validator validate) const {
     }
     const bool recorded = absl::ConsumePrefix(&text, ">");
     const size_t space = text.find(' ');
-    const absl::StatusOr<Case> call = ParseCase(text.substr(space + 1));
+    const absl::StatusOr<Case> call = ParseCase(text.substr(space + 1), Letters::kKept);
     absl::Status status = call.ok() ? validate(*call, recorded) : call.status();
     if (status.ok()) return status;
     return absl::Status(status.code(),

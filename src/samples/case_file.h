@@ -25,7 +25,7 @@ class CaseFile {
   // or the folder of one finding in a dump. Errors, those of `validate` too, name the file and
   // line. Files without cases are no error: ops() is then empty. Repeated cases are kept.
   static absl::StatusOr<std::shared_ptr<CaseFile>> Load(const std::vector<std::string>& paths,
-                                                        Validator validate);
+                                                        Validator validate, Letters letters);
 
   // Plain names, in the order of their first appearance.
   const std::vector<std::string>& ops() const { return ops_; }
@@ -42,7 +42,7 @@ class CaseFile {
   std::vector<std::string> ValueDirs() const { return value_dirs_; }
 
  private:
-  absl::Status Read(const std::string& path, Validator validate);
+  absl::Status Read(const std::string& path, Validator validate, Letters letters);
 
   std::vector<std::string> ops_;
   absl::flat_hash_map<std::string, int> streams_;  // By plain name.

@@ -44,12 +44,12 @@ int64_t Oddness(Dtype dtype) {
 
 class StepCollector {
  public:
-  explicit StepCollector(const Case& call) : call_(call), limit_(ComplexityOf(call)) {
+  StepCollector(const Op& op, const Case& call) : op_(op), call_(call), limit_(ComplexityOf(op, call)) {
     ForEachTensor(call, [this](const Tensor& /*tensor*/) { ++tensors_; });
   }
 
   void Offer(Case candidate) {
-    const Complexity complexity = ComplexityOf(candidate);
+    const Complexity complexity = ComplexityOf(op_, candidate);
     if (complexity < limit_ && seen_.insert(Fingerprint(candidate)).second)
       steps_.emplace(complexity, std::move(candidate));
   }
@@ -75,6 +75,7 @@ class StepCollector {
   }
 
  private:
+  const Op& op_;
   const Case& call_;
   Complexity limit_;
   int tensors_ = 0;
@@ -84,7 +85,7 @@ class StepCollector {
 
 }  // namespace
 
-Complexity ComplexityOf(const Case& call) {
+Complexity ComplexityOf(const Op& op, const Case& call) {
   int64_t parts = std::ssize(call.args);
   int64_t marks = IsInplaceName(call.op.view()) ? 1 : 0;
   int64_t oddness = 0;
@@ -99,14 +100,14 @@ Complexity ComplexityOf(const Case& call) {
     marks += (tensor.strides != DefaultStrides(tensor.sizes)) + (tensor.offset != 0) +
              (tensor.storage != 0);
     // The ufunc suites try every dtype, and the first that fails is as good as any.
-    if (IsDispatcherName(call.op.view())) oddness += Oddness(tensor.dtype);
+    if (!op.IsTrueUfunc()) oddness += Oddness(tensor.dtype);
     for (const int64_t size : tensor.sizes) elements = SaturatingAdd(elements, size);
     storage = SaturatingAdd(storage, StorageElements(tensor));
   });
   return {parts, marks, oddness, elements, storage};
 }
 
-std::vector<Case> SimplerCases(const Case& call) {
+std::vector<Case> SimplerCases(const Op& op, const Case& call) {
   int rank = 0;
   std::set<int64_t> sizes;
   ForEachTensor(call, [&](const Tensor& tensor) {
@@ -114,10 +115,10 @@ std::vector<Case> SimplerCases(const Case& call) {
     sizes.insert(tensor.sizes.begin(), tensor.sizes.end());
   });
 
-  StepCollector steps(call);
+  StepCollector steps(op, call);
   for (size_t i = 0; i < call.args.size(); ++i) {
     // Dropping a keyword of a dispatcher op may make a call that its schema does not allow.
-    if (!call.args[i].keyword.empty() && !IsDispatcherName(call.op.view())) {
+    if (!call.args[i].keyword.empty() && op.IsTrueUfunc()) {
       Case candidate = call;
       candidate.args.erase(candidate.args.begin() + i);
       steps.Offer(std::move(candidate));

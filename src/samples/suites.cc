@@ -48,7 +48,14 @@ Part MakeSuitePart(const SuitePart& part, const Op& op, const SuiteOptions& opti
           .origin = part.emit != nullptr ? Part::kFixed : Part::kRandom,
           .emit =
               [&part, op, options](CaseSink sink) {
-                UfuncCalls calls(op, sink);
+                const auto row_major_only = [&](const Case& call, absl::Span<const Symbol> traits) {
+                  bool plain = true;
+                  ForEachTensor(call, [&](const Tensor& tensor) {
+                    plain &= tensor.offset == 0 && tensor.strides == DefaultStrides(tensor.sizes);
+                  });
+                  if (plain) sink(call, traits);
+                };
+                UfuncCalls calls(op, options.strides ? sink : CaseSink(row_major_only));
                 if (part.emit != nullptr) {
                   part.emit(calls);
                 } else {

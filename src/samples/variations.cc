@@ -156,6 +156,7 @@ void VarySeeds(const Op& op, const std::vector<BoundCall>& examples,
     Explore({.seed = seed->draft,
              .known = KnownValuesOf(seed->draft, examples, prober),
              .other_dtypes = options.other_dtypes,
+             .strides = options.strides,
              .budget = AffordableShare(seed->draft, share),
              .turn = static_cast<int>(std::count_if(seeds.begin(), seed, same_overload))},
             prober, variations);

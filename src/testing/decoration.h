@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "metagate/check/expectation.h"
-#include "metagate/check/kind.h"
+#include "metagate/expectations/expectation.h"
+#include "metagate/result/kind.h"
 #include "metagate/core/dtype.h"
 
 namespace metagate {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "metagate/check/kind.h"
+#include "metagate/result/kind.h"
 #include "metagate/core/op.h"
 #include "metagate/testing/decoration.h"
 #include "metagate/testing/function.h"

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "metagate/check/runner.h"
+#include "metagate/gate/runner.h"
 #include "metagate/core/status.h"
 #include "metagate/report/terminal.h"
 #include "metagate/samples/suites.h"

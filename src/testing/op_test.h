@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 #include "metagate/testing/library.h"
 
 // A library's tests apart from GoogleTest, for another test framework to run.

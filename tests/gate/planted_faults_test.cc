@@ -12,13 +12,13 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "metagate/check/runner.h"
+#include "metagate/gate/runner.h"
 #include "metagate/core/status.h"
 #include "metagate/kernels/promotion.h"
 #include "metagate/kernels/side.h"
 #include "metagate/report/terminal.h"
 #include "metagate/samples/suites.h"
-#include "metagate/sides/native_meta.h"
+#include "metagate/sides/native/meta_side.h"
 
 namespace metagate::planted {
 namespace {

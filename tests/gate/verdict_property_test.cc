@@ -8,12 +8,12 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "metagate/check/runner.h"
+#include "metagate/gate/runner.h"
 #include "metagate/core/notation.h"
 #include "metagate/report/json.h"
 #include "metagate/report/merge.h"
 #include "metagate/samples/variations.h"
-#include "metagate/sides/recording.h"
+#include "metagate/sides/recording/recording.h"
 
 namespace metagate {
 namespace {

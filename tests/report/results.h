@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "metagate/check/result.h"
+#include "metagate/result/result.h"
 
 // Results for the reports' tests.
 namespace metagate {

@@ -1,4 +1,4 @@
-#include "metagate/sides/protocol.h"
+#include "metagate/sides/worker/protocol.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

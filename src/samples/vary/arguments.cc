@@ -269,7 +269,7 @@ void AddScalarsForTensor(const BoundCall& call, int index, Changes& changes) {
   const absl::string_view op = call.signature->op.view();
   const bool given_scalar = IsScalar(call.values[index]);
   const absl::string_view name = call.parameter(index).name.view();
-  if (!given_scalar && IsDispatcherName(op) &&
+  if (!given_scalar && HasNamespace(op) &&
       !(absl::StartsWith(op, "aten::") && name == "other")) {
     return;
   }

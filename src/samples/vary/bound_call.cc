@@ -51,11 +51,7 @@ Schema InferSchema(const Op& op, const Case& example) {
 // The index of the parameter that takes the argument; one is added if the schema has none.
 int ParameterFor(const Argument& argument, int position, std::vector<Parameter>& parameters) {
   const bool by_keyword = !argument.keyword.empty();
-  if (!by_keyword && position < parameters.size() && !parameters[position].keyword_only) {
-    return position;
-  }
-  const auto named = std::ranges::find(parameters, argument.keyword, &Parameter::name);
-  if (by_keyword && named != parameters.end()) return named - parameters.begin();
+  if (const int found = FindParameter(parameters, argument, position); found >= 0) return found;
   const int index = by_keyword ? static_cast<int>(parameters.size()) : position;
   parameters.insert(parameters.begin() + index,
                     {.name = by_keyword ? argument.keyword : Symbol(absl::StrCat("arg", position)),

@@ -49,7 +49,7 @@ class Explorer {
 
   Changes ChangesOf(const BoundCall& call) const {
     Changes changes;
-    AddLayoutChanges(call, changes);
+    if (plan_.strides) AddLayoutChanges(call, changes);
     AddDtypeChanges(call, plan_.other_dtypes, changes);
     AddRankChanges(call, changes);
     AddOptionalTensorChanges(call, changes);

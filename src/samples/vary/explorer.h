@@ -12,6 +12,7 @@ struct Exploration {
   BoundCall seed;
   KnownValues known;
   std::vector<Dtype> other_dtypes;
+  bool strides = true;
   int budget = 0;
   int turn = 0;  // How many seeds of this overload came before: each starts on other changes.
 };

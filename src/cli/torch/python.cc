@@ -1,0 +1,85 @@
+#include "metagate/cli/torch/python.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/status.h"
+#include "metagate/io/descriptor.h"
+#include "metagate/sides/worker/process.h"
+
+namespace metagate {
+namespace {
+
+// Descriptor 3 holds each source's path and text, with a zero byte after each. The working
+// directory leaves the path, so that no file there stands in for PyTorch or the standard library.
+constexpr char kBootstrap[] =
+    "import sys\n"
+    "if sys.version_info < (3, 9): sys.exit('metagate needs Python 3.9 or later')\n"
+    "sys.path[:] = filter(None, sys.path)\n"
+    "with open(3, 'rb') as f: s = f.read().decode().split('\\0')\n"
+    "s, n = dict(zip(s[::2], s[1::2])), {}\n"
+    "exec(s['metagate/worker/bootstrap.py'], n)\n"
+    "n['main'](s)";
+
+absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(absl::string_view python,
+                                                               absl::string_view module,
+                                                               const std::vector<std::string>& args,
+                                                               absl::Span<const int> inherited,
+                                                               ChildProcess::Mode mode) {
+  const absl::string_view zero("\0", 1);
+  std::string archive;
+  for (const auto& [path, text] : PythonSources())
+    absl::StrAppend(&archive, path, zero, text, zero);
+  const Descriptor sources(memfd_create("metagate", MFD_CLOEXEC));
+  if (const int error = sources.valid() ? WriteAll(sources.get(), archive) : errno; error != 0) {
+    return absl::UnavailableError(
+        FileError("the Python package", "be handed over", error).message());
+  }
+  lseek(sources.get(), 0, SEEK_SET);
+
+  std::vector<std::string> argv = {ChoosePython(python), "-u", "-c", kBootstrap,
+                                   std::string(module)};
+  argv.insert(argv.end(), args.begin(), args.end());
+  std::vector<int> descriptors = {sources.get()};
+  descriptors.insert(descriptors.end(), inherited.begin(), inherited.end());
+  auto child = ChildProcess::Start(argv, descriptors, mode, inherited.empty() ? "" : "METAGATE_FDS=4,5");
+  if (child.ok()) return child;
+  return absl::UnavailableError(absl::StrCat("cannot run ", argv[0], ": ", child.status().message(),
+                                             "; name a Python that has PyTorch with --python"));
+}
+
+}  // namespace
+
+std::string ChoosePython(absl::string_view python) {
+  if (!python.empty()) return std::string(python);
+  const char* chosen = std::getenv("METAGATE_PYTHON");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+}
+
+absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view module,
+                                    const std::vector<std::string>& args) {
+  METAGATE_ASSIGN_OR_RETURN(const auto child,
+                            StartInterpreter(python, module, args, {}, ChildProcess::kForeground));
+  const int status = child->Wait();
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void UseBuiltinWorker(const std::string& python, WorkerOptions& options) {
+  options.start = [python](int requests, int replies) {
+    return StartInterpreter(python, "metagate.torch", {}, {requests, replies}, ChildProcess::kBackground);
+  };
+  options.no_greeting = ChoosePython(python) + " is not a Python with a working PyTorch";
+  options.version1_subject = kTorchSubject;
+  options.version1_sides = {{.name = "meta", .predicts = true, .by_default = true, .twin = "fake"},
+                            {.name = "fake", .predicts = true, .by_default = true},
+                            {.name = "fake-symbolic", .predicts = true},
+                            {.name = "cpu", .by_default = true},
+                            {.name = "cuda", .by_default = true, .device = CudaDevice()}};
+}
+
+}  // namespace metagate

@@ -1,0 +1,1 @@
+metagate_folder(conditions PUBLIC metagate::core)

@@ -1,0 +1,236 @@
+#include "metagate/conditions/learn/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace metagate::conditions {
+namespace {
+
+constexpr size_t kMaxClauses = 6;
+constexpr int kMaxRuleCost = 80;
+constexpr size_t kMaxRules = 6;
+constexpr int kMaxTotalCost = 230;
+constexpr size_t kMaxBoundClauses = 4;
+constexpr size_t kBeamWidth = 8;
+
+// The evidence, in bits, that a clause needs for each unit of its cost if it is optional.
+constexpr double kBitsPerCost = 2;
+// What a clause about any operand is worth over one that names it: faults tend to be symmetric.
+constexpr double kSymmetryBits = 12;
+
+// A rule in the making, and the cases that it still holds for.
+struct Candidate {
+  Rule rule;
+  Sparse failing;
+  Sparse passing;
+};
+
+// One more clause for a candidate. A higher score is better.
+struct Step {
+  double score;
+  const Candidate* candidate;
+  const Literal* literal;
+};
+
+std::vector<Candidate> BestCandidates(std::vector<Step>& steps) {
+  std::ranges::stable_sort(steps, std::greater(), &Step::score);
+  std::vector<Candidate> candidates;
+  for (size_t i = 0; i < steps.size() && candidates.size() < kBeamWidth; ++i) {
+    // An equal score is nearly always the same clauses in another order.
+    if (i > 0 && steps[i].score == steps[i - 1].score) continue;
+    const auto& [score, candidate, literal] = steps[i];
+    candidates.push_back({candidate->rule.With(literal), candidate->failing.In(literal->holds),
+                      candidate->passing.In(literal->holds)});
+  }
+  return candidates;
+}
+
+// The bits that it takes to say which of the cases are the failing ones.
+double BitsToTellApart(int64_t failing, int64_t passing) {
+  if (failing == 0 || passing == 0) return 0;
+  const auto all = static_cast<double>(failing + passing);
+  return failing * std::log2(all / failing) + passing * std::log2(all / passing);
+}
+
+}  // namespace
+
+RuleSearch::RuleSearch(const FactTable& table, const std::vector<Literal>& literals,
+                       const Sparse& failing)
+    : table_(table) {
+  for (const Literal& literal : literals) {
+    if (failing.CountIn(literal.holds) > 0) literals_.push_back(&literal);
+  }
+}
+
+Bits RuleSearch::Holds(absl::Span<const Rule> rules) const {
+  Bits any((table_.size() + 63) / 64);
+  for (const Rule& rule : rules) {
+    for (size_t i = 0; i < any.size(); ++i) {
+      uint64_t all = ~uint64_t{0};
+      for (const Literal* literal : rule.literals) all &= literal->holds[i];
+      any[i] |= all;
+    }
+  }
+  return any;
+}
+
+std::vector<Rule> RuleSearch::Separate(const Sparse& failing, const Sparse& passing) {
+  std::vector<Rule> rules;
+  for (Sparse left = failing; left.count() > 0; left = left.NotIn(Holds({rules.back()}))) {
+    std::optional<Rule> rule = Cheapest(left, passing, kMaxRuleCost);
+    if (!rule) rule = Widest(left, passing);
+    if (!rule) return {};
+    // The first rules are the widest, so a narrow one means that there will be too many.
+    const auto rules_left = static_cast<int64_t>(2 * kMaxRules - rules.size());
+    if (left.CountIn(Holds({*rule})) * rules_left < left.count()) return {};
+    rules.push_back(*std::move(rule));
+  }
+  for (bool changed = rules.size() > 1; changed;) {
+    changed = false;
+    for (size_t j = 0; j < rules.size() && !changed; ++j) {
+      for (size_t i = j + 1; i-- > 0 && !changed;) changed = Replace(rules, i, j, failing, passing);
+    }
+  }
+  int cost = 0;
+  for (const Rule& rule : rules) cost += rule.cost;
+  if (rules.size() > kMaxRules || cost > kMaxTotalCost) return {};
+  return rules;
+}
+
+Rule RuleSearch::Narrow(Rule rule, const Sparse& failing, const Sparse& passing) {
+  if (failing.count() == 0 || passing.count() == 0) return rule;
+  // A rule that is often wrong is worth any cure.
+  const bool misleads = passing.count() >= std::min(failing.count(), 8 + failing.count() / 8);
+  const double affordable =
+      misleads ? kMaxRuleCost : BitsToTellApart(failing.count(), passing.count()) / kBitsPerCost;
+  const std::optional<Rule> exact = Cheapest(
+      failing, passing, static_cast<int>(std::min<double>(affordable, kMaxRuleCost - rule.cost)));
+  if (!exact) return Bound(std::move(rule), failing, passing);
+  for (const Literal* literal : exact->literals) rule = rule.With(literal);
+  return rule;
+}
+
+Rule RuleSearch::Bound(Rule rule, const Sparse& failing, const Sparse& passing) const {
+  Sparse inside = passing;
+  while (rule.literals.size() < kMaxBoundClauses) {
+    const Literal* best = nullptr;
+    double best_worth = 0;
+    for (const Literal* literal : literals_) {
+      if (!literal->broad || !failing.IsIn(literal->holds)) continue;
+      const int64_t left = inside.CountIn(literal->holds);
+      if (left >= inside.count() - inside.count() / 10) continue;
+      const double bits =
+          BitsToTellApart(failing.count(), inside.count()) - BitsToTellApart(failing.count(), left);
+      // Any first clause says more than none.
+      if (!rule.literals.empty() && bits < kBitsPerCost * literal->cost) continue;
+      const bool symmetric = literal->clause.topic.source.kind == Source::kEachOperand;
+      const double worth = bits + (symmetric ? kSymmetryBits : 0) - literal->cost / 4.0;
+      if (best == nullptr || worth > best_worth) {
+        best = literal;
+        best_worth = worth;
+      }
+    }
+    if (best == nullptr) break;
+    rule = rule.With(best);
+    inside = inside.In(best->holds);
+  }
+  return rule;
+}
+
+std::vector<const Literal*> RuleSearch::LiteralsFor(const Sparse& failing) {
+  std::vector<const Literal*> literals = literals_;
+  for (Literal& listing : table_.Listings(failing.Members())) {
+    auto known = std::ranges::find(listings_, listing.clause, &Literal::clause);
+    if (known == listings_.end()) listing.holds = table_.Evaluate(listing.clause);
+    literals.push_back(known != listings_.end() ? &*known
+                                                : &listings_.emplace_back(std::move(listing)));
+  }
+  return literals;
+}
+
+// The cheapest rule that holds for all of `failing` and none of `passing`.
+std::optional<Rule> RuleSearch::Cheapest(const Sparse& failing, const Sparse& passing,
+                                         int max_cost) {
+  if (passing.count() == 0) return Rule();
+  std::vector<const Literal*> literals = LiteralsFor(failing);
+  std::erase_if(literals, [&](const Literal* literal) { return !failing.IsIn(literal->holds); });
+  Sparse inseparable = passing;
+  for (const Literal* literal : literals) inseparable = inseparable.In(literal->holds);
+  if (inseparable.count() > 0) return std::nullopt;
+
+  std::optional<Rule> best;
+  std::vector<Candidate> candidates = {{Rule(), failing, passing}};
+  for (size_t depth = 0; depth < kMaxClauses; ++depth) {
+    std::vector<Step> steps;
+    for (const Candidate& candidate : candidates) {
+      for (const Literal* literal : literals) {
+        const int cost = candidate.rule.cost + literal->cost;
+        if (cost > max_cost) continue;
+        const int64_t left = candidate.passing.CountIn(literal->holds);
+        if (left == 0) {
+          best = candidate.rule.With(literal);
+          max_cost = cost - 1;
+        } else if (left < candidate.passing.count()) {
+          steps.push_back({-cost - 4 * std::log2(left), &candidate, literal});
+        }
+      }
+    }
+    candidates = BestCandidates(steps);
+  }
+  return best;
+}
+
+// A rule that holds for much of `failing`. Candidates grow by the information that a clause gains.
+std::optional<Rule> RuleSearch::Widest(const Sparse& failing, const Sparse& passing) {
+  const auto purity = [](double in, double out) { return std::log2(in / (in + out)); };
+  const double base = purity(failing.count(), passing.count());
+  const std::vector<const Literal*> literals = LiteralsFor(failing);
+  std::optional<Rule> best;
+  double best_weight = 0;
+  std::vector<Candidate> candidates = {{Rule(), failing, passing}};
+  for (size_t depth = 0; depth < kMaxClauses; ++depth) {
+    std::vector<Step> steps;
+    for (const Candidate& candidate : candidates) {
+      for (const Literal* literal : literals) {
+        const int cost = candidate.rule.cost + literal->cost;
+        if (cost > kMaxRuleCost) continue;
+        const int64_t in = candidate.failing.CountIn(literal->holds);
+        const double weight = static_cast<double>(in) / cost;
+        if (weight <= best_weight) continue;
+        const int64_t out = candidate.passing.CountIn(literal->holds);
+        if (out == 0) {
+          best = candidate.rule.With(literal);
+          best_weight = weight;
+        } else if (out < candidate.passing.count()) {
+          steps.push_back({in * (purity(in, out) - base) / std::sqrt(cost), &candidate, literal});
+        }
+      }
+    }
+    candidates = BestCandidates(steps);
+  }
+  if (!best) return std::nullopt;
+  return Cheapest(failing.In(Holds({*best})), passing, best->cost - 1).value_or(*best);
+}
+
+// Replaces rules i and j, or rule i alone if they are one, with a cheaper rule or with none.
+bool RuleSearch::Replace(std::vector<Rule>& rules, size_t i, size_t j, const Sparse& failing,
+                         const Sparse& passing) {
+  std::vector<Rule> others = rules;
+  others.erase(others.begin() + j);
+  if (i != j) others.erase(others.begin() + i);
+  const Sparse left = failing.NotIn(Holds(others));
+  if (left.count() > 0) {
+    const int max_cost = rules[i].cost + (i == j ? -1 : rules[j].cost);
+    std::optional<Rule> rule = Cheapest(left, passing, std::min(kMaxRuleCost, max_cost));
+    if (!rule) return false;
+    others.push_back(*std::move(rule));
+  }
+  rules = std::move(others);
+  return true;
+}
+
+}  // namespace metagate::conditions

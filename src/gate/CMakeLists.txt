@@ -1,0 +1,1 @@
+metagate_folder(gate PUBLIC metagate::expectations metagate::samples)

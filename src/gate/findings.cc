@@ -1,0 +1,332 @@
+#include "metagate/gate/findings.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "metagate/gate/promotion_oracle.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
+#include "metagate/samples/smaller.h"
+
+namespace metagate {
+namespace {
+
+constexpr size_t kShrinkBatch = 8;
+constexpr int kShrinkTrials = 400;
+// Each crashing trial costs a worker, and each hanging one a whole timeout.
+constexpr int kCrashShrinkTrials = 24;
+constexpr size_t kCrashWitnesses = 16;
+constexpr size_t kUnshrunkTrials = 4;
+constexpr size_t kLongestHistory = 4096;
+constexpr size_t kListedHistory = 8;
+
+// The sampled cases of one group that its finding needs.
+struct Picks {
+  std::optional<Case> smallest;
+  size_t smallest_index = 0;
+  Complexity complexity{};
+  std::optional<Case> shrunk;
+  std::vector<Case> all;  // Only for an observer.
+};
+
+absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const OpRun& run,
+                                             const std::vector<CaseGroup>& groups) {
+  std::vector<Picks> picks(groups.size());
+  CaseSet grouped;
+  for (const CaseGroup& group : groups) grouped |= group.cause.cases;
+  METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
+    if (!grouped.Contains(index)) return;
+    const Complexity complexity = ComplexityOf(context.op(), call);
+    for (size_t c = 0; c < groups.size(); ++c) {
+      if (!groups[c].cause.cases.Contains(index)) continue;
+      Picks& pick = picks[c];
+      if (!pick.smallest || complexity < pick.complexity) {
+        pick.smallest = call;
+        pick.smallest_index = index;
+        pick.complexity = complexity;
+      }
+      const bool room = groups[c].kind != Kind::kCrash || pick.all.size() < kCrashWitnesses;
+      if (context.options().observer != nullptr && room) pick.all.push_back(call);
+    }
+  }));
+  return picks;
+}
+
+// The strides on which a shrunk example's sides part, and whether it takes an expanded operand.
+std::string StrideSignature(const Difference& example) {
+  bool expanded = false;
+  ForEachTensor(example.call, [&](const Tensor& tensor) {
+    expanded |= absl::c_linear_search(tensor.strides, 0);
+  });
+  std::string signature = expanded ? " expanded" : "";
+  for (const Outcome* outcome : {&example.real, &example.predicted}) {
+    for (const Output& output : outcome->outputs) {
+      if (const auto* tensor = output.value.As<Tensor>())
+        absl::StrAppend(&signature, " {", absl::StrJoin(tensor->strides, ","), "}");
+    }
+  }
+  return signature;
+}
+
+// What findings of different ops share when they have one cause.
+std::string CauseOf(const Finding& finding, const std::optional<Difference>& example) {
+  constexpr size_t kTellingLength = 40;
+  if (!finding.reason.empty())
+    return absl::StrCat(finding.location, " ", finding.reason, " ", finding.when);
+  if (finding.kind == Kind::kMissing && finding.cases > 0) return "missing";
+  if (finding.kind == Kind::kUnchecked) return finding.note;
+  // A refusal says its own cause. Its first words are enough, without the sizes that it quotes.
+  if (example && (finding.kind == Kind::kAccepts || finding.kind == Kind::kRejects)) {
+    std::string message = (example->real.ok() ? example->predicted : example->real).message;
+    std::erase_if(message, absl::ascii_isdigit);
+    if (!message.empty()) return absl::CEscape(message.substr(0, kTellingLength));
+  }
+  // Ops may go wrong on the same layouts in opposite ways.
+  if (example && finding.kind == Kind::kStrides) return finding.when + StrideSignature(*example);
+  return finding.when;
+}
+
+// Runs cases on the two sides of one group.
+class FindingMaker {
+ public:
+  FindingMaker(OpContext& context, const OpRun& run, const CaseGroup& group)
+      : context_(context), run_(run), group_(group), runner_(context, group.pair) {}
+
+  absl::Status Shrink(Picks& picks) {
+    if (!picks.smallest || !IsUnexpected() || !context_.options().shrink ||
+        group_.kind == Kind::kMissing)
+      return absl::OkStatus();
+    METAGATE_ASSIGN_OR_RETURN(const Difference sampled, RunAlone(*picks.smallest));
+    if (!Shows(0) || Hung(0)) return absl::OkStatus();
+    METAGATE_ASSIGN_OR_RETURN(Case shrunk, Simplest(sampled));
+    if (shrunk != sampled.call) picks.shrunk = std::move(shrunk);
+    return absl::OkStatus();
+  }
+
+  // Adds the group's finding. `unsteady` has the places of those that do not show alone, by pair
+  // and kind: no condition on one case explains them, so they are one finding.
+  absl::Status Examine(const Picks& picks, bool& worker_is_fresh,
+                       std::map<std::pair<size_t, Kind>, size_t>& unsteady,
+                       std::vector<Finding>& findings) {
+    Finding finding = Describe();
+    std::optional<Difference> example;
+    if (picks.smallest && group_.status != FindingStatus::kSkip) {
+      METAGATE_ASSIGN_OR_RETURN(example, Confirm(picks, worker_is_fresh, finding));
+    }
+    if (finding.note != group_.note && finding.status == FindingStatus::kFail &&
+        group_.entry == nullptr) {
+      const auto [first, is_new] =
+          unsteady.try_emplace({group_.pair, group_.kind}, findings.size());
+      if (!is_new) {
+        findings[first->second].cases += finding.cases;
+        return absl::OkStatus();
+      }
+      finding.when.clear();
+      finding.passing_inside = run_.pairs[group_.pair].Passing(group_.kind).Count();
+    }
+    if (picks.smallest) finding.example = ToString(example ? example->call : *picks.smallest);
+    if (example) {
+      finding.predicted = ToString(example->predicted);
+      finding.real_outcome = ToString(example->real);
+      if (group_.kind == Kind::kPromotion && finding.note.empty() && context_.op().ufunc) {
+        finding.note = DescribePromotion(*context_.op().ufunc, example->call);
+      }
+    }
+    finding.cause = CauseOf(finding, example);
+    if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
+    if (example && context_.options().observer != nullptr)
+      METAGATE_RETURN_IF_ERROR(Show(finding, *example, picks.all));
+    findings.push_back(std::move(finding));
+    return absl::OkStatus();
+  }
+
+ private:
+  bool Shows(size_t i) const { return (runner_.Kinds(i) & Bit(group_.kind)) != 0; }
+  bool Hung(size_t i) const {
+    return runner_.Predicted(i).status == Outcome::kTimedOut ||
+           runner_.Real(i).status == Outcome::kTimedOut;
+  }
+  Difference DifferenceAt(const Case& call, size_t i) const {
+    return {call, runner_.Predicted(i), runner_.Real(i)};
+  }
+
+  absl::StatusOr<Difference> RunAlone(const Case& call) {
+    METAGATE_RETURN_IF_ERROR(runner_.Run({&call, 1}));
+    return DifferenceAt(call, 0);
+  }
+
+  // The last of the cases, if it shows when they run in a fresh worker.
+  absl::StatusOr<std::optional<Difference>> ShownAfresh(absl::Span<const Case> cases) {
+    context_.StartVisit();
+    METAGATE_RETURN_IF_ERROR(runner_.Run(cases));
+    if (!Shows(cases.size() - 1)) return std::nullopt;
+    return DifferenceAt(cases.back(), cases.size() - 1);
+  }
+
+  // A failure gets a worker to itself. A worker costs as much as 200 cases, so warnings share one.
+  absl::StatusOr<Difference> Confirm(const Picks& picks, bool& worker_is_fresh, Finding& finding) {
+    const std::map<size_t, Difference>& seen = run_.pairs[group_.pair].seen;
+    const auto first = seen.find(picks.smallest_index);
+    if (!IsUnexpected()) {
+      const bool whole =
+          first != seen.end() && first->second.predicted.ok() && first->second.real.ok();
+      return whole ? first->second : RunAlone(*picks.smallest);
+    }
+    if (group_.status == FindingStatus::kFail || !worker_is_fresh) context_.StartVisit();
+    worker_is_fresh = true;
+    METAGATE_ASSIGN_OR_RETURN(Difference witness, RunAlone(picks.shrunk.value_or(*picks.smallest)));
+    if (Shows(0)) return witness;
+
+    METAGATE_ASSIGN_OR_RETURN(std::optional<Difference> shown, ShownUnshrunk(picks));
+    if (!shown && group_.status == FindingStatus::kFail) {
+      METAGATE_ASSIGN_OR_RETURN(shown, ShownAfterOthers(picks, finding));
+    }
+    if (shown) return *std::move(shown);
+    AddNote(finding,
+            "it did not show again in a fresh worker, so it depends on earlier calls or on chance");
+    return first != seen.end() ? first->second : witness;
+  }
+
+  absl::StatusOr<std::optional<Difference>> ShownUnshrunk(const Picks& picks) {
+    const size_t others = group_.status == FindingStatus::kFail ? kUnshrunkTrials : 0;
+    METAGATE_ASSIGN_OR_RETURN(std::vector<Case> cases,
+                              run_.cases.Collect(group_.cause.cases.Spread(others)));
+    std::erase(cases, *picks.smallest);
+    std::ranges::stable_sort(cases, {}, ByComplexity(context_.op()));
+    if (picks.shrunk) cases.insert(cases.begin(), *picks.smallest);
+    for (const Case& call : cases) {
+      METAGATE_ASSIGN_OR_RETURN(std::optional<Difference> shown, ShownAfresh({&call, 1}));
+      if (shown) return shown;
+    }
+    return std::nullopt;
+  }
+
+  // Runs the smallest case after ever more of those that ran before it.
+  absl::StatusOr<std::optional<Difference>> ShownAfterOthers(const Picks& picks, Finding& finding) {
+    const size_t index = picks.smallest_index;
+    const CaseSet before =
+        CaseSet::FirstOf(index + 1) - CaseSet::FirstOf(index - std::min(index, kLongestHistory));
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> history, run_.cases.Collect(before));
+    for (size_t count = 1, tried = 0; tried + 1 < history.size(); tried = count, count *= 8) {
+      count = std::min(count, history.size() - 1);
+      const auto cases = absl::MakeConstSpan(history).last(count + 1);
+      METAGATE_ASSIGN_OR_RETURN(std::optional<Difference> shown, ShownAfresh(cases));
+      if (!shown) continue;
+      AddNote(finding,
+              absl::StrCat("it depends on earlier calls: in a fresh worker it shows only after ",
+                           Counted(count, "other case")));
+      if (count > kListedHistory) return shown;
+      for (const Case& call : cases.first(count)) finding.after.push_back(ToString(call));
+      return shown;
+    }
+    return std::nullopt;
+  }
+
+  static void AddNote(Finding& finding, absl::string_view line) {
+    absl::StrAppend(&finding.note, finding.note.empty() ? "" : "\n", line);
+  }
+
+  bool IsUnexpected() const {
+    return group_.status == FindingStatus::kFail || group_.status == FindingStatus::kWarn;
+  }
+
+  // A shrunk example must stay in its finding, and so outside other expectations.
+  bool IsExpectedElsewhere(const Difference& failure) const {
+    return std::ranges::any_of(context_.EntriesOf(group_.pair), [&](const Expectation* entry) {
+      return entry != group_.entry && Expects(*entry, context_.op(), group_.kind, failure);
+    });
+  }
+
+  absl::StatusOr<Case> Simplest(const Difference& sampled) {
+    Case best = sampled.call;
+    int trials = group_.kind == Kind::kCrash ? kCrashShrinkTrials : kShrinkTrials;
+    std::vector<Case> steps;
+    size_t next = 0;
+    for (bool improved = true; trials > 0;) {
+      if (improved) {
+        steps = SimplerCases(context_.op(), best);
+        std::erase_if(steps, [this](const Case& call) {
+          return !group_.cause.when.Holds(context_.op(), call);
+        });
+        next = 0;
+        improved = false;
+      }
+      const auto batch = absl::MakeConstSpan(steps).subspan(next, kShrinkBatch);
+      if (batch.empty()) break;
+      METAGATE_RETURN_IF_ERROR(runner_.Run(batch, run_.detailed));
+      next += batch.size();
+      trials -= static_cast<int>(batch.size());
+      for (size_t i = 0; i < batch.size() && !improved; ++i) {
+        if (Hung(i)) return best;
+        improved = Shows(i) && runner_.Predicted(i).status == sampled.predicted.status &&
+                   runner_.Real(i).status == sampled.real.status &&
+                   !IsExpectedElsewhere(DifferenceAt(batch[i], i));
+        if (improved) best = batch[i];
+      }
+    }
+    return best;
+  }
+
+  Finding Describe() const {
+    Finding finding{.op = context_.op().name.str(),
+                    .kind = group_.kind,
+                    .meta = meta().name,
+                    .real = real().name,
+                    .status = group_.status,
+                    .cases = group_.cause.cases.Count(),
+                    .when = group_.cause.when.ToString(),
+                    .passing_inside = group_.cause.passing_inside,
+                    .note = group_.note};
+    if (group_.entry != nullptr) {
+      finding.reason = group_.entry->reason;
+      finding.link = group_.entry->link;
+      finding.location = group_.entry->location;
+    }
+    return finding;
+  }
+
+  absl::Status Show(const Finding& finding, const Difference& example,
+                    const std::vector<Case>& cases) {
+    std::vector<Difference> witnesses = {example};
+    METAGATE_RETURN_IF_ERROR(runner_.Run(cases));
+    for (size_t i = 0; i < cases.size(); ++i) witnesses.push_back(DifferenceAt(cases[i], i));
+    SideInfo targeted = meta();
+    targeted.device = runner_.target();
+    return context_.options().observer->Observe(finding, targeted, real(), witnesses);
+  }
+
+  const SideInfo& meta() const { return context_.sides().MetaOf(group_.pair).info(); }
+  const SideInfo& real() const { return context_.sides().RealOf(group_.pair).info(); }
+
+  OpContext& context_;
+  const OpRun& run_;
+  const CaseGroup& group_;
+  PairRunner runner_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRun& run,
+                                                  const std::vector<CaseGroup>& groups) {
+  std::vector<Finding> findings;
+  if (groups.empty()) return findings;
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Picks> picks, PickCases(context, run, groups));
+  for (size_t c = 0; c < groups.size(); ++c)
+    METAGATE_RETURN_IF_ERROR(FindingMaker(context, run, groups[c]).Shrink(picks[c]));
+  bool worker_is_fresh = false;
+  std::map<std::pair<size_t, Kind>, size_t> unsteady;
+  for (size_t c = 0; c < groups.size(); ++c) {
+    METAGATE_RETURN_IF_ERROR(FindingMaker(context, run, groups[c])
+                                 .Examine(picks[c], worker_is_fresh, unsteady, findings));
+  }
+  return findings;
+}
+
+}  // namespace metagate

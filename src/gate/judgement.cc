@@ -1,0 +1,272 @@
+#include "metagate/gate/judgement.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "metagate/core/text.h"
+
+namespace metagate {
+namespace {
+
+class PairJudge {
+ public:
+  PairJudge(const OpContext& context, const OpRun& run, const CaseLookup& lookup, size_t pair,
+            Judgement& judgement)
+      : context_(context),
+        run_(run),
+        lookup_(lookup),
+        pair_(pair),
+        sets_(run.pairs[pair]),
+        judgement_(judgement),
+        unexpected_(sets_.differing) {}
+
+  void Run() {
+    for (const Expectation* entry : context_.EntriesOf(pair_)) {
+      if (entry->skip) {
+        JudgeSkip(*entry);
+        continue;
+      }
+      if (ExpectsGap(*entry)) {
+        gap_expected_ = true;
+        GroupFor(*entry, sets_.gap->kind, FindingStatus::kXfail, {}, sets_.gap->note).of_gap = true;
+      }
+      JudgeExpectedFailure(*entry);
+    }
+    for (int k = 0; k < kKindCount; ++k) {
+      const auto kind = static_cast<Kind>(k);
+      GroupByCause(kind, FindingStatus::kFail, unexpected_[k] - sets_.Warning(kind));
+      GroupByCause(kind, FindingStatus::kWarn, unexpected_[k] & sets_.Warning(kind));
+    }
+    if (!sets_.gap || gap_expected_) return;
+    judgement_.groups.push_back(
+        {.pair = pair_,
+         .kind = sets_.gap->kind,
+         .status = sets_.gap->warns ? FindingStatus::kWarn : FindingStatus::kFail,
+         .note = sets_.gap->note,
+         .of_gap = true});
+  }
+
+ private:
+  void GroupByCause(Kind kind, FindingStatus status, const CaseSet& cases) {
+    for (Cause& cause : lookup_.Causes(pair_, kind, cases)) {
+      judgement_.groups.push_back(
+          {.pair = pair_, .kind = kind, .status = status, .cause = std::move(cause)});
+    }
+  }
+
+  CaseGroup& GroupFor(const Expectation& entry, Kind kind, FindingStatus status, CaseSet cases,
+                  std::string note = "") {
+    return judgement_.groups.emplace_back(CaseGroup{pair_,
+                                                kind,
+                                                status,
+                                                {.when = entry.when, .cases = std::move(cases)},
+                                                &entry,
+                                                std::move(note)});
+  }
+
+  const SampledPart* FindPart(const std::string& part) const {
+    for (const SampledPart& sampled : run_.cases.parts()) {
+      if (sampled.name == part) return &sampled;
+    }
+    return nullptr;
+  }
+
+  // That nothing was checked must be expected by name.
+  bool ExpectsGap(const Expectation& entry) const {
+    return sets_.gap && entry.witnesses.empty() &&
+           entry.kind.value_or(Kind::kMissing) == sets_.gap->kind;
+  }
+
+  // How much the run saw of the cases in which the entry is known to apply.
+  enum Sight : uint8_t { kLittle, kTheirLike, kAll };
+  Sight SightOf(const Expectation& entry) const {
+    if (lookup_.CoverOf(entry).CountCommon(sets_.unrecorded) > 0) return kLittle;
+    if (std::ranges::count(entry.suites, kAnyRun) > 0) return kAll;
+    if (entry.suites.empty() && !context_.options().covers_default) return kLittle;
+    Sight sight = kAll;
+    size_t named = 0;
+    for (const SampledPart& part : run_.cases.parts()) {
+      if (entry.suites.empty()) {
+        // Other examples may lead to what a skip is for, and it is dangerous to remove.
+        if (part.origin != Part::kVariation || !(part.reduced || entry.skip)) continue;
+      } else {
+        if (part.origin == Part::kRandom || std::ranges::count(entry.suites, part.name) == 0)
+          continue;
+        named += std::ranges::count(entry.suites, part.name);
+        if (part.origin == Part::kFixed) continue;
+      }
+      sight = std::min(sight, part.members.empty() ? kLittle : kTheirLike);
+    }
+    return named < entry.suites.size() ? kLittle : sight;
+  }
+
+  void JudgeSkip(const Expectation& entry) {
+    const CaseSet& cover = lookup_.CoverOf(entry);
+    if (!cover.empty()) {
+      GroupFor(entry, Kind::kCrash, FindingStatus::kSkip, cover);
+    } else if (can_judge_ && SightOf(entry) == kAll) {
+      GroupFor(entry, Kind::kCrash, FindingStatus::kStale, {}, "this skip matches no case");
+      judgement_.outdated.push_back({.pair = pair_, .entry = &entry, .whole = true});
+    }
+  }
+
+  void JudgeExpectedFailure(const Expectation& entry) {
+    Outdated outdated{pair_, &entry, lookup_.ExpectedBy(pair_, entry), SightOf(entry) == kAll};
+    const CaseSet inside =
+        lookup_.CoverOf(entry) &
+        (entry.kind ? sets_.Passing(*entry.kind) : sets_.both_ok - outdated.failing);
+    CaseSet expected = outdated.failing;
+    bool current = true;
+    if (can_judge_ && entry.kind == Kind::kUnchecked) {
+      current = false;
+      GroupFor(entry, Kind::kUnchecked, FindingStatus::kXpass, {}, "the op is checked now");
+    } else if (can_judge_) {
+      current = entry.witnesses.empty() ? JudgeCases(inside, outdated, expected)
+                                        : JudgeWitnesses(outdated);
+    }
+    for (int k = 0; k < kKindCount; ++k) {
+      const auto kind = static_cast<Kind>(k);
+      if (entry.kind.value_or(kind) != kind) continue;
+      unexpected_[k] -= outdated.failing;
+      if (expected.CountCommon(sets_.differing[k]) == 0) continue;
+      GroupFor(entry, kind, FindingStatus::kXfail, expected & sets_.differing[k])
+          .cause.passing_inside = IsExact(entry) ? 0 : inside.Count();
+    }
+    if (!current) judgement_.outdated.push_back(std::move(outdated));
+  }
+
+  bool IsExact(const Expectation& entry) const {
+    return !entry.some && entry.witnesses.empty() && !entry.pins.contains(context_.op().name.str());
+  }
+
+  // These three return whether the entry is current.
+
+  bool JudgeWitnesses(Outdated& outdated) {
+    const Expectation& entry = *outdated.entry;
+    if (entry.some && !outdated.failing.empty()) return true;
+    // A witness that another fault hides, or that a side did not run, says nothing.
+    const CaseSet passing = sets_.Passing(*entry.kind);
+    const CaseSet telling = passing | sets_.real_refused | sets_.Differing(*entry.kind);
+    for (const Case& witness : entry.witnesses) {
+      const std::optional<size_t> index = lookup_.table().IndexOf(witness);
+      if (index ? telling.Contains(*index) && !outdated.failing.Contains(*index)
+                : !run_.cases.Has(Part::kListed))  // It no longer fits the op.
+        outdated.gone.push_back(witness);
+    }
+    if (outdated.gone.empty()) return true;
+    const CaseSet gone = lookup_.table().Find(outdated.gone);
+    const std::string of_all =
+        absl::StrCat(outdated.gone.size(), " of its ", entry.witnesses.size());
+    if (gone.CountCommon(passing) > 0) {
+      GroupFor(entry, *entry.kind, FindingStatus::kXpass, gone & passing,
+               "witnesses that no longer show the fault: " + of_all);
+    } else {
+      GroupFor(entry, *entry.kind, FindingStatus::kStale, gone,
+               "witnesses that are no longer valid, or fail in another way: " + of_all);
+    }
+    return false;
+  }
+
+  bool JudgeCases(const CaseSet& inside, Outdated& outdated, CaseSet& expected) {
+    const Expectation& entry = *outdated.entry;
+    const CaseSet passing = inside - run_.cases.Of(Part::kRandom);
+    for (const Case& listed : entry.cases) {
+      const std::optional<size_t> index = lookup_.table().IndexOf(listed);
+      if (index && passing.Contains(*index)) outdated.gone.push_back(listed);
+    }
+    const bool contradicted = !passing.empty() && (IsExact(entry) || SightOf(entry) != kLittle);
+    if (outdated.failing.empty() && (outdated.whole || contradicted)) {
+      ReportGone(entry, passing);
+      return false;
+    }
+    if (const auto pins = entry.pins.find(context_.op().name.str()); pins != entry.pins.end())
+      return JudgePins(pins->second, passing, outdated, expected);
+    if (entry.some || passing.empty()) return true;
+    GroupFor(entry, KindOf(entry), FindingStatus::kXpass, passing,
+             NarrowingAdvice(entry, outdated.failing));
+    return false;
+  }
+
+  // Takes a part whose failures changed out of `expected`.
+  bool JudgePins(const Pins& pins, const CaseSet& passing, Outdated& outdated, CaseSet& expected) {
+    const Expectation& entry = *outdated.entry;
+    const CaseSet& cover = lookup_.CoverOf(entry);
+    const Pins actual = lookup_.PinsOf(pair_, cover, outdated.failing);
+    // A suite with no pin may go either way, but --update pins it.
+    bool current = std::ranges::all_of(actual, [&](const auto& part) {
+      return pins.contains(part.first) || FindPart(part.first)->origin != Part::kFixed;
+    });
+    for (const auto& [part, pin] : pins) {
+      const SampledPart* sampled = FindPart(part);
+      if (sampled == nullptr || (cover & sampled->members).CountCommon(sets_.unrecorded) > 0 ||
+          (sampled->origin != Part::kFixed && !actual.contains(part))) {
+        outdated.whole = false;
+        continue;
+      }
+      const Pin now = actual.contains(part) ? actual.at(part) : Pin();
+      if (now == pin) continue;
+      current = false;
+      const std::string note = absl::StrCat(
+          "the entry pins ", Counted(pin.count, "failing case"), " of ", part, ", but ",
+          now.count == pin.count ? "other ones" : WithCommas(now.count), " fail",
+          sampled->origin == Part::kFixed ? ""
+                                               : "\nsuch a pin also changes with the budget and "
+                                                 "the cases given; --update replaces it");
+      if (now.count < pin.count) {
+        GroupFor(entry, KindOf(entry), FindingStatus::kXpass, passing & sampled->members, note);
+      } else {
+        GroupFor(entry, KindOf(entry), FindingStatus::kFail, outdated.failing & sampled->members,
+                 note)
+            .cause.passing_inside = passing.CountCommon(sampled->members);
+        expected -= sampled->members;
+      }
+    }
+    return current;
+  }
+
+  static Kind KindOf(const Expectation& entry) { return entry.kind.value_or(Kind::kDtype); }
+
+  void ReportGone(const Expectation& entry, const CaseSet& passing) {
+    if (passing.empty()) {
+      GroupFor(entry, KindOf(entry), FindingStatus::kStale, {}, "the entry matches no case");
+    } else {
+      GroupFor(entry, KindOf(entry), FindingStatus::kXpass, passing,
+               "no case inside the entry fails");
+    }
+  }
+
+  std::string NarrowingAdvice(const Expectation& entry, const CaseSet& failing) const {
+    std::vector<std::string> conditions;
+    if (entry.kind) {
+      for (const Cause& cause : lookup_.Causes(pair_, *entry.kind, failing))
+        conditions.push_back(cause.when.ToString());
+    }
+    std::erase(conditions, "");
+    return absl::StrCat("the entry is too wide: only ", WithCommas(failing.Count()),
+                        " of its cases fail", conditions.empty() ? "" : ", when ",
+                        absl::StrJoin(conditions, "; and when "));
+  }
+
+  const OpContext& context_;
+  const OpRun& run_;
+  const CaseLookup& lookup_;
+  size_t pair_;
+  const PairRun& sets_;
+  Judgement& judgement_;
+  std::array<CaseSet, kKindCount> unexpected_;
+  // A kernel that accepted no call says nothing about the entries, and nor does a pair with a gap.
+  const bool can_judge_ = !run_.Valid(pair_).empty() && !sets_.gap;
+  bool gap_expected_ = false;
+};
+
+}  // namespace
+
+Judgement JudgeOp(const OpContext& context, const OpRun& run, const CaseLookup& lookup) {
+  Judgement judgement;
+  for (size_t pair = 0; pair < run.pairs.size(); ++pair)
+    PairJudge(context, run, lookup, pair, judgement).Run();
+  return judgement;
+}
+
+}  // namespace metagate

@@ -1,0 +1,89 @@
+#include "metagate/gate/op_context.h"
+
+#include <algorithm>
+
+#include "metagate/expectations/cover_table.h"
+#include "metagate/expectations/symptom.h"
+
+namespace metagate {
+
+std::vector<Side*> DistinctSides(const RunOptions& options) {
+  std::vector<Side*> sides = options.meta;
+  for (Side* side : options.real) {
+    if (std::find(sides.begin(), sides.end(), side) == sides.end()) sides.push_back(side);
+  }
+  return sides;
+}
+
+bool AppliesToPair(const Expectation& entry, const RunOptions& options, const SidePairs& sides,
+                   size_t pair) {
+  return NamesSides(entry, sides.MetaOf(pair).info().name, sides.RealOf(pair).info().name) &&
+         NamesVersion(entry, options.subject_version);
+}
+
+bool Expects(const Expectation& entry, const Op& op, Kind kind, const Difference& failure) {
+  return !entry.skip && entry.kind.value_or(kind) == kind && Covers(entry, op, failure.call) &&
+         ShowsSymptoms(op, kind, failure, entry.symptoms);
+}
+
+OpContext::OpContext(const RunOptions& options, const Op& op, Job& job)
+    : options_(options), op_(op), job_(job), entries_(job.sides.pairs().size()) {
+  for (const Expectation& entry : options.expectations) {
+    if (!NamesOp(entry, op_.name.view())) continue;
+    bool applies = false;
+    for (size_t pair = 0; pair < entries_.size(); ++pair) {
+      if (!AppliesToPair(entry, options, job.sides, pair)) continue;
+      entries_[pair].push_back(&entry);
+      applies = true;
+    }
+    if (applies) all_entries_.push_back(&entry);
+    if (applies && entry.skip) skips_.push_back(&entry);
+  }
+}
+
+std::vector<CaseSet> OpContext::Skipped(absl::Span<const Case> cases) const {
+  std::vector<CaseSet> skipped(entries_.size());
+  if (skips_.empty()) return skipped;
+  CoverTable table(op_, skips_);
+  for (const Case& call : cases) table.Add(call);
+  for (size_t pair = 0; pair < entries_.size(); ++pair) {
+    for (const Expectation* entry : entries_[pair]) {
+      if (entry->skip) skipped[pair] |= table.CoverOf(*entry);
+    }
+  }
+  return skipped;
+}
+
+Batch OpContext::MakeBatch(absl::Span<const Case> cases, bool messages) const {
+  return {.cases = cases,
+          .messages = messages,
+          .job = job_.number,
+          .visit = job_.visit,
+          .profiler = options_.profiler,
+          .apart = !op_.shares_worker};
+}
+
+absl::StatusOr<std::vector<Outcome>> OpContext::ProbeReal(absl::Span<const Case> cases) const {
+  const std::vector<CaseSet> skipped = Skipped(cases);
+  return RunOnAny(options_.real, MakeBatch(cases, /*messages=*/true),
+                  [&](const Side& side, size_t i) {
+                    for (size_t pair = 0; pair < entries_.size(); ++pair) {
+                      if (&sides().RealOf(pair) == &side && !skipped[pair].Contains(i))
+                        return false;
+                    }
+                    return true;
+                  });
+}
+
+PairRunner::PairRunner(const OpContext& context, size_t pair)
+    : context_(context),
+      pair_(pair),
+      sides_({&context.sides().MetaOf(pair)}, {&context.sides().RealOf(pair)},
+             context.options().exact_strides) {}
+
+absl::Status PairRunner::Run(absl::Span<const Case> cases, bool messages) {
+  return sides_.Judge(context_.op(), context_.MakeBatch(cases, messages),
+                      {context_.Skipped(cases)[pair_]});
+}
+
+}  // namespace metagate

@@ -1,0 +1,85 @@
+#ifndef METAGATE_GATE_OP_CONTEXT_H_
+#define METAGATE_GATE_OP_CONTEXT_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "metagate/gate/side_pairs.h"
+#include "metagate/gate/runner.h"
+
+namespace metagate {
+
+// What one thread keeps from op to op.
+struct Job {
+  int number = 0;
+  SidePairs sides;
+  int64_t visit = 0;
+};
+
+// What every step of checking one op needs.
+class OpContext {
+ public:
+  OpContext(const RunOptions& options, const Op& op, Job& job);
+
+  const RunOptions& options() const { return options_; }
+  const Op& op() const { return op_; }
+  SidePairs& sides() const { return job_.sides; }
+
+  // The expectations that are about this op and this pair of the sides.
+  const std::vector<const Expectation*>& EntriesOf(size_t pair) const { return entries_[pair]; }
+  // Those of all pairs, each once.
+  const std::vector<const Expectation*>& entries() const { return all_entries_; }
+  // For each pair, the cases that a skip keeps from it.
+  std::vector<CaseSet> Skipped(absl::Span<const Case> cases) const;
+
+  Batch MakeBatch(absl::Span<const Case> cases, bool messages) const;
+  // Asks the real sides which of the cases are valid, as a sampler needs.
+  absl::StatusOr<std::vector<Outcome>> ProbeReal(absl::Span<const Case> cases) const;
+  // Later batches go to fresh workers.
+  void StartVisit() { ++job_.visit; }
+
+ private:
+  const RunOptions& options_;
+  const Op& op_;
+  Job& job_;
+  std::vector<std::vector<const Expectation*>> entries_;
+  std::vector<const Expectation*> all_entries_;
+  std::vector<const Expectation*> skips_;
+};
+
+// Runs cases on the two sides of one pair.
+class PairRunner {
+ public:
+  PairRunner(const OpContext& context, size_t pair);
+
+  absl::Status Run(absl::Span<const Case> cases, bool messages = true);
+  // These are of the last run.
+  KindSet Kinds(size_t i) const { return sides_.pairs()[0].kinds[i]; }
+  const Outcome& Predicted(size_t i) const { return Of(&SidePairs::Pair::meta).outcomes[i]; }
+  const Outcome& Real(size_t i) const { return Of(&SidePairs::Pair::real).outcomes[i]; }
+
+  Symbol target() const { return Of(&SidePairs::Pair::meta).target; }
+
+ private:
+  const SidePairs::Answers& Of(int SidePairs::Pair::* role) const {
+    return sides_.answers()[sides_.pairs()[0].*role];
+  }
+
+  const OpContext& context_;
+  size_t pair_;
+  SidePairs sides_;
+};
+
+// Whether the entry expects this failure.
+bool Expects(const Expectation& entry, const Op& op, Kind kind, const Difference& failure);
+
+// The meta sides and then the real ones, each once.
+std::vector<Side*> DistinctSides(const RunOptions& options);
+
+// Whether the entry is about this pair of sides, and this version of the subject.
+bool AppliesToPair(const Expectation& entry, const RunOptions& options, const SidePairs& sides,
+                   size_t pair);
+
+}  // namespace metagate
+
+#endif  // METAGATE_GATE_OP_CONTEXT_H_

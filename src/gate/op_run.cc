@@ -1,0 +1,291 @@
+#include "metagate/gate/op_run.h"
+
+#include <algorithm>
+
+#include "metagate/result/compare.h"
+#include "metagate/gate/grid.h"
+#include "metagate/core/fit.h"
+#include "metagate/core/status.h"
+
+namespace metagate {
+namespace {
+
+constexpr size_t kMostSeen = 2048;
+
+// A worker reuses inputs within a batch, so it gains from large ones. In this process, a small one
+// stays in the cache.
+size_t BatchSizeFor(const SidePairs& sides) {
+  const auto isolated = [](const SidePairs::Answers& said) { return said.side->info().isolated; };
+  return std::any_of(sides.answers().begin(), sides.answers().end(), isolated) ? 1024 : 256;
+}
+
+// Those of the kinds that only warn for a case of this origin, unless --fail-on names them.
+KindSet WarningKinds(Part::Origin origin, const Outcome& real) {
+  KindSet kinds = Bit(Kind::kNoKernel) | Bit(Kind::kDeviceDependent);
+  // A variation may be invalid. So may an example, since the values that made it valid are not
+  // kept.
+  const bool made = origin == Part::kVariation || origin == Part::kWitness;
+  if (made || origin == Part::kExample) kinds |= Bit(Kind::kAccepts);
+  if (made && (real.died() || real.refused())) kinds |= Bit(Kind::kCrash);
+  return kinds;
+}
+
+void NoteSizes(const Outcome& predicted, PairRun& sets) {
+  for (const Output& output : predicted.outputs) {
+    const auto* tensor = output.value.As<Tensor>();
+    if (tensor == nullptr) continue;
+    for (const int64_t size : tensor->sizes)
+      (size == kUnknown ? sets.predicts_unknown_size : sets.predicts_known_size) = true;
+  }
+}
+
+class OpRunner {
+ public:
+  OpRunner(const OpContext& context, absl::Span<const Metric> metrics, OpRun& run)
+      : context_(context), options_(context.options()), sides_(context.sides()), run_(run) {
+    for (const Metric& metric : metrics) {
+      if (metric.scope == Metric::kInput) {
+        meters_.push_back({metric.meter, nullptr});
+        continue;
+      }
+      for (Side* side : DistinctSides(options_)) meters_.push_back({metric.meter, side});
+    }
+    run.result.metrics.resize(meters_.size());
+  }
+
+  absl::Status Run(std::vector<Part> parts) {
+    METAGATE_RETURN_IF_ERROR(run_.cases.Add(
+        std::move(parts), [this](size_t /*index*/, const Part& part, const Case& call,
+                                 absl::Span<const Symbol> traits) {
+          if (!failure_.ok()) return;
+          if (filled_ == cases_.size()) {
+            cases_.emplace_back();
+            sources_.emplace_back();
+          }
+          cases_[filled_] = call;
+          sources_[filled_].origin = part.origin;
+          sources_[filled_].traits.assign(traits.begin(), traits.end());
+          if (++filled_ == batch_size_) Flush();
+        }));
+    if (failure_.ok() && filled_ > 0) Flush();
+    Finish();
+    return failure_;
+  }
+
+ private:
+  struct Source {
+    Part::Origin origin = Part::kFixed;
+    std::vector<Symbol> traits;
+  };
+
+  // What all pairs together made of one case.
+  struct Tally {
+    bool compared = false;
+    bool refused_by_all = true;
+    bool accepted = false;
+    bool valid = false;
+    bool skipped = false;
+    KindSet failing = 0;
+    KindSet warning = 0;
+  };
+
+  void Flush() {
+    const absl::Span<const Case> cases(cases_.data(), filled_);
+    skipped_ = context_.Skipped(cases);
+    failure_ = sides_.Judge(context_.op(), context_.MakeBatch(cases, run_.detailed), skipped_);
+    if (!failure_.ok()) return;
+    for (size_t i = 0; i < filled_; ++i) {
+      Tally tally;
+      for (size_t pair = 0; pair < sides_.pairs().size(); ++pair) RecordPair(pair, i, tally);
+      RecordCase(i, tally);
+    }
+    RecordSides(cases);
+    filled_ = 0;
+  }
+
+  void RecordPair(size_t p, size_t i, Tally& tally) {
+    const SidePairs::Pair& pair = sides_.pairs()[p];
+    const auto index = static_cast<size_t>(run_.result.counts.cases);
+    PairRun& sets = run_.pairs[p];
+    if (!pair.judged[i]) {
+      if (skipped_[p].Contains(i)) sets.skipped.Insert(index);
+      tally.skipped |= sets.skipped.Contains(index);
+      return;
+    }
+    const Outcome& predicted = sides_.answers()[pair.meta].outcomes[i];
+    const Outcome& real = sides_.answers()[pair.real].outcomes[i];
+    const KindSet kinds = pair.kinds[i];
+    if (real.refused()) sets.real_refused.Insert(index);
+    if (real.ok()) sets.real_ok.Insert(index);
+    tally.valid |= real.ok();
+    if (real.ok() && !sets.predicts_known_size) NoteSizes(predicted, sets);
+    if (predicted.answered() && real.answered()) {
+      sets.compared.Insert(index);
+      if (predicted.ok() && real.ok()) sets.both_ok.Insert(index);
+      tally.compared = true;
+      tally.refused_by_all &= predicted.refused() && real.refused();
+    } else if (predicted.status == Outcome::kUnrecorded || real.status == Outcome::kUnrecorded) {
+      sets.unrecorded.Insert(index);
+    } else if (sets.why_silent.empty() && !real.refused()) {
+      sets.why_silent = (real.answered() ? predicted : real).message;
+    }
+    if (sets.compared.Contains(index) || kinds != 0) tally.accepted |= predicted.ok() || real.ok();
+    if (kinds == 0) return;
+    if (run_.detailed || sets.seen.size() < kMostSeen)
+      sets.seen.emplace(index, Difference{cases_[i], predicted, real});
+    const KindSet warning = kinds & WarningKinds(sources_[i].origin, real);
+    tally.failing |= kinds & ~warning;
+    tally.warning |= warning;
+    for (int kind = 0; kind < kKindCount; ++kind) {
+      if ((kinds >> kind & 1) != 0) sets.differing[kind].Insert(index);
+      if (((warning & ~options_.fail_on) >> kind & 1) != 0) sets.warning[kind].Insert(index);
+    }
+  }
+
+  void RecordCase(size_t i, const Tally& tally) {
+    const bool both_refused = tally.compared && tally.refused_by_all;
+    run_.result.counts += {.cases = 1,
+                              .compared = tally.compared,
+                              .both_refused = both_refused,
+                              .accepted = tally.accepted,
+                              .skipped = tally.skipped};
+    if (tally.compared) grid_.Add(cases_[i], both_refused, tally.failing, tally.warning);
+    if (sources_[i].origin != Part::kVariation) return;
+    std::optional<Reach>& reach = run_.result.reach;
+    if (!reach) reach.emplace();
+    ++reach->variations;
+    reach->valid += tally.valid ? 1 : 0;
+    for (const Symbol trait : sources_[i].traits) {
+      if (!trait_was_valid_.contains(trait)) traits_.push_back(trait);
+      trait_was_valid_[trait] |= tally.valid;
+    }
+  }
+
+  void RecordSides(absl::Span<const Case> cases) {
+    for (size_t l = 0; l < sides_.answers().size(); ++l) {
+      for (const Outcome& outcome : sides_.answers()[l].outcomes) {
+        run_.asked[l] += outcome.status != Outcome::kNotApplicable ? 1 : 0;
+        run_.unrecorded[l] += outcome.status == Outcome::kUnrecorded ? 1 : 0;
+      }
+    }
+    for (size_t m = 0; m < meters_.size(); ++m) {
+      auto& [meter, side] = meters_[m];
+      if (side == nullptr) run_.result.metrics[m] = meter({.cases = cases});
+      for (const SidePairs::Answers& said : sides_.answers()) {
+        if (said.side == side)
+          run_.result.metrics[m] = meter({cases, said.outcomes, said.seconds});
+      }
+    }
+  }
+
+  void Finish() {
+    run_.result.grid = grid_.Cells();
+    for (const Symbol trait : traits_) {
+      if (!trait_was_valid_[trait]) run_.result.reach->never_valid.push_back(trait.str());
+    }
+    for (const Part& part : run_.cases.parts()) {
+      if (part.origin == Part::kVariation && !run_.result.reach)
+        run_.result.reach = {.why_none = part.why_empty};
+    }
+  }
+
+  const OpContext& context_;
+  const RunOptions& options_;
+  SidePairs& sides_;
+  OpRun& run_;
+  absl::Status failure_;
+  // The batch being gathered is the first `filled_` of each.
+  std::vector<Case> cases_;
+  std::vector<Source> sources_;
+  size_t filled_ = 0;
+  std::vector<CaseSet> skipped_;
+  size_t batch_size_ = BatchSizeFor(sides_);
+  Grid grid_;
+  std::vector<Symbol> traits_;  // In the order that they were tried.
+  absl::flat_hash_map<Symbol, bool> trait_was_valid_;
+  std::vector<std::pair<Meter, Side*>> meters_;
+};
+
+// The cases that the op's expectations store, but for those that no longer fit the op.
+std::vector<Case> StoredCases(const OpContext& context) {
+  std::vector<Case> cases;
+  for (const Expectation* entry : context.entries()) {
+    cases.insert(cases.end(), entry->witnesses.begin(), entry->witnesses.end());
+    cases.insert(cases.end(), entry->passing.begin(), entry->passing.end());
+  }
+  std::erase_if(cases, [&](const Case& call) {
+    return PlainName(call.op.view()) != context.op().name.view() ||
+           !CheckFit(context.op(), call).ok();
+  });
+  return cases;
+}
+
+}  // namespace
+
+CaseSet PairRun::Passing(Kind kind) const {
+  const bool of_outputs = (Bit(kind) & kOutputKinds) != 0;
+  CaseSet passing =
+      (of_outputs ? both_ok : compared) - Differing(kind) - Differing(Kind::kDeviceDependent);
+  if (of_outputs) passing -= Differing(Kind::kCount);
+  if (kind == Kind::kStrides || kind == Kind::kOffset) passing -= Differing(Kind::kShape);
+  if (kind == Kind::kOffset) passing -= Differing(Kind::kAlias);
+  if (kind == Kind::kPromotion) passing -= Differing(Kind::kDtype);
+  return passing - Differing(Kind::kCrash);
+}
+
+bool PairRun::AnyDiffer() const {
+  return std::any_of(differing.begin(), differing.end(),
+                     [](const CaseSet& set) { return !set.empty(); });
+}
+
+std::vector<MetricColumn> MetricColumns(const RunOptions& options) {
+  std::vector<MetricColumn> columns;
+  for (const Metric& metric : options.metrics) {
+    if (metric.scope == Metric::kInput) {
+      columns.push_back({metric.name, metric.label, ""});
+      continue;
+    }
+    for (const Side* side : DistinctSides(options))
+      columns.push_back({metric.name, metric.label, side->info().name});
+  }
+  return columns;
+}
+
+absl::StatusOr<OpRun> RunOp(OpContext& context) {
+  const SidePairs& sides = context.sides();
+  OpRun run{.pairs = std::vector<PairRun>(sides.pairs().size()),
+                .result = {.op = context.op().name.str()},
+                .asked = std::vector<int64_t>(sides.answers().size()),
+                .unrecorded = std::vector<int64_t>(sides.answers().size())};
+  bool probed = false;
+  absl::StatusOr<std::vector<Part>> parts =
+      context.options().sampler(context.op(), [&](absl::Span<const Case> cases) {
+        probed = true;
+        return context.ProbeReal(cases);
+      });
+  if (absl::IsNotFound(parts.status())) {
+    run.advice = parts.status().message().empty() ? "no valid call was found"
+                                                     : std::string(parts.status().message());
+    parts.emplace();
+  }
+  METAGATE_RETURN_IF_ERROR(parts.status());
+  if (probed) context.StartVisit();  // An invalid guess may have damaged the worker.
+
+  const auto has = [&](Part::Origin origin) {
+    return std::ranges::count(*parts, origin, &Part::origin) > 0;
+  };
+  run.detailed =
+      context.options().edits != nullptr && (has(Part::kExample) || has(Part::kListed));
+  for (const Expectation* entry : context.entries()) run.detailed |= !entry->symptoms.empty();
+  if (std::vector<Case> stored = StoredCases(context); !stored.empty() && !has(Part::kListed))
+    parts->push_back(MakePart("witnesses", Part::kWitness, std::move(stored)));
+  METAGATE_RETURN_IF_ERROR(
+      OpRunner(context, context.options().metrics, run).Run(*std::move(parts)));
+  return run;
+}
+
+absl::Status ExtendRun(const OpContext& context, std::vector<Part> parts, OpRun& run) {
+  return OpRunner(context, {}, run).Run(std::move(parts));
+}
+
+}  // namespace metagate

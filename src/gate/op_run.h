@@ -1,0 +1,75 @@
+#ifndef METAGATE_GATE_OP_RUN_H_
+#define METAGATE_GATE_OP_RUN_H_
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "metagate/core/case_set.h"
+#include "metagate/gate/op_cases.h"
+#include "metagate/gate/op_context.h"
+
+namespace metagate {
+
+// Why a pair of sides says nothing about an op. It is a finding of the op itself, and of no case.
+struct Gap {
+  Kind kind = Kind::kUnchecked;  // Or kMissing, if there is no valid case.
+  bool warns = false;
+  std::string note;
+};
+
+// What one pair of sides made of one op's cases, a few bits a case.
+struct PairRun {
+  std::array<CaseSet, kKindCount> differing;
+  std::array<CaseSet, kKindCount> warning;  // Those of `differing` that only warn.
+  CaseSet compared;
+  CaseSet both_ok;
+  CaseSet real_ok;
+  CaseSet real_refused;
+  CaseSet skipped;
+  CaseSet unrecorded;
+  // The differing cases, with the outcomes that were seen; only the first few unless
+  // OpRun::detailed.
+  std::map<size_t, Difference> seen;
+  bool predicts_known_size = false;
+  bool predicts_unknown_size = false;
+  std::string why_silent;  // The first reason that a side gave for not answering.
+  std::optional<Gap> gap;
+
+  const CaseSet& Differing(Kind kind) const { return differing[static_cast<int>(kind)]; }
+  const CaseSet& Warning(Kind kind) const { return warning[static_cast<int>(kind)]; }
+  // The cases that could have differed in this way and did not. One that both sides refuse says
+  // nothing of strides, and nor does one whose shape is wrong.
+  CaseSet Passing(Kind kind) const;
+  bool AnyDiffer() const;
+};
+
+struct OpRun {
+  OpCases cases;
+  std::vector<PairRun> pairs;
+  OpResult result;
+  std::string advice;  // From a sampler that found no valid call.
+  // For each of SidePairs::answers, the cases that it was asked and those that its recording lacks.
+  std::vector<int64_t> asked;
+  std::vector<int64_t> unrecorded;
+  bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
+
+  // The cases that the pair's real side accepted. Witnesses do not vouch for an op's examples.
+  CaseSet Valid(size_t pair) const { return pairs[pair].real_ok - cases.Of(Part::kWitness); }
+};
+
+// The first pass: runs all of an op's cases on all sides.
+absl::StatusOr<OpRun> RunOp(OpContext& context);
+
+// Runs more cases, without measuring them.
+absl::Status ExtendRun(const OpContext& context, std::vector<Part> parts, OpRun& run);
+
+// The per-op table's columns, in the order of OpResult::metrics.
+std::vector<MetricColumn> MetricColumns(const RunOptions& options);
+
+}  // namespace metagate
+
+#endif  // METAGATE_GATE_OP_RUN_H_

@@ -1,0 +1,186 @@
+#include "metagate/gate/runner.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/gate/coverage.h"
+#include "metagate/gate/findings.h"
+#include "metagate/gate/update/revision.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
+
+namespace metagate {
+namespace {
+
+struct CheckedOp {
+  OpResult result;
+  std::vector<Finding> findings;
+  std::vector<ExpectationEdit> edits;
+  std::vector<int64_t> asked;
+  std::vector<int64_t> unrecorded;
+};
+
+// One op's way from samples to findings.
+absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
+  METAGATE_ASSIGN_OR_RETURN(OpRun run, RunOp(context));
+  METAGATE_RETURN_IF_ERROR(FindGaps(context, run));
+  CaseLookup lookup(context, run);
+  METAGATE_RETURN_IF_ERROR(lookup.Gather());
+  Judgement judgement = JudgeOp(context, run, lookup);
+  CheckedOp checked{.asked = run.asked, .unrecorded = run.unrecorded};
+  METAGATE_ASSIGN_OR_RETURN(checked.findings, MakeFindings(context, run, judgement.groups));
+  if (context.options().edits != nullptr) {
+    METAGATE_ASSIGN_OR_RETURN(checked.edits,
+                              ReviseExpectations(context, run, lookup, judgement));
+  }
+  checked.result = std::move(run.result);
+  return checked;
+}
+
+// Checks this shard's ops, each on whichever job is free. Nothing of an op's result depends on
+// which.
+absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
+  std::vector<size_t> mine;
+  for (size_t i = options.shard - 1; i < options.ops.size(); i += options.shards) mine.push_back(i);
+  std::vector<CheckedOp> checked(mine.size());
+  std::atomic<size_t> next = 0;
+  std::mutex mutex;
+  absl::Status status;
+  Progress progress{.ops = std::ssize(mine)};
+
+  const auto work = [&](int number) {
+    Job job{number, SidePairs(options.meta, options.real, options.exact_strides)};
+    for (size_t i = next++; i < mine.size(); i = next++) {
+      const int64_t start = Profiler::NowNs();
+      // A kernel that checks nothing may corrupt its worker, so an op has its own. Trusted ops
+      // go on in the one that confirmed the last finding, and save its cost.
+      const int own_worker = options.ops[mine[i]].shares_worker ? 0 : 1;
+      job.visit += own_worker;
+      absl::StatusOr<CheckedOp> op = CheckOp(OpContext(options, options.ops[mine[i]], job));
+      job.visit += own_worker;
+      const std::lock_guard lock(mutex);
+      if (!op.ok()) {
+        status.Update(op.status());
+        next = mine.size();
+        return;
+      }
+      checked[i] = *std::move(op);
+      ++progress.ops_done;
+      progress.cases += checked[i].result.counts.cases;
+      progress.op = checked[i].result.op;
+      if (options.progress) options.progress(progress);
+      if (options.profiler != nullptr) {
+        options.profiler->Add({.name = progress.op,
+                               .category = "op",
+                               .job = number,
+                               .start_ns = start,
+                               .end_ns = Profiler::NowNs()});
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    for (int job = 1; job < std::min<int64_t>(options.jobs, progress.ops); ++job)
+      threads.emplace_back(work, job);
+    work(0);
+  }
+  if (!status.ok()) return status;
+  return checked;
+}
+
+// Finds the entries for ops that no longer exist.
+void JudgeVanishedOps(const RunOptions& options, const SidePairs& sides, Result& result) {
+  // A run that accepted nothing has no grounds to call an entry stale.
+  if (!options.would_select || options.shard != 1 || result.counts.accepted == 0) return;
+  for (const Expectation& entry : options.expectations) {
+    for (const std::string& pattern : entry.ops) {
+      const auto matches = [&](const Op& op) { return GlobMatches(pattern, op.name.view()); };
+      if (absl::StartsWith(pattern, "!") ||
+          std::any_of(options.ops.begin(), options.ops.end(), matches) ||
+          !options.would_select(pattern))
+        continue;
+      for (size_t pair = 0; pair < sides.pairs().size(); ++pair) {
+        if (!AppliesToPair(entry, options, sides, pair)) continue;
+        const Finding& finding =
+            result.findings.emplace_back(Finding{.op = pattern,
+                                                 .kind = entry.kind.value_or(Kind::kCrash),
+                                                 .meta = sides.MetaOf(pair).info().name,
+                                                 .real = sides.RealOf(pair).info().name,
+                                                 .status = FindingStatus::kStale,
+                                                 .when = entry.when.ToString(),
+                                                 .cause = entry.location,
+                                                 .note = "there is no such op",
+                                                 .reason = entry.reason,
+                                                 .link = entry.link,
+                                                 .location = entry.location});
+        if (options.edits != nullptr)
+          options.edits->push_back(
+              {.op = pattern, .meta = finding.meta, .real = finding.real, .retire = {entry}});
+      }
+    }
+  }
+}
+
+void DescribeSides(const RunOptions& options, const SidePairs& sides,
+                   const std::vector<CheckedOp>& checked, Result& result) {
+  for (const Side* side : DistinctSides(options)) {
+    const SideInfo& info = side->info();
+    const auto label = options.side_labels.find(info.name);
+    SideResult& described = result.sides.emplace_back(SideResult{
+        .name = info.name,
+        .label = label != options.side_labels.end() ? label->second : "",
+        .predicts = std::find(options.meta.begin(), options.meta.end(), side) != options.meta.end(),
+        .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
+        .version = info.version,
+        .hardware = info.hardware,
+        .origin = info.origin});
+    int64_t asked = 0;
+    for (size_t s = 0; s < sides.answers().size(); ++s) {
+      if (sides.answers()[s].side != side) continue;
+      for (const CheckedOp& op : checked) {
+        asked += op.asked[s];
+        described.unrecorded += op.unrecorded[s];
+      }
+    }
+    if (asked > 0 && described.unrecorded == asked)
+      result.incomplete.push_back(absl::StrCat(info.name, " has none of the cases"));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Result> RunGate(const RunOptions& options) {
+  if (options.shard < 1 || options.shard > options.shards) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("there is no shard ", options.shard, " of ", options.shards));
+  }
+  const int64_t start = Profiler::NowNs();
+  const SidePairs sides(options.meta, options.real, options.exact_strides);
+  Result result{.selection = {.shard = options.shard, .shards = options.shards},
+                .metrics = MetricColumns(options)};
+  for (const Op& op : options.ops) result.selection.ops.push_back(op.name.str());
+  if (sides.pairs().empty()) {
+    result.incomplete.emplace_back("a check needs a meta side and a real side that can run");
+    return result;
+  }
+
+  METAGATE_ASSIGN_OR_RETURN(std::vector<CheckedOp> checked, CheckShard(options));
+  DescribeSides(options, sides, checked, result);
+  for (CheckedOp& op : checked) {
+    result.counts += op.result.counts;
+    result.ops.push_back(std::move(op.result));
+    std::move(op.findings.begin(), op.findings.end(), std::back_inserter(result.findings));
+    if (options.edits != nullptr)
+      std::move(op.edits.begin(), op.edits.end(), std::back_inserter(*options.edits));
+  }
+  JudgeVanishedOps(options, sides, result);
+  SortFindings(result.findings);
+  result.seconds = static_cast<double>(Profiler::NowNs() - start) * 1e-9;
+  return result;
+}
+
+}  // namespace metagate

@@ -1,0 +1,80 @@
+#ifndef METAGATE_GATE_RUNNER_H_
+#define METAGATE_GATE_RUNNER_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "metagate/expectations/expectation.h"
+#include "metagate/gate/metric.h"
+#include "metagate/result/observer.h"
+#include "metagate/result/result.h"
+#include "metagate/core/profiler.h"
+#include "metagate/core/side.h"
+#include "metagate/samples/variations.h"
+
+namespace metagate {
+
+struct Progress {
+  int64_t ops_done = 0;
+  int64_t ops = 0;
+  int64_t cases = 0;
+  std::string op;  // The one that has just finished.
+};
+
+// Everything about one run. Runs share nothing but what their options point to.
+struct RunOptions {
+  // What to check. Each meta side is held against each real side.
+  std::vector<Op> ops;  // Of all shards together.
+  Sampler sampler;
+  std::vector<Side*> meta;
+  std::vector<Side*> real;
+  int shard = 1;
+  int shards = 1;
+  int jobs = 1;
+
+  // How to judge.
+  bool exact_strides = false;
+  KindSet fail_on = 0;  // The kinds whose warnings fail too.
+  // Of an op for which the real side accepts no case: kFail or kWarn for a `missing` finding, or
+  // none. With kWarn, `unchecked` only warns too.
+  std::optional<FindingStatus> no_valid_sample = FindingStatus::kFail;
+  bool shrink = true;
+  // The user named no real side, so one that lacks a kernel which another has only warns.
+  bool default_real = false;
+  // Whether the user asked for this very op. Left empty, for every op. One that was not, and that
+  // the suites have nothing for, is not `unchecked`.
+  std::function<bool(const Op&)> named;
+  VariationOptions variations;  // For probing under `edits`, which sets its own budgets.
+
+  std::vector<Expectation> expectations;
+  std::string subject_version;
+  // Whether the sampler gives all that an op's default run does. If not, an entry that names no
+  // suites is never called stale.
+  bool covers_default = true;
+  // Whether this run would have checked any op with such a name or glob, had there been one. An
+  // entry for an op that is gone is then stale.
+  std::function<bool(absl::string_view pattern)> would_select;
+
+  // Optional objects. Each costs nothing when it is not given.
+  std::vector<ExpectationEdit>* edits =
+      nullptr;  // Receives what would bring the expectations up to date.
+  FindingObserver* observer = nullptr;
+  Profiler* profiler = nullptr;
+  std::vector<Metric> metrics;
+  std::map<std::string, std::string> side_labels;    // By the side's name.
+  std::function<void(const Progress&)> progress;     // Never called from two threads at once.
+  std::function<std::string(const Finding&)> rerun;  // Makes a finding's `rerun` line.
+};
+
+// Checks this shard's ops. The result is the same for any number of jobs. Of `selection` it fills
+// in the ops and the shard, and of `sides` those that it was given.
+absl::StatusOr<Result> RunGate(const RunOptions& options);
+
+}  // namespace metagate
+
+#endif  // METAGATE_GATE_RUNNER_H_

@@ -1,0 +1,121 @@
+#include "metagate/gate/side_pairs.h"
+
+#include <algorithm>
+
+#include "metagate/result/compare.h"
+#include "metagate/gate/promotion_oracle.h"
+#include "metagate/core/profiler.h"
+#include "metagate/core/status.h"
+
+namespace metagate {
+
+SidePairs::SidePairs(absl::Span<Side* const> meta, absl::Span<Side* const> real, bool exact_strides)
+    : exact_strides_(exact_strides) {
+  const auto index_of = [this](Side* side, Symbol target) {
+    if (!side->info().device.empty()) target = side->info().device;
+    for (size_t i = 0; i < answers_.size(); ++i) {
+      if (answers_[i].side == side && answers_[i].target == target) return static_cast<int>(i);
+    }
+    answers_.push_back({.side = side, .target = target});
+    return static_cast<int>(answers_.size()) - 1;
+  };
+  for (Side* real_side : real) {
+    const int real_index = index_of(real_side, CpuDevice());
+    for (Side* meta_side : meta)
+      pairs_.push_back({.meta = index_of(meta_side, answers_[real_index].target), .real = real_index});
+  }
+}
+
+absl::Status SidePairs::Judge(const Op& op, const Batch& batch, absl::Span<const CaseSet> skipped) {
+  for (size_t p = 0; p < pairs_.size(); ++p) {
+    Pair& pair = pairs_[p];
+    const bool on_cpu =
+        answers_[pair.real].target == CpuDevice() || answers_[pair.meta].target == CpuDevice();
+    pair.judged.resize(batch.cases.size());
+    for (size_t i = 0; i < batch.cases.size(); ++i) {
+      pair.judged[i] = !(on_cpu && IsMixedDevice(batch.cases[i])) && !skipped[p].Contains(i);
+    }
+  }
+  for (size_t s = 0; s < answers_.size(); ++s)
+    METAGATE_RETURN_IF_ERROR(Ask(static_cast<int>(s), batch));
+  for (Pair& pair : pairs_) {
+    ComparePair(op, batch.cases, pair);
+    METAGATE_RETURN_IF_ERROR(FindDeviceDependent(batch, pair));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SidePairs::Ask(int index, Batch batch) {
+  Answers& said = answers_[index];
+  const size_t count = batch.cases.size();
+  std::vector<size_t> wanted;
+  wanted.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
+    const auto wants = [&](const Pair& pair) {
+      return (pair.meta == index || pair.real == index) && pair.judged[i];
+    };
+    if (std::any_of(pairs_.begin(), pairs_.end(), wants)) wanted.push_back(i);
+  }
+  said.outcomes.resize(count);
+  batch.target = said.target;
+  const int64_t start = Profiler::NowNs();
+  if (wanted.size() < count) {
+    for (Outcome& outcome : said.outcomes) outcome.SetStatus(Outcome::kNotApplicable);
+  }
+  METAGATE_RETURN_IF_ERROR(RunSome(*said.side, batch, wanted, absl::MakeSpan(said.outcomes)));
+  const int64_t end = Profiler::NowNs();
+  said.seconds = static_cast<double>(end - start) * 1e-9;
+  if (batch.profiler != nullptr) {
+    batch.profiler->Add({.name = said.side->info().name,
+                         .category = "side",
+                         .job = batch.job,
+                         .start_ns = start,
+                         .end_ns = end});
+  }
+  return absl::OkStatus();
+}
+
+void SidePairs::ComparePair(const Op& op, absl::Span<const Case> cases, Pair& pair) const {
+  pair.kinds.assign(cases.size(), 0);
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (!pair.judged[i]) continue;
+    const Outcome& predicted = answers_[pair.meta].outcomes[i];
+    const Outcome& real = answers_[pair.real].outcomes[i];
+    KindSet& kinds = pair.kinds[i];
+    kinds = Compare(predicted, real, exact_strides_);
+    // Where the dtypes differ, that is the finding; the oracle is for sides that are wrong
+    // together.
+    const bool agree =
+        predicted.ok() && real.ok() && (kinds & (Bit(Kind::kDtype) | Bit(Kind::kCount))) == 0;
+    if (agree && op.ufunc && BreaksPromotion(*op.ufunc, cases[i], real))
+      kinds |= Bit(Kind::kPromotion);
+  }
+}
+
+absl::Status SidePairs::FindDeviceDependent(Batch batch, Pair& pair) {
+  constexpr KindSet kNeverExcused = Bit(Kind::kDevice) | Bit(Kind::kNoKernel) |
+                                    Bit(Kind::kPromotion) | Bit(Kind::kCrash) | Bit(Kind::kMissing);
+  const Answers& meta = answers_[pair.meta];
+  const Answers& real = answers_[pair.real];
+  Side* twin = meta.side->DeviceAwareTwin();
+  if (twin == nullptr) return absl::OkStatus();
+  std::vector<size_t> suspects;
+  for (size_t i = 0; i < pair.kinds.size(); ++i) {
+    if (pair.kinds[i] != 0 && (pair.kinds[i] & kNeverExcused) == 0) suspects.push_back(i);
+  }
+  // The twin must equal the kernel on this device, and the prediction on the other.
+  const Symbol other = real.target == CudaDevice() ? CpuDevice() : CudaDevice();
+  std::vector<Outcome> outcomes(suspects.empty() ? 0 : batch.cases.size());
+  for (const Answers* said : {&real, &meta}) {
+    batch.target = said == &real ? real.target : other;
+    METAGATE_RETURN_IF_ERROR(RunSome(*twin, batch, suspects, absl::MakeSpan(outcomes)));
+    std::erase_if(suspects, [&](size_t i) {
+      return !outcomes[i].answered() ||
+             Compare(outcomes[i], said->outcomes[i], exact_strides_) != 0;
+    });
+  }
+  for (const size_t i : suspects) pair.kinds[i] = Bit(Kind::kDeviceDependent);
+  return absl::OkStatus();
+}
+
+}  // namespace metagate

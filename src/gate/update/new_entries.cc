@@ -1,0 +1,281 @@
+#include "metagate/gate/update/new_entries.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/conditions/facts.h"
+#include "metagate/gate/case_lookup.h"
+#include "metagate/expectations/symptom.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+#include "metagate/samples/smaller.h"
+
+namespace metagate {
+namespace {
+
+constexpr size_t kMostAlternatives = 4;
+constexpr size_t kMostWitnesses = 5;
+constexpr size_t kMostPassing = 8;
+// So few cases of a --cases file are listed: they are too little to learn a condition from.
+constexpr int64_t kFewCases = 8;
+
+// What tells cases apart: their tensors' categories, ranks, layouts and dtypes, and their other
+// arguments.
+using Aspects = std::array<std::string, 5>;
+Aspects AspectsOf(const Case& call) {
+  std::string categories, ranks, others, layouts, dtypes;
+  ForEachTensor(call, [&](const Tensor& tensor) {
+    absl::StrAppend(&categories, static_cast<int>(conditions::CategoryByName(tensor.dtype)), " ");
+    absl::StrAppend(&ranks, tensor.rank(), " ");
+    absl::StrAppend(&layouts, conditions::LayoutOf(tensor).traits, " ");
+    absl::StrAppend(&dtypes, Name(tensor.dtype), " ");
+  });
+  others = call.op.str();
+  for (const auto& [keyword, value] : call.args) {
+    if (!value.As<Tensor>()) absl::StrAppend(&others, keyword.view(), ToString(value));
+  }
+  return {categories, ranks, others, layouts, dtypes};
+}
+
+// Adds simple cases that differ from those chosen, in each aspect in turn.
+void AddUnlike(const Op& op, std::vector<Case> candidates, size_t most, std::vector<Case>& chosen) {
+  std::ranges::stable_sort(candidates, {}, ByComplexity(op));
+  for (size_t before = -1; before != chosen.size();) {
+    before = chosen.size();
+    for (size_t aspect = 0; aspect < Aspects().size() && chosen.size() < most; ++aspect) {
+      std::set<std::string> had;
+      for (const Case& call : chosen) had.insert(AspectsOf(call)[aspect]);
+      const auto unlike = std::ranges::find_if(
+          candidates, [&](const Case& call) { return !had.contains(AspectsOf(call)[aspect]); });
+      if (unlike != candidates.end()) chosen.push_back(*unlike);
+    }
+  }
+}
+
+Case WithoutValues(Case call) {
+  ForEachMutableTensor(call, [](Tensor& tensor) { tensor.values = Symbol(); });
+  return call;
+}
+
+// Gives the entry the reasons and the place of an entry that it replaces.
+void Inherit(const Expectation& old, Expectation& entry) {
+  if (entry.location.empty()) {
+    entry.location = old.location;
+    entry.versions = old.versions;
+  }
+  if (entry.link.empty()) entry.link = old.link;
+  for (const std::string& text : {old.reason, old.link}) {
+    if (text != entry.link && !absl::StrContains(entry.reason, text))
+      absl::StrAppend(&entry.reason, entry.reason.empty() ? "" : "; ", text);
+  }
+}
+
+class EntryMaker {
+ public:
+  EntryMaker(OpContext& context, const OpRun& run, const Probing& probing,
+             const CaseLookup& lookup)
+      : context_(context),
+        run_(run),
+        all_(probing.run),
+        held_out_(probing.held_out),
+        lookup_(lookup) {}
+
+  absl::Status Make(const EntryRequest& request, ExpectationEdit& edit) {
+    const PairRun& sets = all_.pairs[request.pair];
+    CaseSet failing = sets.Differing(request.kind);
+    for (const Expectation* entry : request.kept) {
+      if (entry->kind.value_or(request.kind) == request.kind)
+        failing -= lookup_.ExpectedBy(request.pair, *entry);
+    }
+    std::vector<CaseSet> formerly;
+    for (const Expectation* old : request.replaced) {
+      formerly.push_back(lookup_.ExpectedBy(request.pair, *old));
+      // An entry none of whose cases even the probes reached may be for other examples.
+      const bool judged =
+          !old->witnesses.empty() || lookup_.CoverOf(*old).CountCommon(sets.compared) > 0;
+      if (!formerly.back().empty() || (judged && request.outdated.contains(old)))
+        edit.retire.push_back(*old);
+    }
+    const std::vector<size_t> indices = failing.Members();
+    std::vector<const Difference*> failures;
+    failures.reserve(indices.size());
+    for (const size_t index : indices) failures.push_back(&sets.seen.at(index));
+
+    for (const SymptomGroup& group : GroupBySymptoms(context_.op(), request.kind, failures)) {
+      CaseSet cases;
+      for (const size_t member : group.members) cases.Insert(indices[member]);
+      Expectation entry{.kind = request.kind, .symptoms = group.symptoms};
+      for (size_t i = 0; i < formerly.size(); ++i) {
+        if (cases.CountCommon(formerly[i]) > 0) Inherit(*request.replaced[i], entry);
+      }
+      if (!entry.location.empty() || cases.CountCommon(request.unexpected) > 0) {
+        METAGATE_RETURN_IF_ERROR(Describe(request.pair, cases, entry));
+        edit.add.push_back(std::move(entry));
+      } else if (const CaseSet other = cases - sets.Warning(request.kind); !other.empty()) {
+        edit.notes.push_back(absl::StrCat("not expected: probing met another ", Name(request.kind),
+                                          " fault, which this run did not reach: ",
+                                          ToString(sets.seen.at(other.Members()[0]).call)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Says which cases are the entry's.
+  absl::Status Describe(size_t pair, const CaseSet& failing, Expectation& entry) {
+    if (Reuse(pair, failing, entry)) return absl::OkStatus();
+    const PairRun& sets = all_.pairs[pair];
+    const CaseSet passing = sets.Passing(*entry.kind) & sets.both_ok;
+    const std::vector<Condition> alternatives = Generalise(*entry.kind, failing, passing);
+    entry.when = alternatives[0];
+    for (size_t i = 1; i < alternatives.size(); ++i) entry.when = entry.when.Or(alternatives[i]);
+    const CaseSet inside = lookup_.finder().Where(entry.when) & passing;
+    if (run_.cases.Has(Part::kListed) &&
+        (failing.Count() <= kFewCases || passing.empty() || !inside.empty())) {
+      entry.symptoms.clear();
+      entry.suites = {run_.cases.parts()[0].name};
+      METAGATE_ASSIGN_OR_RETURN(entry.cases, all_.cases.Collect(failing));
+      return absl::OkStatus();
+    }
+    METAGATE_RETURN_IF_ERROR(ChooseWitnesses(pair, failing, alternatives, entry));
+    METAGATE_RETURN_IF_ERROR(ChoosePassing(pair, inside, entry));
+    made_.push_back(entry);
+    return absl::OkStatus();
+  }
+
+  // The same fault on another pair of sides gets the same words, so that the entries are joined.
+  bool Reuse(size_t pair, const CaseSet& failing, Expectation& entry) const {
+    for (const Expectation& made : made_) {
+      const auto expects = [&](size_t index) {
+        return Expects(made, context_.op(), *entry.kind, all_.pairs[pair].seen.at(index));
+      };
+      const auto fails_here = [&](const Case& witness) {
+        return std::ranges::any_of(failing.Members(), [&](size_t index) {
+          return WithoutValues(all_.pairs[pair].seen.at(index).call) == WithoutValues(witness);
+        });
+      };
+      if (!std::ranges::all_of(failing.Members(), expects) ||
+          !std::ranges::all_of(made.witnesses, fails_here))
+        continue;
+      std::tie(entry.when, entry.symptoms, entry.witnesses, entry.passing, entry.some) =
+          std::tie(made.when, made.symptoms, made.witnesses, made.passing, made.some);
+      return true;
+    }
+    return false;
+  }
+
+  // Conditions that between them hold for all of `failing`. Ones that fit the probes only after the
+  // fact would not fit the next run, so they give way to a broad one.
+  std::vector<Condition> Generalise(Kind kind, const CaseSet& failing,
+                                    const CaseSet& passing) const {
+    const CauseFinder& finder = lookup_.finder();
+    std::vector<Condition> alternatives;
+    CaseSet left = failing;
+    for (const Cause& cause : finder.Find(failing - held_out_, passing - held_out_)) {
+      alternatives.push_back(cause.when);
+      left -= finder.Where(cause.when);
+    }
+    // No few words say how strides are ordered, so a second alternative is a sign of more to come.
+    if (left.empty() && alternatives.size() <= (kind == Kind::kStrides ? 1 : kMostAlternatives))
+      return alternatives;
+    return {finder.Bound(failing, passing)};
+  }
+
+  // Those of the cases that will bring no failure into later runs which this update has not seen.
+  CaseSet Harmless(CaseSet cases, std::optional<Kind> own) const {
+    const CaseSet probes =
+        CaseSet::FirstOf(all_.cases.size()) - CaseSet::FirstOf(run_.cases.size());
+    for (size_t pair = 0; pair < all_.pairs.size(); ++pair) {
+      for (int k = 0; k < kKindCount; ++k) {
+        if (own != static_cast<Kind>(k) || run_.pairs[pair].differing[k].empty())
+          cases -= (all_.pairs[pair].differing[k] - all_.pairs[pair].warning[k]) & probes;
+      }
+    }
+    return cases;
+  }
+
+  absl::Status ChooseWitnesses(size_t pair, const CaseSet& failing,
+                               absl::Span<const Condition> alternatives, Expectation& entry) {
+    CaseSet fit = Harmless(failing, entry.kind);
+    if (fit.empty()) fit = failing;
+    std::vector<Case> chosen;
+    // Each witness of a crash costs every later run a worker or a timeout.
+    const size_t most = entry.kind == Kind::kCrash ? 1 : kMostWitnesses;
+    for (const Condition& alternative : alternatives) {
+      METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases,
+                                all_.cases.Collect(fit & lookup_.finder().Where(alternative)));
+      if (!cases.empty()) chosen.push_back(*std::ranges::min_element(cases, {}, ByComplexity(context_.op())));
+    }
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> candidates, all_.cases.Collect(fit));
+    AddUnlike(context_.op(), candidates, most, chosen);
+    for (const Case& call : chosen) METAGATE_RETURN_IF_ERROR(TryWitness(pair, call, entry));
+    if (entry.witnesses.empty() && !entry.some)
+      METAGATE_RETURN_IF_ERROR(TryWitness(pair, candidates.front(), entry));
+    entry.some |= entry.witnesses.empty();
+    if (entry.some) entry.witnesses = std::move(chosen);
+    return absl::OkStatus();
+  }
+
+  // A witness must show alone in a fresh worker, if it can without stored values. One that passes
+  // there depends on earlier calls or on chance, and then so may any of the entry's cases.
+  absl::Status TryWitness(size_t pair, const Case& call, Expectation& entry) {
+    PairRunner runner(context_, pair);
+    std::vector<Case> forms = {call};
+    if (WithoutValues(call) != call && !run_.cases.Has(Part::kListed))
+      forms.insert(forms.begin(), WithoutValues(call));
+    for (const Case& form : forms) {
+      context_.StartVisit();
+      METAGATE_RETURN_IF_ERROR(runner.Run({&form, 1}));
+      if ((runner.Kinds(0) & Bit(*entry.kind)) == 0 ||
+          !Expects(entry, context_.op(), *entry.kind, {form, runner.Predicted(0), runner.Real(0)}))
+        continue;
+      if (std::ranges::count(entry.witnesses, form) == 0) entry.witnesses.push_back(form);
+      return absl::OkStatus();
+    }
+    entry.some |= runner.Kinds(0) == 0;
+    return absl::OkStatus();
+  }
+
+  // Where the condition is wider than the fault, these notice the fault spreading.
+  absl::Status ChoosePassing(size_t pair, const CaseSet& inside, Expectation& entry) {
+    if (entry.some) return absl::OkStatus();
+    CaseSet fit = Harmless(inside, std::nullopt);
+    for (const PairRun& sets : all_.pairs) fit -= sets.Differing(*entry.kind);
+    METAGATE_ASSIGN_OR_RETURN(std::vector<Case> candidates, all_.cases.Collect(fit));
+    std::vector<Case> chosen;
+    for (Case& call : candidates) call = WithoutValues(std::move(call));
+    AddUnlike(context_.op(), std::move(candidates), kMostPassing, chosen);
+    PairRunner runner(context_, pair);
+    METAGATE_RETURN_IF_ERROR(runner.Run(chosen));
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      if (runner.Kinds(i) == 0) entry.passing.push_back(chosen[i]);
+    }
+    return absl::OkStatus();
+  }
+
+  OpContext& context_;
+  const OpRun& run_;
+  const OpRun& all_;
+  const CaseSet& held_out_;
+  const CaseLookup& lookup_;
+  std::vector<Expectation> made_;
+};
+
+}  // namespace
+
+absl::Status AddNewEntries(OpContext& context, const OpRun& run,
+                           absl::Span<const EntryRequest> requests,
+                           absl::Span<ExpectationEdit> edits) {
+  if (requests.empty()) return absl::OkStatus();
+  METAGATE_ASSIGN_OR_RETURN(const Probing probing, ProbeFailures(context, run, requests));
+  CaseLookup lookup(context, probing.run);
+  METAGATE_RETURN_IF_ERROR(lookup.Gather());
+  EntryMaker maker(context, run, probing, lookup);
+  for (const EntryRequest& request : requests)
+    METAGATE_RETURN_IF_ERROR(maker.Make(request, edits[request.pair]));
+  return absl::OkStatus();
+}
+
+}  // namespace metagate

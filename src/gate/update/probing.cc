@@ -1,0 +1,82 @@
+#include "metagate/gate/update/probing.h"
+
+#include <algorithm>
+#include <map>
+
+#include "metagate/core/status.h"
+#include "metagate/samples/variations.h"
+
+namespace metagate {
+namespace {
+
+constexpr int kProbeRounds = 2;
+constexpr int kProbesOfARound = 600;  // For each kind.
+constexpr size_t kProbeSeeds = 24;
+
+absl::Status RunVariations(const OpContext& context, const CaseSet& seeds, int budget,
+                           OpRun& run) {
+  if (seeds.empty()) return absl::OkStatus();
+  VariationOptions options = context.options().variations;
+  options.budget = budget;
+  METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> examples, run.cases.Collect(seeds));
+  METAGATE_ASSIGN_OR_RETURN(
+      std::vector<Part> parts,
+      VaryExamples(context.op(), examples, options,
+                   [&](absl::Span<const Case> cases) { return context.ProbeReal(cases); }));
+  return ExtendRun(context, std::move(parts), run);
+}
+
+// The valid cases from `start` on that show the request's fault.
+CaseSet FailuresSince(size_t start, const OpContext& context, const OpRun& run,
+                      const EntryRequest& request) {
+  const PairRun& sets = run.pairs[request.pair];
+  CaseSet failures;
+  for (const size_t index :
+       ((sets.Differing(request.kind) & sets.real_ok) - CaseSet::FirstOf(start)).Members()) {
+    const auto expects = [&](const Expectation* entry) {
+      return Expects(*entry, context.op(), request.kind, sets.seen.at(index));
+    };
+    if (std::ranges::none_of(request.kept, expects)) failures.Insert(index);
+  }
+  return failures;
+}
+
+}  // namespace
+
+absl::StatusOr<Probing> ProbeFailures(const OpContext& context, const OpRun& run,
+                                      absl::Span<const EntryRequest> requests) {
+  Probing probing{run};
+  if (!run.cases.Has(Part::kExample)) return probing;
+  // More cases would teach nothing of what is missing, and each that hangs costs a whole timeout.
+  const auto pointless = [&](const EntryRequest& request) {
+    return request.kind == Kind::kMissing ||
+           (request.kind == Kind::kCrash &&
+            std::ranges::any_of(run.pairs[request.pair].seen, [](const auto& seen) {
+              return seen.second.predicted.status == Outcome::kTimedOut ||
+                     seen.second.real.status == Outcome::kTimedOut;
+            }));
+  };
+  if (std::ranges::all_of(requests, pointless)) return probing;
+
+  OpRun& all = probing.run;
+  if (std::ranges::any_of(run.cases.parts(), [](const auto& s) { return s.reduced; })) {
+    METAGATE_RETURN_IF_ERROR(
+        RunVariations(context, run.cases.Of(Part::kExample), VariationOptions().budget, all));
+  }
+  size_t start = 0;
+  for (int round = 0; round < kProbeRounds; ++round) {
+    std::map<Kind, CaseSet> failures;
+    for (const EntryRequest& request : requests) {
+      if (!pointless(request))
+        failures[request.kind] |= FailuresSince(start, context, all, request);
+    }
+    start = all.cases.size();
+    for (const auto& [kind, cases] : failures)
+      METAGATE_RETURN_IF_ERROR(
+          RunVariations(context, cases.Spread(kProbeSeeds), kProbesOfARound, all));
+  }
+  probing.held_out = CaseSet::FirstOf(all.cases.size()) - CaseSet::FirstOf(start);
+  return probing;
+}
+
+}  // namespace metagate

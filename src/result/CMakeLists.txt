@@ -1,0 +1,1 @@
+metagate_folder(result PUBLIC metagate::core)

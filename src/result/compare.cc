@@ -1,0 +1,79 @@
+#include "metagate/result/compare.h"
+
+#include <algorithm>
+
+namespace metagate {
+namespace {
+
+bool SameExtent(int64_t a, int64_t b) { return a == b || a == kUnknown || b == kUnknown; }
+
+KindSet CompareTensors(const Tensor& predicted, const Tensor& real, bool exact_strides) {
+  KindSet kinds = 0;
+  if (predicted.dtype != real.dtype) kinds |= Bit(Kind::kDtype);
+  if (predicted.device != real.device) kinds |= Bit(Kind::kDevice);
+  if (!std::equal(predicted.sizes.begin(), predicted.sizes.end(), real.sizes.begin(),
+                  real.sizes.end(), SameExtent)) {
+    return kinds | Bit(Kind::kShape);
+  }
+  if (!exact_strides && Elements(real) == 0) return kinds;
+  for (int d = 0; d < real.rank(); ++d) {
+    if ((exact_strides || real.sizes[d] != 1) &&
+        !SameExtent(predicted.strides[d], real.strides[d])) {
+      kinds |= Bit(Kind::kStrides);
+    }
+  }
+  if (!SameExtent(predicted.offset, real.offset)) kinds |= Bit(Kind::kOffset);
+  return kinds;
+}
+
+// Outputs that are not both tensors. An int is as good as a size to a compiler, so its value
+// counts; a float or a bool that an op returns comes from its data.
+KindSet CompareOtherValues(const Value& predicted, const Value& real) {
+  if (!IsScalar(predicted) || !IsScalar(real)) {
+    const auto unknown = [](const Value& value) {
+      return value.As<Word>() && value.As<Word>()->name.view() == "?";
+    };
+    const bool data_dependent =
+        (unknown(predicted) && IsScalar(real)) || (unknown(real) && IsScalar(predicted));
+    if (data_dependent || predicted == real) return 0;
+    return Bit(predicted.index() == real.index() ? Kind::kDtype : Kind::kCount);
+  }
+  if (predicted.index() != real.index()) return Bit(Kind::kDtype);
+  return real.As<int64_t>() != nullptr && !(predicted == real) ? Bit(Kind::kShape) : 0;
+}
+
+}  // namespace
+
+KindSet CompareOutputs(const Output& predicted, const Output& real, bool exact_strides) {
+  const auto* predicted_tensor = predicted.value.As<Tensor>();
+  const auto* real_tensor = real.value.As<Tensor>();
+  if (predicted_tensor == nullptr || real_tensor == nullptr)
+    return CompareOtherValues(predicted.value, real.value);
+  const KindSet kinds = CompareTensors(*predicted_tensor, *real_tensor, exact_strides);
+  if (predicted.alias == real.alias) return kinds;
+  return (kinds & ~Bit(Kind::kOffset)) |
+         Bit(Kind::kAlias);  // Offsets into two storages say nothing.
+}
+
+KindSet Compare(const Outcome& predicted, const Outcome& real, bool exact_strides) {
+  if (predicted.ok() && real.ok()) {
+    if (predicted.outputs.size() != real.outputs.size()) return Bit(Kind::kCount);
+    KindSet kinds = 0;
+    for (size_t i = 0; i < real.outputs.size(); ++i) {
+      kinds |= CompareOutputs(predicted.outputs[i], real.outputs[i], exact_strides);
+    }
+    return kinds;
+  }
+  // A meta side may report a dtype that it refuses as having no implementation. An op that truly
+  // has none still shows on the cases that the kernel accepts.
+  if (predicted.status == Outcome::kMissing && real.refused()) return 0;
+  if (predicted.status == Outcome::kMissing || real.status == Outcome::kMissing)
+    return Bit(Kind::kMissing);
+  if (predicted.died() || real.died()) return Bit(Kind::kCrash);
+  if (predicted.refused() && real.ok()) return Bit(Kind::kRejects);
+  if (predicted.ok() && real.refused())
+    return Bit(real.status == Outcome::kNoKernel ? Kind::kNoKernel : Kind::kAccepts);
+  return 0;
+}
+
+}  // namespace metagate

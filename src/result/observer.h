@@ -1,0 +1,32 @@
+#ifndef METAGATE_RESULT_OBSERVER_H_
+#define METAGATE_RESULT_OBSERVER_H_
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "metagate/result/result.h"
+#include "metagate/core/outcome.h"
+#include "metagate/core/side.h"
+
+namespace metagate {
+
+// One case of a finding, with what its two sides said.
+struct Difference {
+  Case call;
+  Outcome predicted;
+  Outcome real;
+};
+
+// An optional object of one run that is shown each finding that has cases, as a dump needs.
+class FindingObserver {
+ public:
+  virtual ~FindingObserver() = default;
+
+  // Called from several threads, but for one op from one thread and in a fixed order. The first
+  // witness is the finding's example; its cases follow.
+  virtual absl::Status Observe(const Finding& finding, const SideInfo& meta, const SideInfo& real,
+                               absl::Span<const Difference> witnesses) = 0;
+};
+
+}  // namespace metagate
+
+#endif  // METAGATE_RESULT_OBSERVER_H_

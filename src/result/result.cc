@@ -1,0 +1,70 @@
+#include "metagate/result/result.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "absl/strings/match.h"
+#include "metagate/core/text.h"
+
+namespace metagate {
+namespace {
+
+constexpr absl::string_view kFindingStatusNames[] = {"fail",  "warn",  "xfail",
+                                                     "xpass", "stale", "skip"};
+
+}  // namespace
+
+absl::string_view Name(FindingStatus status) {
+  return kFindingStatusNames[static_cast<int>(status)];
+}
+
+absl::StatusOr<FindingStatus> ParseFindingStatus(absl::string_view name) {
+  const std::vector<std::string> known(std::begin(kFindingStatusNames),
+                                       std::end(kFindingStatusNames));
+  for (size_t i = 0; i < known.size(); ++i) {
+    if (absl::EqualsIgnoreCase(name, known[i])) return static_cast<FindingStatus>(i);
+  }
+  return absl::InvalidArgumentError(UnknownName("status", name, known));
+}
+
+Counts& Counts::operator+=(const Counts& other) {
+  cases += other.cases;
+  compared += other.compared;
+  both_refused += other.both_refused;
+  accepted += other.accepted;
+  skipped += other.skipped;
+  return *this;
+}
+
+void SortFindings(std::vector<Finding>& findings) {
+  // The cases are swapped between the two, so that the larger finding comes first.
+  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+    return std::tie(a.op, a.kind, a.meta, a.real, a.status, b.cases, a.example, a.location) <
+           std::tie(b.op, b.kind, b.meta, b.real, b.status, a.cases, b.example, b.location);
+  });
+}
+
+std::vector<std::string> WhyUnchecked(const Result& result) {
+  if (!result.incomplete.empty()) return result.incomplete;
+  if (result.counts.accepted > 0) return {};
+  std::set<absl::string_view> expected;
+  for (const Finding& finding : result.findings) {
+    if (finding.kind == Kind::kUnchecked && finding.status == FindingStatus::kXfail)
+      expected.insert(finding.op);
+  }
+  if (!expected.empty() && expected.size() == result.ops.size()) return {};
+  if (result.counts.cases == 0) return {"the selection is empty"};
+  if (result.counts.compared == 0)
+    return {"no case got an answer from both a meta and a real side"};
+  return {"no side accepted any case"};
+}
+
+Verdict VerdictOf(const Result& result) {
+  if (!WhyUnchecked(result).empty()) return Verdict::kUnchecked;
+  const bool red = std::any_of(result.findings.begin(), result.findings.end(),
+                               [](const Finding& finding) { return IsRed(finding.status); });
+  return red ? Verdict::kRed : Verdict::kGreen;
+}
+
+}  // namespace metagate

@@ -1,0 +1,73 @@
+#ifndef METAGATE_SIDES_WORKER_PROTOCOL_H_
+#define METAGATE_SIDES_WORKER_PROTOCOL_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "metagate/core/op.h"
+#include "metagate/core/subject.h"
+
+// The lines of docs/protocol.md, as pure functions. Encoded lines end in "\n"; decoded ones do not.
+namespace metagate {
+
+inline constexpr int kProtocolVersion = 2;
+
+using RequestField =
+    std::pair<absl::string_view,
+              std::variant<int64_t, double, std::string, std::vector<std::string>>>;
+
+std::string EncodeRequest(absl::string_view request, absl::Span<const RequestField> fields = {});
+
+// A request that also holds the batch's cases and settings.
+std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField> fields,
+                        const Batch& batch);
+
+// What any of the replies that are not outcomes may hold.
+struct Reply {
+  // The greeting.
+  int64_t protocol = 0;
+  std::string subject;  // Version 1 has neither this nor `sides`.
+  std::vector<SideName> sides;
+  Features features;
+  bool has_schemas = true;
+  bool has_reproducers = true;
+  std::string version;
+  bool forks = false;
+  std::vector<std::string> dtypes;
+  std::vector<Op> ufuncs;
+  int other_data = 0;
+  // To `open`.
+  std::string unavailable;
+  bool retry = false;
+  std::string hardware;
+  // To `names` and `schemas`.
+  std::vector<std::string> names;
+  std::vector<Schema> schemas;
+  // To `fork` and `end`.
+  int64_t pid = 0;
+  int64_t status = 0;
+  // To `run` and `reproduce`.
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  std::optional<std::string> draft;
+};
+
+// Whether the line is one for DecodeReply, as opposed to a case's outcome in the notation.
+inline bool IsReply(absl::string_view line) { return !line.empty() && line[0] == '{'; }
+
+// Takes any bytes. An error that the worker reports is kInvalidArgument if the user is at fault and
+// else kUnavailable, as is a greeting in a newer version; a malformed line is kDataLoss.
+// From `protocol` 2 on, an unknown value of a known field is kUnavailable too.
+absl::StatusOr<Reply> DecodeReply(absl::string_view line, int64_t protocol = kProtocolVersion);
+
+}  // namespace metagate
+
+#endif  // METAGATE_SIDES_WORKER_PROTOCOL_H_

@@ -1,0 +1,41 @@
+#ifndef METAGATE_SIDES_WORKER_SUBJECT_H_
+#define METAGATE_SIDES_WORKER_SUBJECT_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "metagate/core/subject.h"
+#include "metagate/sides/worker/process.h"
+
+namespace metagate {
+
+struct WorkerOptions {
+  std::string command;                  // For a shell. Left empty: `start`.
+  std::vector<std::string> imports;     // Modules or Python files that register the user's ops.
+  std::vector<std::string> loads;       // Shared libraries that do.
+  std::vector<std::string> value_dirs;  // Where HASH.json is looked for, for a tensor marked ~HASH.
+  double timeout_seconds = 30;          // For one case.
+  // The descriptors to read from and write to a worker that started the engine. Such a worker
+  // cannot be replaced and runs one batch at a time.
+  std::optional<std::pair<int, int>> connection;
+
+  // Starts the built-in worker on these two descriptors, and what to say if it does not greet.
+  std::function<absl::StatusOr<std::unique_ptr<ChildProcess>>(int requests, int replies)> start;
+  std::string no_greeting;
+  // What a greeting of version 1 stands for, since it declares neither.
+  std::string version1_subject;
+  std::vector<SideName> version1_sides;
+};
+
+// The subject that the worker declares; `options` must outlive it. kUnavailable if the worker does
+// not start; kInvalidArgument if an import or a library is absent or raises.
+absl::StatusOr<std::unique_ptr<Subject>> OpenWorker(const WorkerOptions& options);
+
+}  // namespace metagate
+
+#endif  // METAGATE_SIDES_WORKER_SUBJECT_H_
