@@ -30,7 +30,7 @@ void TryReply(absl::string_view input) {
 void TryRequest(absl::string_view input) {
   const absl::StatusOr<Case> call = ParseCase(input);
   // Files are made valid UTF-8 before they are parsed; these bytes were not.
-  if (!call.ok() || !std::all_of(input.begin(), input.end(), absl::ascii_isascii)) return;
+  if (!call.ok() || !std::ranges::all_of(input, absl::ascii_isascii)) return;
   const std::string line = EncodeBatch("run", {}, {.cases = {&*call, 1}});
   Require(line.find('\n') == line.size() - 1, "a request is one line", input);
   Require(DecodeReply(line).ok(), "a request is a JSON object", input);

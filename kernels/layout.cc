@@ -21,7 +21,7 @@ Order RowMajor(size_t rank) {
 }
 
 bool IsEmpty(absl::Span<const int64_t> sizes) {
-  return std::find(sizes.begin(), sizes.end(), 0) != sizes.end();
+  return std::ranges::find(sizes, 0) != sizes.end();
 }
 
 bool IsPackedIn(const Order& order, const Layout& layout) {
@@ -94,7 +94,7 @@ bool Broadcast(absl::Span<const int64_t> a, absl::Span<const int64_t> b, Dims& s
 bool IsDense(const Layout& layout) {
   if (IsEmpty(layout.sizes)) return true;
   // Each dimension longer than 1 must start where a block made of the others ends.
-  auto left = std::count_if(layout.sizes.begin(), layout.sizes.end(), [](auto n) { return n > 1; });
+  auto left = std::ranges::count_if(layout.sizes, [](auto n) { return n > 1; });
   for (int64_t block = 1; left > 0; --left) {
     size_t dim = 0;
     while (layout.sizes[dim] == 1 || layout.strides[dim] != block) {
@@ -122,7 +122,7 @@ void CopyStrides(const Layout& original, Dims& strides) {
 
 void ResultStrides(absl::Span<const int64_t> shape, absl::Span<const Layout> operands,
                    Dims& strides) {
-  const auto all = [&](auto test) { return std::all_of(operands.begin(), operands.end(), test); };
+  const auto all = [&](auto test) { return std::ranges::all_of(operands, test); };
   if (all([&](const Layout& x) { return x.sizes == shape; })) {
     const Order row_major = RowMajor(shape.size());
     if (IsEmpty(shape) || all([&](const Layout& x) { return IsPackedIn(row_major, x); })) {

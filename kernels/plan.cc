@@ -32,7 +32,7 @@ bool CanAllocate(const Tensor& tensor) {
   const auto negative = [](int64_t n) { return n < 0; };
   return tensor.strides.size() == tensor.sizes.size() && IsModest(tensor.sizes) &&
          tensor.offset >= 0 &&
-         std::none_of(tensor.strides.begin(), tensor.strides.end(), negative) &&
+         std::ranges::none_of(tensor.strides, negative) &&
          StorageElements(tensor) <= kMaxCaseBytes / ElementSize(tensor.dtype);
 }
 

@@ -58,7 +58,7 @@ bool IsChannelsLast(Layout layout) {
 bool IsDense(Layout layout) {
   if (IsEmpty(layout.sizes)) return true;
   Order order = RowMajorOrder(layout.sizes.size());
-  std::sort(order.begin(), order.end(),
+  std::ranges::sort(order,
             [&](int a, int b) { return layout.strides[a] < layout.strides[b]; });
   return IsPackedIn(layout, order);
 }
@@ -100,7 +100,7 @@ Order VotedOrder(DimsView shape, absl::Span<const Layout> inputs) {
 
 }  // namespace
 
-bool IsEmpty(DimsView sizes) { return std::find(sizes.begin(), sizes.end(), 0) != sizes.end(); }
+bool IsEmpty(DimsView sizes) { return std::ranges::find(sizes, 0) != sizes.end(); }
 
 bool BroadcastInto(DimsView sizes, Dims& shape) {
   if (shape.empty()) {
@@ -122,7 +122,7 @@ Dims StridesOfCopy(Layout layout) {
 }
 
 Dims StridesOfResult(DimsView shape, absl::Span<const Layout> inputs) {
-  const auto all = [&](auto holds) { return std::all_of(inputs.begin(), inputs.end(), holds); };
+  const auto all = [&](auto holds) { return std::ranges::all_of(inputs, holds); };
   const Order row_major = RowMajorOrder(shape.size());
   if (all([&](Layout input) { return input.sizes == shape; })) {
     if (all(IsRowMajor)) return Pack(shape, row_major, 1);

@@ -37,7 +37,7 @@ constexpr auto kJoins = [] {
       const DtypeSet above_a = UpperBounds(a);
       const DtypeSet above_b = UpperBounds(b);
       grid[static_cast<size_t>(a)][static_cast<size_t>(b)] =
-          *std::find_if(kStandardDtypes.begin(), kStandardDtypes.end(),
+          *std::ranges::find_if(kStandardDtypes,
                         [&](Dtype c) { return above_a.Contains(c) && above_b.Contains(c); });
     }
   }

@@ -15,7 +15,7 @@ constexpr std::array kDtypes = {Dtype::kI32, Dtype::kF32, Dtype::kF64};  // As i
 template <>
 struct metagate::TensorAdapter<mini::Spec> {
   static mini::Spec Make(const Tensor& tensor) {
-    const auto* dtype = std::find(kDtypes.begin(), kDtypes.end(), tensor.dtype);
+    const auto* dtype = std::ranges::find(kDtypes, tensor.dtype);
     if (dtype == kDtypes.end()) throw std::invalid_argument("mini has no such type");
     return {static_cast<mini::Type>(dtype - kDtypes.begin()),
             {tensor.sizes.begin(), tensor.sizes.end()},

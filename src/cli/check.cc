@@ -37,7 +37,7 @@ absl::StatusOr<std::vector<Metric>> ChooseMetrics(const std::vector<std::string>
   std::vector<Metric> metrics;
   for (const std::string& request : requests) {
     const auto [name, label] = NameAndLabel(request);
-    const auto found = std::find(known.begin(), known.end(), absl::AsciiStrToLower(name));
+    const auto found = std::ranges::find(known, absl::AsciiStrToLower(name));
     if (found == known.end()) return absl::InvalidArgumentError(UnknownName("metric", name, known));
     metrics.push_back(builtin[found - known.begin()]);
     if (!label.empty()) metrics.back().label = label;
@@ -138,7 +138,7 @@ absl::Status Check::Prepare(const Case* only) {
   }
   const auto open_sides = [this]() -> absl::StatusOr<bool> {
     METAGATE_ASSIGN_OR_RETURN(chosen_, subjects_.OpenSides());
-    return std::any_of(chosen_.real.begin(), chosen_.real.end(), [](const Side* side) {
+    return std::ranges::any_of(chosen_.real, [](const Side* side) {
       return !side->info().device.empty() && side->info().device != CpuDevice();
     });
   };

@@ -10,6 +10,7 @@
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate::cli {
@@ -84,7 +85,7 @@ absl::Status OpFinder::CheckCallee(Symbol spelled) {
 absl::Status OpFinder::CheckDtype(Dtype dtype) const {
   if (IsStandard(dtype) || open_) return absl::OkStatus();
   std::vector<std::string> known = subject_.OtherDtypes();
-  if (std::find(known.begin(), known.end(), Name(dtype)) != known.end()) return absl::OkStatus();
+  if (Contains(known, Name(dtype))) return absl::OkStatus();
   for (const Dtype standard : kStandardDtypes) known.emplace_back(Name(standard));
   return absl::InvalidArgumentError(UnknownName("dtype", Name(dtype), known));
 }

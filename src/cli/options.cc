@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "metagate/cli/torch/python.h"
 #include "metagate/core/status.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate::cli {
@@ -49,7 +50,7 @@ absl::Status SplitNames(absl::string_view flag, std::vector<std::string>& values
   }
   values.clear();
   for (std::string& name : names) {
-    if (std::find(values.begin(), values.end(), name) == values.end())
+    if (!Contains(values, name))
       values.push_back(std::move(name));
   }
   return absl::OkStatus();

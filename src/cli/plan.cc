@@ -18,7 +18,7 @@ constexpr int kOpInfoBudget = 100;
 
 bool OnlyRecordings(const Options& options) {
   const auto recorded = [](const std::vector<std::string>& sides) {
-    return !sides.empty() && std::all_of(sides.begin(), sides.end(), [](const std::string& side) {
+    return !sides.empty() && std::ranges::all_of(sides, [](const std::string& side) {
       return absl::StartsWith(side, "recorded:");
     });
   };
@@ -50,9 +50,9 @@ absl::StatusOr<std::shared_ptr<CaseFile>> LoadAndCollect(const std::vector<std::
 }
 
 absl::Status CheckNames(const CaseFile& file, const NamesInFile& names, OpFinder& finder) {
-  const bool known = std::all_of(names.dtypes.begin(), names.dtypes.end(),
+  const bool known = std::ranges::all_of(names.dtypes,
                                  [&](Dtype dtype) { return finder.CheckDtype(dtype).ok(); }) &&
-                     std::all_of(names.callees.begin(), names.callees.end(),
+                     std::ranges::all_of(names.callees,
                                  [&](Symbol op) { return finder.CheckCallee(op).ok(); });
   if (known && names.all_recorded) return absl::OkStatus();
   return file.Validate(
@@ -102,7 +102,7 @@ class Planner {
     }
     // --op chooses among a file's ops. Where it names none of the examples' ops, it adds to them.
     const bool chooses =
-        std::any_of(named.begin(), named.end(),
+        std::ranges::any_of(named,
                     [&](const Op& op) { return in_file_.contains(op.name.view()); }) ||
         (!options_.cases.empty() && !options_.ops.empty());
     if (plan_.file != nullptr && !chooses) Add(OpsOfFileMatching("*"));
@@ -211,7 +211,7 @@ class Planner {
     if (options_.opinfo) return nullptr;
     return [all_ufuncs = all_ufuncs_, globs = options_.ops, ops = in_file_,
             &subject = subject_](absl::string_view pattern) {
-      if (std::any_of(globs.begin(), globs.end(),
+      if (std::ranges::any_of(globs,
                       [&](const std::string& glob) { return GlobMatches(glob, pattern); }))
         return true;
       if (!HasNamespace(pattern))
@@ -219,7 +219,7 @@ class Planner {
       // An op that has left a library whose examples are all being checked.
       const absl::string_view library = pattern.substr(0, pattern.find("::") + 2);
       const bool checked =
-          globs.empty() && std::any_of(ops.begin(), ops.end(), [&](const std::string& op) {
+          globs.empty() && std::ranges::any_of(ops, [&](const std::string& op) {
             return absl::StartsWith(op, library);
           });
       return checked && subject.FindOps(pattern).value_or(std::vector<Op>(1)).empty();

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/io/dump_layout.h"
 
 namespace metagate::cli {
@@ -12,7 +13,7 @@ namespace {
 
 bool IsDefaultSide(const Subject& subject, const std::string& name, bool predicts) {
   const std::vector<SideName> sides = subject.Sides();
-  return std::any_of(sides.begin(), sides.end(), [&](const SideName& side) {
+  return std::ranges::any_of(sides, [&](const SideName& side) {
     // Naming a GPU makes the line fail where there is none, instead of passing on the CPU.
     return side.by_default && side.predicts == predicts && (predicts || side.device == CpuDevice()) &&
            name == absl::StrCat(subject.name(), ":", side.name);
@@ -26,10 +27,10 @@ std::vector<std::string> NeededValueDirs(const std::string& example,
   const absl::StatusOr<Case> call = ParseCase(example);
   if (!call.ok()) return needed;
   ForEachTensor(*call, [&](const Tensor& tensor) {
-    const auto dir = std::find_if(dirs.begin(), dirs.end(), [&](const std::string& folder) {
+    const auto dir = std::ranges::find_if(dirs, [&](const std::string& folder) {
       return !FindValues(tensor.values, {folder}).empty();
     });
-    if (dir != dirs.end() && std::find(needed.begin(), needed.end(), *dir) == needed.end())
+    if (dir != dirs.end() && !Contains(needed, *dir))
       needed.push_back(*dir);
   });
   return needed;
@@ -58,7 +59,7 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
     // OpInfo's values go when the run ends, so the line collects them again.
     std::string entries;
     for (const SourceResult& source : opinfo->sources) {
-      if (std::find(source.ops.begin(), source.ops.end(), finding.op) != source.ops.end())
+      if (Contains(source.ops, finding.op))
         absl::StrAppend(&entries, entries.empty() ? "" : ",", source.name);
     }
     line = absl::StrCat("metagate check ", subject.name(), " --opinfo");

@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/sides/recording/recording.h"
 
 namespace metagate::cli {
@@ -150,7 +151,7 @@ absl::Status Subjects::AddSides(bool predicts, ChosenSides& chosen) {
     const absl::StatusOr<Side*> side = OpenSide(name);
     if (absl::IsInvalidArgument(side.status())) return side.status();
     if (side.ok()) {
-      if (std::find(sides.begin(), sides.end(), *side) == sides.end()) sides.push_back(*side);
+      if (!Contains(sides, *side)) sides.push_back(*side);
       continue;
     }
     const std::string reason(side.status().message());

@@ -7,72 +7,15 @@
 #include <optional>
 
 #include "absl/strings/match.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 
 namespace metagate::conditions {
 namespace {
 
-using Operands = absl::Span<const Value* const>;
-
 const Value& NoneValue() {
   static const Value* const kNone = new Value();
   return *kNone;
-}
-
-// Python scalars count as the dtypes that PyTorch wraps them in.
-Dtype DtypeOfOperand(const Value& value) {
-  if (const auto* tensor = value.As<Tensor>()) return tensor->dtype;
-  if (value.As<bool>() != nullptr) return Dtype::kBool;
-  if (value.As<int64_t>() != nullptr) return Dtype::kI64;
-  return value.As<double>() != nullptr ? Dtype::kF32 : Dtype::kC64;
-}
-
-Dtype ComplexWithParts(Dtype part) {
-  if (part == Dtype::kF16) return Dtype::kC32;
-  return part == Dtype::kF64 ? Dtype::kC128 : Dtype::kC64;
-}
-
-Dtype Join(Dtype a, Dtype b) {
-  if (a > b) std::swap(a, b);
-  if (a == Dtype::kU8 && b == Dtype::kI8) return Dtype::kI16;
-  if (a == Dtype::kF16 && b == Dtype::kBF16) return Dtype::kF32;
-  if (CategoryOf(a) == Category::kFloating && CategoryOf(b) == Category::kComplex) {
-    return std::max(ComplexWithParts(a), b);
-  }
-  return b;
-}
-
-// With `by_priority`, a 0-dim tensor counts only if it is of a higher category than the ranked
-// ones, and a Python scalar likewise below both.
-std::optional<Dtype> Promote(Operands operands, bool by_priority) {
-  Category highest = Category::kBool;
-  for (const Value* operand : operands) {
-    highest = std::max(highest, CategoryByName(DtypeOfOperand(*operand)));
-  }
-  std::optional<Dtype> levels[3];
-  for (const Value* operand : operands) {
-    const Dtype dtype = DtypeOfOperand(*operand);
-    if (!IsStandard(dtype)) {
-      // It gives way to a higher category and wins over a lower one, but mixes with none of its
-      // own.
-      if (CategoryByName(dtype) < highest) continue;
-      const bool alone = std::ranges::all_of(operands, [&](const Value* other) {
-        const Dtype own = DtypeOfOperand(*other);
-        return IsScalar(*other) || own == dtype || CategoryByName(own) < highest;
-      });
-      return alone ? std::optional(dtype) : std::nullopt;
-    }
-    const auto* tensor = operand->As<Tensor>();
-    auto& level = levels[tensor == nullptr ? 2 : (by_priority && tensor->rank() == 0 ? 1 : 0)];
-    level = Join(level.value_or(dtype), dtype);
-  }
-  std::optional<Dtype> common;
-  for (const std::optional<Dtype>& level : levels) {
-    if (!level || (common && CategoryOf(*level) <= CategoryOf(*common))) continue;
-    common =
-        common && CategoryOf(*common) == Category::kFloating ? ComplexWithParts(*common) : *level;
-  }
-  return common;
 }
 
 std::optional<Dims> BroadcastShape(Operands operands) {
@@ -114,8 +57,8 @@ void AddShapeTraits(const Dims& sizes, Facts& facts) {
   facts.sizes = sizes;
   facts.Set(Trait::kTensor);
   facts.Set(sizes.empty() ? Trait::kZeroDim : Trait::kRanked);
-  facts.Set(Trait::kEmpty, std::ranges::count(sizes, 0) > 0);
-  facts.Set(Trait::kSizeOneDimension, std::ranges::count(sizes, 1) > 0);
+  facts.Set(Trait::kEmpty, Contains(sizes, 0));
+  facts.Set(Trait::kSizeOneDimension, Contains(sizes, 1));
 }
 
 void AddLayoutTraits(const Tensor& tensor, Facts& facts) {
@@ -175,7 +118,7 @@ Facts Together(Operands operands) {
     facts.Set(Trait::kDifferInOrder, tensor != first && OrdersDiffer(*first, *tensor));
   }
   facts.Set(Trait::kBroadcast, BroadcastShape(operands).has_value());
-  facts.Set(Trait::kPromoteByPriority, Promote(operands, true) != Promote(operands, false));
+  facts.Set(Trait::kPromoteByPriority, CommonDtype(operands, true) != CommonDtype(operands, false));
   return facts;
 }
 
@@ -219,14 +162,6 @@ bool OrdersDiffer(const Tensor& a, const Tensor& b) {
   return false;
 }
 
-Category CategoryByName(Dtype dtype) {
-  if (IsStandard(dtype)) return CategoryOf(dtype);
-  const absl::string_view name = Name(dtype);
-  if (absl::StartsWith(name, "int") || absl::StartsWith(name, "uint")) return Category::kInteger;
-  if (absl::StrContains(name, "complex")) return Category::kComplex;
-  return absl::StrContains(name, "float") ? Category::kFloating : Category::kOther;
-}
-
 Facts NumberFacts(double number) {
   Facts facts;
   if (std::isnan(number)) return facts;
@@ -249,17 +184,19 @@ CaseFacts::CaseFacts(const Op& op, const Case& call) : call_(call) {
   for (const Entry& argument : arguments_) {
     if (argument.operand) AppendOperands(*argument.value, operands_);
   }
-  common_dtype_ = Promote(operands_, true);
+  common_dtype_ = CommonDtype(operands_, true);
   broadcast_shape_ = BroadcastShape(operands_);
 }
 
 void CaseFacts::BindToSchema(const Schema& schema) {
+  absl::InlinedVector<const Value*, 8> given(schema.parameters.size());
+  for (int i = 0; i < call_.args.size(); ++i) {
+    const int index = FindParameter(schema.parameters, call_.args[i], i);
+    if (index >= 0) given[index] = &call_.args[i].value;
+  }
   int position = 0;
   for (const Parameter& parameter : schema.parameters) {
-    const bool positional =
-        position < static_cast<int>(call_.args.size()) && call_.args[position].keyword.empty();
-    const Value* value =
-        positional ? &call_.args[position].value : FindKeyword(call_, parameter.name);
+    const Value* value = given[position];
     const bool out = parameter.keyword_only && parameter.mutated;
     has_out_ = has_out_ || (out && value != nullptr);
     if (parameter.mutated && target_ == nullptr) target_ = value;

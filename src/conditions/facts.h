@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "metagate/conditions/promotion.h"
 #include "metagate/core/op.h"
 
 // All that a condition can see of a case. Written and learned conditions are both evaluated on
@@ -104,9 +105,6 @@ Facts NumberFacts(double number);
 Facts LayoutOf(const Tensor& tensor);
 
 bool OrdersDiffer(const Tensor& a, const Tensor& b);
-
-// CategoryOf, but it also tells by the name that uint16 is an integer and float8_e5m2 floating.
-Category CategoryByName(Dtype dtype);
 
 // An argument, by its name or, if that is empty, by its position.
 struct ArgumentName {

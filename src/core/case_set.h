@@ -30,7 +30,15 @@ class CaseSet {
   bool Contains(size_t index) const { return (Word(index / 64) >> (index % 64) & 1) != 0; }
 
   int64_t Count() const { return CountCommon(*this); }
-  bool empty() const { return Count() == 0; }
+  bool empty() const { return IsIn(CaseSet()); }
+  const std::vector<uint64_t>& words() const { return words_; }
+
+  bool IsIn(const CaseSet& other) const {
+    for (size_t i = 0; i < words_.size(); ++i) {
+      if ((words_[i] & ~other.Word(i)) != 0) return false;
+    }
+    return true;
+  }
 
   std::vector<size_t> Members() const {
     std::vector<size_t> members;
@@ -55,7 +63,9 @@ class CaseSet {
   // The size of the intersection.
   int64_t CountCommon(const CaseSet& other) const {
     int64_t count = 0;
-    for (size_t i = 0; i < words_.size(); ++i) count += std::popcount(words_[i] & other.Word(i));
+    for (size_t i = 0; i < words_.size(); ++i) {
+      if (words_[i] != 0) count += std::popcount(words_[i] & other.Word(i));
+    }
     return count;
   }
 
@@ -72,18 +82,9 @@ class CaseSet {
     for (size_t i = 0; i < other.words_.size(); ++i) words_[i] |= other.words_[i];
     return *this;
   }
-  friend CaseSet operator&(CaseSet a, const CaseSet& b) {
-    a &= b;
-    return a;
-  }
-  friend CaseSet operator-(CaseSet a, const CaseSet& b) {
-    a -= b;
-    return a;
-  }
-  friend CaseSet operator|(CaseSet a, const CaseSet& b) {
-    a |= b;
-    return a;
-  }
+  friend CaseSet operator&(CaseSet a, const CaseSet& b) { return std::move(a &= b); }
+  friend CaseSet operator-(CaseSet a, const CaseSet& b) { return std::move(a -= b); }
+  friend CaseSet operator|(CaseSet a, const CaseSet& b) { return std::move(a |= b); }
 
  private:
   uint64_t Word(size_t i) const { return i < words_.size() ? words_[i] : 0; }

@@ -6,6 +6,7 @@
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -95,7 +96,7 @@ std::string UfuncMisfit(const Op& op, const Case& call) {
   if (op.ufunc->alpha) known.emplace_back("alpha");
   if (op.ufunc->rounding_modes) known.emplace_back("rounding_mode");
   for (const auto& [keyword, value] : call.args) {
-    if (!keyword.empty() && std::ranges::count(known, keyword.view()) == 0) {
+    if (!keyword.empty() && !Contains(known, keyword.view())) {
       return UnknownName("keyword", keyword.view(), known);
     }
   }

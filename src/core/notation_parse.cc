@@ -9,6 +9,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/notation_scanner.h"
 #include "metagate/core/status_names.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -100,7 +101,7 @@ class NotationParser {
     const std::string name = NormalName(spelled);
     if (name == "none") return None{};
     if (name == "true" || name == "false") return name == "true";
-    if (std::ranges::count(kBareWords, name) > 0) return Word{Symbol(name)};
+    if (Contains(kBareWords, name)) return Word{Symbol(name)};
     // In an outcome, a bare unknown name is far more likely a mistyped status than a dtype.
     if (!StartsAsName(name) || NotationScanner(name).Number() ||
         (in_outcome_ && in_.Peek() != '[')) {

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/side.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -119,7 +120,7 @@ absl::Status CheckSideNames(const Expectation& entry, const std::string& subject
       name = absl::StripPrefix(name, "!");
       std::string problem;
       const absl::string_view prefix = name.substr(0, name.find(':'));
-      const bool prefixed = prefix != name && std::ranges::count(known, prefix) == 0;  // "cuda:1"
+      const bool prefixed = prefix != name && !Contains(known, prefix);  // "cuda:1"
       if (prefixed && prefix != subject) {
         const std::string* closest = ClosestName(prefix, prefixes);
         if (closest != nullptr && *closest != prefix)
@@ -127,8 +128,8 @@ absl::Status CheckSideNames(const Expectation& entry, const std::string& subject
       } else {
         if (prefixed) name.remove_prefix(prefix.size() + 1);
         const std::string bare(name.substr(0, name.find_first_of(":@")));
-        if (std::ranges::count(known, bare) == 0 &&
-            std::ranges::count(kWellKnownSides, bare) == 0 &&
+        if (!Contains(known, bare) &&
+            !Contains(kWellKnownSides, bare) &&
             (prefixed || ClosestName(bare, known)) && !exists(bare))
           problem = UnknownName("side", bare, known);
       }
@@ -139,8 +140,8 @@ absl::Status CheckSideNames(const Expectation& entry, const std::string& subject
 }
 
 bool Covers(const Expectation& entry, const Op& op, const Case& call) {
-  return (entry.cases.empty() || std::ranges::find(entry.cases, call) != entry.cases.end()) &&
-         std::ranges::count(entry.passing, call) == 0 && entry.when.Holds(op, call);
+  return (entry.cases.empty() || Contains(entry.cases, call)) &&
+         !Contains(entry.passing, call) && entry.when.Holds(op, call);
 }
 
 }  // namespace metagate

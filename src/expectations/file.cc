@@ -20,6 +20,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/io/file.h"
 
 namespace metagate {
@@ -152,7 +153,7 @@ class ExpectationReader {
   absl::Status ReadSides(const toml::node& node, absl::string_view key,
                          std::vector<std::string>& sides) const {
     METAGATE_ASSIGN_OR_RETURN(sides, Names(node, key));
-    if (std::ranges::count(sides, "*") > 0) {
+    if (Contains(sides, "*")) {
       std::erase_if(sides, [](const std::string& side) { return side[0] != '!'; });
     }
     std::ranges::stable_partition(sides, [](const std::string& side) { return side[0] != '!'; });
@@ -251,10 +252,10 @@ class ExpectationReader {
     for (const absl::string_view key : ExpectationKeys()) keys.emplace_back(key);
     for (const auto& [key, node] : table) {
       const std::string name(key.str());
-      if (std::ranges::count(keys, name) == 0) {
+      if (!Contains(keys, name)) {
         return Error(node, UnknownName("key", name, keys));
       }
-      if (skip && std::ranges::count(kNotOfSkips, name) > 0) {
+      if (skip && Contains(kNotOfSkips, name)) {
         return Error(node, absl::StrCat("a skip takes no ", name, ", since its cases do not run"));
       }
     }

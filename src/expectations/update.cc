@@ -20,6 +20,7 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/io/file.h"
+#include "metagate/core/contains.h"
 #include "metagate/io/file_lock.h"
 
 // An entry stands for every combination of its ops, meta sides and real sides. An edit cuts one
@@ -82,7 +83,7 @@ bool SameSuites(const Expectation& a, const Expectation& b) {
 // Whether `entry`, which is like `wanted`, says what that does about the edit's op and sides.
 bool StatesForEdit(const Expectation& entry, const Expectation& wanted,
                    const ExpectationEdit& edit) {
-  return (NamesOp(entry, edit.op) || std::ranges::count(entry.ops, edit.op) > 0) &&
+  return (NamesOp(entry, edit.op) || Contains(entry.ops, edit.op)) &&
          (edit.meta.empty() || NamesSides(entry, edit.meta, edit.real)) &&
          PinsOfOp(entry, edit.op) == PinsOfOp(wanted, edit.op) && SameSuites(entry, wanted);
 }
@@ -162,7 +163,7 @@ bool AbsorbEntry(Expectation& into, const Expectation& other, NameList Expectati
   if (!SameSuites(into, other) || !AddNames(into.*list, other.*list, ops)) return false;
   into.pins.insert(other.pins.begin(), other.pins.end());
   for (const std::string& suite : other.suites) {
-    if (std::ranges::count(into.suites, suite) == 0) into.suites.push_back(suite);
+    if (!Contains(into.suites, suite)) into.suites.push_back(suite);
   }
   return true;
 }
@@ -300,7 +301,7 @@ void KeepNameOrder(const Expectation& before, Expectation& after) {
     const NameList& old = before.*list;
     for (std::string& name : after.*list) {
       const std::string bare = name.substr(name.find(':') + 1);
-      if (list != &Expectation::ops && name[0] != '!' && std::ranges::count(old, bare) > 0) {
+      if (list != &Expectation::ops && name[0] != '!' && Contains(old, bare)) {
         name = bare;
       }
     }

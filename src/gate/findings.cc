@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -13,6 +12,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {
@@ -63,7 +63,7 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const OpR
 std::string StrideSignature(const Difference& example) {
   bool expanded = false;
   ForEachTensor(example.call, [&](const Tensor& tensor) {
-    expanded |= absl::c_linear_search(tensor.strides, 0);
+    expanded |= Contains(tensor.strides, 0);
   });
   std::string signature = expanded ? " expanded" : "";
   for (const Outcome* outcome : {&example.real, &example.predicted}) {

@@ -45,7 +45,7 @@ std::vector<GridCell> Grid::Cells() const {
   const auto key = [](Dtype dtype) {
     return std::pair(std::min(static_cast<size_t>(dtype), kStandardDtypes.size()), Name(dtype));
   };
-  std::sort(cells.begin(), cells.end(), [&](const GridCell& a, const GridCell& b) {
+  std::ranges::sort(cells, [&](const GridCell& a, const GridCell& b) {
     return std::pair(key(a.lhs), key(a.rhs)) < std::pair(key(b.lhs), key(b.rhs));
   });
   return cells;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -82,7 +83,7 @@ class PairJudge {
   enum Sight : uint8_t { kLittle, kTheirLike, kAll };
   Sight SightOf(const Expectation& entry) const {
     if (lookup_.CoverOf(entry).CountCommon(sets_.unrecorded) > 0) return kLittle;
-    if (std::ranges::count(entry.suites, kAnyRun) > 0) return kAll;
+    if (Contains(entry.suites, kAnyRun)) return kAll;
     if (entry.suites.empty() && !context_.options().covers_default) return kLittle;
     Sight sight = kAll;
     size_t named = 0;
@@ -91,7 +92,7 @@ class PairJudge {
         // Other examples may lead to what a skip is for, and it is dangerous to remove.
         if (part.origin != Part::kVariation || !(part.reduced || entry.skip)) continue;
       } else {
-        if (part.origin == Part::kRandom || std::ranges::count(entry.suites, part.name) == 0)
+        if (part.origin == Part::kRandom || !Contains(entry.suites, part.name))
           continue;
         named += std::ranges::count(entry.suites, part.name);
         if (part.origin == Part::kFixed) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "metagate/expectations/cover_table.h"
+#include "metagate/core/contains.h"
 #include "metagate/expectations/symptom.h"
 
 namespace metagate {
@@ -10,7 +11,7 @@ namespace metagate {
 std::vector<Side*> DistinctSides(const RunOptions& options) {
   std::vector<Side*> sides = options.meta;
   for (Side* side : options.real) {
-    if (std::find(sides.begin(), sides.end(), side) == sides.end()) sides.push_back(side);
+    if (!Contains(sides, side)) sides.push_back(side);
   }
   return sides;
 }

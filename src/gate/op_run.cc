@@ -16,7 +16,7 @@ constexpr size_t kMostSeen = 2048;
 // stays in the cache.
 size_t BatchSizeFor(const SidePairs& sides) {
   const auto isolated = [](const SidePairs::Answers& said) { return said.side->info().isolated; };
-  return std::any_of(sides.answers().begin(), sides.answers().end(), isolated) ? 1024 : 256;
+  return std::ranges::any_of(sides.answers(), isolated) ? 1024 : 256;
 }
 
 // Those of the kinds that only warn for a case of this origin, unless --fail-on names them.
@@ -234,7 +234,7 @@ CaseSet PairRun::Passing(Kind kind) const {
 }
 
 bool PairRun::AnyDiffer() const {
-  return std::any_of(differing.begin(), differing.end(),
+  return std::ranges::any_of(differing,
                      [](const CaseSet& set) { return !set.empty(); });
 }
 

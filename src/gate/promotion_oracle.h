@@ -1,7 +1,6 @@
 #ifndef METAGATE_GATE_PROMOTION_ORACLE_H_
 #define METAGATE_GATE_PROMOTION_ORACLE_H_
 
-#include <optional>
 #include <string>
 
 #include "metagate/core/op.h"
@@ -10,10 +9,6 @@
 // The third witness. A meta function and its kernel can be wrong together, so both are held to the
 // rule that the op declares, by code that neither of them uses.
 namespace metagate {
-
-// The dtype that two operands, tensors or Python scalars, are promoted to. Nothing if the rule is
-// silent: for two scalars, for dtypes outside the standard 13, and for bf16 made complex.
-std::optional<Dtype> CommonDtype(const Value& lhs, const Value& rhs);
 
 // Whether the outcome's dtype breaks the op's rule, or its target cannot hold what the rule gives.
 bool BreaksPromotion(const Ufunc& ufunc, const Case& call, const Outcome& outcome);

@@ -11,6 +11,7 @@
 #include "metagate/gate/findings.h"
 #include "metagate/gate/update/revision.h"
 #include "metagate/core/status.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -100,7 +101,7 @@ void JudgeVanishedOps(const RunOptions& options, const SidePairs& sides, Result&
     for (const std::string& pattern : entry.ops) {
       const auto matches = [&](const Op& op) { return GlobMatches(pattern, op.name.view()); };
       if (absl::StartsWith(pattern, "!") ||
-          std::any_of(options.ops.begin(), options.ops.end(), matches) ||
+          std::ranges::any_of(options.ops, matches) ||
           !options.would_select(pattern))
         continue;
       for (size_t pair = 0; pair < sides.pairs().size(); ++pair) {
@@ -133,7 +134,7 @@ void DescribeSides(const RunOptions& options, const SidePairs& sides,
     SideResult& described = result.sides.emplace_back(SideResult{
         .name = info.name,
         .label = label != options.side_labels.end() ? label->second : "",
-        .predicts = std::find(options.meta.begin(), options.meta.end(), side) != options.meta.end(),
+        .predicts = Contains(options.meta, side),
         .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
         .version = info.version,
         .hardware = info.hardware,
@@ -173,9 +174,9 @@ absl::StatusOr<Result> RunGate(const RunOptions& options) {
   for (CheckedOp& op : checked) {
     result.counts += op.result.counts;
     result.ops.push_back(std::move(op.result));
-    std::move(op.findings.begin(), op.findings.end(), std::back_inserter(result.findings));
+    std::ranges::move(op.findings, std::back_inserter(result.findings));
     if (options.edits != nullptr)
-      std::move(op.edits.begin(), op.edits.end(), std::back_inserter(*options.edits));
+      std::ranges::move(op.edits, std::back_inserter(*options.edits));
   }
   JudgeVanishedOps(options, sides, result);
   SortFindings(result.findings);

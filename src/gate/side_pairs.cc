@@ -54,7 +54,7 @@ absl::Status SidePairs::Ask(int index, Batch batch) {
     const auto wants = [&](const Pair& pair) {
       return (pair.meta == index || pair.real == index) && pair.judged[i];
     };
-    if (std::any_of(pairs_.begin(), pairs_.end(), wants)) wanted.push_back(i);
+    if (std::ranges::any_of(pairs_, wants)) wanted.push_back(i);
   }
   said.outcomes.resize(count);
   batch.target = said.target;

@@ -39,7 +39,7 @@ absl::Status ReadComment(absl::string_view comment, int64_t number, HeaderVisito
   const std::string key =
       absl::AsciiStrToLower(absl::StripAsciiWhitespace(comment.substr(0, colon)));
   const absl::string_view value = absl::StripAsciiWhitespace(comment.substr(colon + 1));
-  if (key.empty() || std::any_of(key.begin(), key.end(), absl::ascii_isspace)) {
+  if (key.empty() || std::ranges::any_of(key, absl::ascii_isspace)) {
     return absl::OkStatus();
   }
   return key == kFormatKey ? CheckFormatVersion(value) : on_header(key, value, number);

@@ -7,7 +7,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -107,14 +106,14 @@ std::string FoldKey(const Finding& f, Detail detail) {
 // The findings by condition, the most common first.
 std::vector<std::pair<std::string, Findings>> Conditions(const Findings& findings) {
   auto groups = GroupBy(findings, &Finding::when);
-  absl::c_stable_sort(
+  std::ranges::stable_sort(
       groups, [](const auto& a, const auto& b) { return a.second.size() > b.second.size(); });
   return groups;
 }
 
 const Finding* Typical(const Findings& findings) {
   const auto conditions = Conditions(findings);
-  return *absl::c_min_element(conditions[0].second, [](const Finding* a, const Finding* b) {
+  return *std::ranges::min_element(conditions[0].second, [](const Finding* a, const Finding* b) {
     return std::pair(a->example.empty(), a->example.size()) <
            std::pair(b->example.empty(), b->example.size());
   });
@@ -253,7 +252,7 @@ std::vector<Block> FoldFindings(absl::Span<const Finding> findings, Detail detai
   for (auto& [key, group] : GroupBy(all, [&](const Finding& f) { return FoldKey(f, detail); })) {
     blocks.push_back({group, Typical(group), Distinct(group, &Finding::op)});
   }
-  absl::c_stable_sort(blocks, [](const Block& a, const Block& b) {
+  std::ranges::stable_sort(blocks, [](const Block& a, const Block& b) {
     return std::pair(Urgency(a.typical->status), a.typical->kind) <
            std::pair(Urgency(b.typical->status), b.typical->kind);
   });

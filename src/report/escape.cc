@@ -1,8 +1,8 @@
 #include "metagate/report/escape.h"
 
+#include <algorithm>
 #include <array>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -72,7 +72,7 @@ std::string Shortened(absl::string_view text, size_t limit) {
 }
 
 size_t Width(absl::string_view text) {
-  return text.size() - absl::c_count_if(text, IsContinuation);
+  return text.size() - std::ranges::count_if(text, IsContinuation);
 }
 
 std::string Markup(absl::string_view text) {

@@ -6,12 +6,12 @@
 #include <set>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/report/escape.h"
 
 namespace metagate::report {
@@ -129,13 +129,13 @@ std::string DimensionOrder(const Tensor& tensor) {
   std::vector<int> dims(tensor.rank());
   std::iota(dims.begin(), dims.end(), 0);
   std::erase_if(dims, [&](int d) { return tensor.sizes[d] == 1; });
-  absl::c_stable_sort(dims, [&](int a, int b) { return tensor.strides[a] > tensor.strides[b]; });
+  std::ranges::stable_sort(dims, [&](int a, int b) { return tensor.strides[a] > tensor.strides[b]; });
   return dims.size() < 2 ? "" : "dimensions, outermost first: " + absl::StrJoin(dims, " › ");
 }
 
 std::string LayoutFigure(absl::string_view who, const Tensor& tensor, const Tensor& other) {
-  const bool drawable = Elements(tensor) > 0 && !absl::c_linear_search(tensor.strides, kUnknown) &&
-                        !absl::c_linear_search(other.strides, kUnknown);
+  const bool drawable = Elements(tensor) > 0 && !Contains(tensor.strides, kUnknown) &&
+                        !Contains(other.strides, kUnknown);
   const std::string strides = absl::StrJoin(tensor.strides, ",", [](std::string* out, int64_t s) {
     *out += s == kUnknown ? "?" : absl::StrCat(s);
   });

@@ -1,11 +1,11 @@
 #include "metagate/report/merge.h"
 
+#include <algorithm>
 #include <iterator>
 #include <map>
 #include <set>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -154,16 +154,16 @@ void MergeFindings(std::vector<Shard>& shards, Result& whole) {
 }
 
 void MergeOps(std::vector<Shard>& shards, Result& whole) {
-  for (Shard& shard : shards) absl::c_move(shard.result.ops, std::back_inserter(whole.ops));
+  for (Shard& shard : shards) std::ranges::move(shard.result.ops, std::back_inserter(whole.ops));
   std::map<std::string, size_t> rank;
   for (const std::string& op : whole.selection.ops) rank.try_emplace(op, rank.size());
-  absl::c_stable_sort(
+  std::ranges::stable_sort(
       whole.ops, [&](const OpResult& a, const OpResult& b) { return rank[a.op] < rank[b.op]; });
 }
 
 void MergeSources(const std::vector<Shard>& shards, Result& whole) {
   whole.sources = shards[0].result.sources;
-  if (absl::c_all_of(shards, [&](const Shard& s) { return s.result.sources == whole.sources; }))
+  if (std::ranges::all_of(shards, [&](const Shard& s) { return s.result.sources == whole.sources; }))
     return;
   std::map<std::string, SourceResult> by_name;
   for (const Shard& shard : shards) {
@@ -195,14 +195,14 @@ void NoteMissingShards(const std::vector<Shard>& shards, Result& whole) {
 
 absl::StatusOr<Result> MergeShards(std::vector<Shard> shards) {
   if (shards.empty()) return absl::InvalidArgumentError("no report to merge");
-  absl::c_stable_sort(shards, [](const Shard& a, const Shard& b) {
+  std::ranges::stable_sort(shards, [](const Shard& a, const Shard& b) {
     return a.result.selection.shard < b.result.selection.shard;
   });
   METAGATE_RETURN_IF_ERROR(CheckNumbers(shards));
   Result whole;
   NoteMissingShards(shards, whole);
   for (const Shard& shard : shards) AddNew(shard.result.incomplete, whole.incomplete);
-  if (absl::c_all_of(shards, StoppedEarly)) {
+  if (std::ranges::all_of(shards, StoppedEarly)) {
     shards.resize(1);
   } else {
     std::erase_if(shards, StoppedEarly);

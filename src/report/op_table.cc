@@ -1,9 +1,9 @@
 #include "metagate/report/op_table.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -19,7 +19,7 @@ std::string ColumnTitle(const MetricColumn& column, const Result& result) {
   std::string title = column.label.empty() ? column.name : column.label;
   if (column.side.empty()) return title;
   const auto side =
-      absl::c_find_if(result.sides, [&](const SideResult& s) { return s.name == column.side; });
+      std::ranges::find_if(result.sides, [&](const SideResult& s) { return s.name == column.side; });
   const bool labelled = side != result.sides.end() && !side->label.empty();
   return absl::StrCat(title, " (", labelled ? side->label : column.side, ")");
 }

@@ -1,10 +1,10 @@
 #include "metagate/report/summary.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -23,7 +23,7 @@ std::string Tally(int64_t count, const char* one, const char* many) {
 }
 
 int64_t CountOf(const Result& result, FindingStatus status) {
-  return absl::c_count_if(result.findings, [&](const Finding& f) { return f.status == status; });
+  return std::ranges::count_if(result.findings, [&](const Finding& f) { return f.status == status; });
 }
 
 std::string SelectionText(const Result& result) {
@@ -173,7 +173,7 @@ std::vector<Line> ReachLines(const Result& result, Detail detail) {
   if (detail == Detail::kBrief && ops.size() > kBriefReachOps) {
     lines.push_back({"reach", absl::StrCat(valid(total), " in ", Counted(ops.size(), "op"),
                                            "; --verbose lists all, and these reach least:")});
-    absl::c_stable_sort(ops, [](auto* a, auto* b) { return ValidShare(a) < ValidShare(b); });
+    std::ranges::stable_sort(ops, [](auto* a, auto* b) { return ValidShare(a) < ValidShare(b); });
     ops.resize(10);
   }
   for (const OpResult* op : ops) {
@@ -200,11 +200,11 @@ std::vector<Line> SourceLines(const Result& result) {
   for (const SourceResult& source : result.sources) {
     const auto is_here = [&](const std::string& op) { return compared.contains(op); };
     const auto is_compared = [&](const std::string& op) { return is_here(op) && compared[op]; };
-    if (source.reason.empty() && absl::c_any_of(source.ops, is_compared)) {
+    if (source.reason.empty() && std::ranges::any_of(source.ops, is_compared)) {
       ++reached;
     } else if (!source.reason.empty()) {
       unreached[source.reason].push_back(source.name);
-    } else if (result.selection.shards == 1 || absl::c_all_of(source.ops, is_here)) {
+    } else if (result.selection.shards == 1 || std::ranges::all_of(source.ops, is_here)) {
       unreached["no case was answered by both a meta and a real side"].push_back(source.name);
     } else {
       continue;  // Another shard may have compared it.

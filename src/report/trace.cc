@@ -6,7 +6,6 @@
 #include <tuple>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "metagate/report/escape.h"
@@ -27,7 +26,7 @@ std::string TraceJson(absl::Span<const Profiler::Span> spans) {
   std::vector<const Profiler::Span*> sorted;
   sorted.reserve(spans.size());
   for (const Profiler::Span& span : spans) sorted.push_back(&span);
-  absl::c_stable_sort(sorted, [](const auto* a, const auto* b) {
+  std::ranges::stable_sort(sorted, [](const auto* a, const auto* b) {
     return std::tie(a->start_ns, b->end_ns) < std::tie(b->start_ns, a->end_ns);  // Parents first.
   });
   std::string out = "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [";
@@ -69,7 +68,7 @@ std::string SlowestOps(absl::Span<const Profiler::Span> spans, int count) {
   }
   if (ns_of_op.empty()) return "";
   std::vector<std::pair<std::string, int64_t>> ops(ns_of_op.begin(), ns_of_op.end());
-  absl::c_stable_sort(ops, [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::ranges::stable_sort(ops, [](const auto& a, const auto& b) { return a.second > b.second; });
   ops.resize(std::min<size_t>(ops.size(), count));
   std::string out = "slowest ops\n";
   for (const auto& [op, ns] : ops) {

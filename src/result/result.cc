@@ -39,7 +39,7 @@ Counts& Counts::operator+=(const Counts& other) {
 
 void SortFindings(std::vector<Finding>& findings) {
   // The cases are swapped between the two, so that the larger finding comes first.
-  std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
+  std::ranges::stable_sort(findings, [](const Finding& a, const Finding& b) {
     return std::tie(a.op, a.kind, a.meta, a.real, a.status, b.cases, a.example, a.location) <
            std::tie(b.op, b.kind, b.meta, b.real, b.status, a.cases, b.example, b.location);
   });
@@ -62,7 +62,7 @@ std::vector<std::string> WhyUnchecked(const Result& result) {
 
 Verdict VerdictOf(const Result& result) {
   if (!WhyUnchecked(result).empty()) return Verdict::kUnchecked;
-  const bool red = std::any_of(result.findings.begin(), result.findings.end(),
+  const bool red = std::ranges::any_of(result.findings,
                                [](const Finding& finding) { return IsRed(finding.status); });
   return red ? Verdict::kRed : Verdict::kGreen;
 }

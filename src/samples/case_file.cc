@@ -11,6 +11,7 @@
 #include "metagate/core/status.h"
 #include "metagate/io/byte_source.h"
 #include "metagate/io/case_lines.h"
+#include "metagate/core/contains.h"
 #include "metagate/io/dump_layout.h"
 
 namespace metagate {
@@ -87,7 +88,7 @@ absl::Status CaseFile::Read(const std::string& path, Validator validate, Letters
   file_names_.push_back(InputName(path));
   METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, ""));
   for (const std::string& dir : ValueDirCandidates(path)) {
-    if (IsFolder(dir) && std::count(value_dirs_.begin(), value_dirs_.end(), dir) == 0) {
+    if (IsFolder(dir) && !Contains(value_dirs_, dir)) {
       value_dirs_.push_back(dir);
     }
   }

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/samples/suites/parts.h"
 
 namespace metagate {
@@ -88,7 +89,7 @@ absl::StatusOr<Sampler> SuiteSampler(absl::Span<const std::string> suites,
   std::vector<std::string> known;
   for (const SuiteInfo& suite : Suites()) known.push_back(suite.name);
   for (const std::string& suite : suites) {
-    if (std::ranges::count(known, suite) == 0) {
+    if (!Contains(known, suite)) {
       return absl::InvalidArgumentError(UnknownName("suite", suite, known));
     }
   }

@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
@@ -41,7 +40,7 @@ Part VariationsPart(std::vector<Variation> variations) {
 }
 
 bool Calls(const std::vector<BoundCall>& drafts, const Schema& schema) {
-  return absl::c_any_of(drafts,
+  return std::ranges::any_of(drafts,
                         [&](const BoundCall& draft) { return draft.signature->op == schema.name; });
 }
 
@@ -98,7 +97,7 @@ std::vector<Seed> MakeSeeds(const Op& op, const std::vector<BoundCall>& examples
                             Prober& prober, VariationSet& variations) {
   const int most = std::max(1, budget / kLeastShare);
   const int overloads =
-      absl::c_count_if(op.schemas, [&](const Schema& s) { return Calls(examples, s); });
+      std::ranges::count_if(op.schemas, [&](const Schema& s) { return Calls(examples, s); });
   std::vector<Seed> seeds;
   for (BoundCall& draft :
        ChooseSeeds(examples, std::min(most, std::max(overloads, 2 + budget / 300)))) {

@@ -82,7 +82,7 @@ bool Accepts(const Value& value) {
   } else if constexpr (kIsA<T, std::vector>) {
     const List* list = value.As<List>();
     return list != nullptr &&
-           std::all_of(list->begin(), list->end(), Accepts<typename T::value_type>);
+           std::ranges::all_of(*list, Accepts<typename T::value_type>);
   } else {
     static_assert(std::same_as<T, Value>, "this parameter type needs a metagate::TensorAdapter");
     return true;

@@ -1,11 +1,11 @@
 #include "metagate/testing/op_test.h"
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -23,7 +23,7 @@ namespace {
 using binding::ScopedEntry;
 
 std::string Identifier(std::string text) {
-  absl::c_replace_if(text, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  std::ranges::replace_if(text, [](char c) { return !absl::ascii_isalnum(c); }, '_');
   return text;
 }
 
@@ -57,7 +57,7 @@ class OpGate {
     METAGATE_ASSIGN_OR_RETURN(Result result, Run(test_.suite, entries, /*alone=*/false));
     for (const ScopedEntry& scoped : entries) {
       if (!scoped.suite.empty() && scoped.suite != test_.suite) continue;
-      if (absl::c_any_of(result.findings, [&](const Finding& f) { return IsOf(scoped, f); }))
+      if (std::ranges::any_of(result.findings, [&](const Finding& f) { return IsOf(scoped, f); }))
         continue;
       METAGATE_RETURN_IF_ERROR(ReportIfOutdated(scoped, entries, result));
     }
@@ -93,7 +93,7 @@ class OpGate {
       }
     }
     // A case that now passes says more than that nothing matched.
-    const auto best = absl::c_max_element(
+    const auto best = std::ranges::max_element(
         outdated, [](const Finding& a, const Finding& b) { return a.cases < b.cases; });
     if (best != outdated.end()) result.findings.push_back(std::move(*best));
     return absl::OkStatus();
@@ -179,7 +179,7 @@ OpTestResult RunTest(const Library& library, const OpTest& test) {
         absl::StrCat("ctest --output-on-failure -R '", test.group, ".", test.name, "$'");
   }
   const bool red =
-      absl::c_any_of(result->findings, [](const Finding& f) { return IsRed(f.status); });
+      std::ranges::any_of(result->findings, [](const Finding& f) { return IsRed(f.status); });
   if (!red && result->counts.skipped > 0 && result->counts.accepted == 0) {
     std::string reasons;
     for (const Finding& finding : result->findings) {

@@ -1,11 +1,11 @@
 #include "metagate/testing/setup.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/expectations/file.h"
@@ -13,6 +13,7 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/samples/suites.h"
+#include "metagate/core/contains.h"
 #include "metagate/testing/function_side.h"
 
 namespace metagate::binding {
@@ -24,14 +25,14 @@ absl::Status ErrorAt(absl::string_view location, absl::string_view cause) {
 
 template <typename Predicate>
 bool AnyFunction(const LibraryOp& op, Predicate holds) {
-  return absl::c_any_of(op.meta, holds) || absl::c_any_of(op.kernels, [&](const auto& side) {
-           return absl::c_any_of(side.second, holds);
+  return std::ranges::any_of(op.meta, holds) || std::ranges::any_of(op.kernels, [&](const auto& side) {
+           return std::ranges::any_of(side.second, holds);
          });
 }
 
 bool TakesKeyword(const LibraryOp& op, absl::string_view keyword) {
   return AnyFunction(op, [&](const Function& function) {
-    return absl::c_linear_search(function.form.keywords, keyword);
+    return Contains(function.form.keywords, keyword);
   });
 }
 
@@ -43,12 +44,12 @@ bool SuiteApplies(const std::string& suite, const LibraryOp& op) {
   const auto look = [&](const Case& call, absl::Span<const Symbol> /*traits*/) {
     found = found || AnyFunction(op, [&](const Function& f) { return Takes(f, call); });
   };
-  return absl::c_any_of(parts, [&](const Part& part) { return part.emit(look).ok() && found; });
+  return std::ranges::any_of(parts, [&](const Part& part) { return part.emit(look).ok() && found; });
 }
 
 absl::Status RequireKnown(absl::string_view what, const std::string& name,
                           const std::vector<std::string>& known, absl::string_view location) {
-  if (absl::c_linear_search(known, name)) return absl::OkStatus();
+  if (Contains(known, name)) return absl::OkStatus();
   return ErrorAt(location, UnknownName(what, name, known));
 }
 
@@ -76,15 +77,15 @@ absl::Status AddDecorations(const Library& library, const LibraryOp& op,
 absl::Status RequireJudged(const Library& library, const Expectation& entry) {
   const std::string prefix = FullSideName(library, "");
   const auto ours = [&](const std::string& side) { return absl::StartsWith(side, prefix); };
-  const auto all_ours = [&](const auto& sides) { return absl::c_all_of(sides, ours); };
+  const auto all_ours = [&](const auto& sides) { return std::ranges::all_of(sides, ours); };
   if (!all_ours(entry.meta) || !all_ours(entry.real) ||
       (entry.meta.empty() && entry.real.empty()) || !NamesVersion(entry, library.version)) {
     return absl::OkStatus();
   }
-  if (absl::c_none_of(library.ops, [&](const LibraryOp& op) { return NamesOp(entry, op.name); })) {
+  if (std::ranges::none_of(library.ops, [&](const LibraryOp& op) { return NamesOp(entry, op.name); })) {
     return ErrorAt(entry.location, "the entry is stale: there is no such op");
   }
-  if (!entry.meta.empty() && !absl::c_linear_search(entry.meta, FullSideName(library, "meta"))) {
+  if (!entry.meta.empty() && !Contains(entry.meta, FullSideName(library, "meta"))) {
     return ErrorAt(entry.location, absl::StrCat("the only meta side is ", prefix, "meta"));
   }
   return absl::OkStatus();

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 
 namespace metagate {

@@ -16,6 +16,7 @@
 #include "metagate/cli/expect.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/expectations/file.h"
 
 namespace metagate::cli {
@@ -93,7 +94,7 @@ std::string ReasonFor(const std::string& op, const std::vector<Conversion>& conv
   for (const auto& [entry, own, fate, why] : conversions) {
     if (own != op || fate != Conversion::kConverted) continue;
     tests.push_back(entry.test);
-    if (!entry.comment.empty() && std::ranges::count(comments, entry.comment) == 0) {
+    if (!entry.comment.empty() && !Contains(comments, entry.comment)) {
       comments.push_back(entry.comment);
     }
   }

@@ -10,6 +10,7 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/io/file.h"
+#include "metagate/core/contains.h"
 #include "metagate/report/json_outline.h"
 
 namespace metagate::cli {
@@ -75,7 +76,7 @@ class FailuresDictReader {
     }
     entry.status = absl::AsciiStrToLower(record["status"].get<std::string>());
     const std::vector<std::string> known = {"xfail", "skip", "xsuccess"};
-    if (std::ranges::count(known, entry.status) == 0) {
+    if (!Contains(known, entry.status)) {
       return Error(field + ".status", UnknownName("status", entry.status, known));
     }
     if (!record.contains("comment")) return absl::OkStatus();

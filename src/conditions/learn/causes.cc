@@ -72,11 +72,11 @@ Condition ToCondition(absl::Span<const Rule> rules, const FactTable& table) {
 }
 
 // Drops the clauses that shut out no case which the others let in, the costliest first.
-void DropIdleClauses(const RuleSearch& search, const Sparse& accepted, const Sparse& refused,
+void DropIdleClauses(const RuleSearch& search, const CaseSet& accepted, const CaseSet& refused,
                      Rule& rule) {
   const auto passing_inside = [&](const Rule& some) {
-    const Bits holds = search.Holds({some});
-    return accepted.CountIn(holds) + refused.CountIn(holds);
+    const CaseSet holds = search.Holds({some});
+    return accepted.CountCommon(holds) + refused.CountCommon(holds);
   };
   std::ranges::stable_sort(rule.literals, {}, &Literal::cost);
   for (size_t i = rule.literals.size(); i-- > 0;) {
@@ -88,18 +88,18 @@ void DropIdleClauses(const RuleSearch& search, const Sparse& accepted, const Spa
 }
 
 // The rules of each cause.
-std::vector<std::vector<Rule>> FindRules(RuleSearch& search, const Sparse& failing,
-                                         const Sparse& accepted) {
+std::vector<std::vector<Rule>> FindRules(RuleSearch& search, const CaseSet& failing,
+                                         const CaseSet& accepted) {
   std::vector<Rule> rules = search.Separate(failing, accepted);
   // A long rule for a few cases is most likely an accident of the sample, so they get a bound.
   std::vector<Rule> sound;
   for (const Rule& rule : rules) {
     if (rules.size() == 1 || rule.cost <= kPlainRuleCost ||
-        2 * failing.CountIn(search.Holds({rule})) >= rule.cost) {
+        2 * failing.CountCommon(search.Holds({rule})) >= rule.cost) {
       sound.push_back(rule);
     }
   }
-  if (const Sparse rest = failing.NotIn(search.Holds(sound)); rest.count() > 0) {
+  if (const CaseSet rest = failing - search.Holds(sound); rest.Count() > 0) {
     sound.push_back(search.Bound(Rule(), rest, accepted));
     if (rules.empty() || !sound.back().literals.empty()) rules = std::move(sound);
   }
@@ -112,24 +112,24 @@ std::vector<std::vector<Rule>> FindRules(RuleSearch& search, const Sparse& faili
 }
 
 std::vector<Cause> FindCauses(const FactTable& table, const std::vector<Literal>& literals,
-                              Sparse left, const Sparse& accepted, const Sparse& refused) {
+                              CaseSet left, const CaseSet& accepted, const CaseSet& refused) {
   RuleSearch search(table, literals, left);
   std::vector<std::vector<Rule>> groups = FindRules(search, left, accepted);
   std::vector<Cause> causes;
-  while (left.count() > 0) {
+  while (left.Count() > 0) {
     std::vector<Rule>& rules = *std::ranges::max_element(
-        groups, {}, [&](const auto& group) { return left.CountIn(search.Holds(group)); });
+        groups, {}, [&](const auto& group) { return left.CountCommon(search.Holds(group)); });
     for (Rule& rule : rules) {
-      const Bits holds = search.Holds({rule});
-      rule = search.Narrow(rule, left.In(holds), refused.In(holds));
+      const CaseSet holds = search.Holds({rule});
+      rule = search.Narrow(rule, left & holds, refused & holds);
       DropIdleClauses(search, accepted, refused, rule);
     }
-    const Bits holds = search.Holds(rules);
+    const CaseSet holds = search.Holds(rules);
     Cause& cause = causes.emplace_back();
     cause.when = ToCondition(rules, table);
-    for (const uint32_t index : left.In(holds).Members()) cause.cases.Insert(index);
-    cause.passing_inside = accepted.CountIn(holds) + refused.CountIn(holds);
-    left = left.NotIn(holds);
+    cause.cases = left & holds;
+    cause.passing_inside = accepted.CountCommon(holds) + refused.CountCommon(holds);
+    left -= holds;
   }
   return causes;
 }
@@ -150,7 +150,6 @@ struct CauseFinder::Impl {
     if (!literals) literals = table.Literals();
     return *literals;
   }
-  conditions::Sparse Sparse(const CaseSet& set) const { return {set, table.size()}; }
 };
 
 CauseFinder::CauseFinder(const Op& op) : impl_(std::make_unique<Impl>(op)) {}
@@ -164,15 +163,14 @@ void CauseFinder::Add(const Case& call) {
 std::vector<Cause> CauseFinder::Find(const CaseSet& failing, const CaseSet& passing,
                                      const CaseSet& refused) const {
   if (failing.empty()) return {};
-  return conditions::FindCauses(impl_->table, impl_->Literals(), impl_->Sparse(failing),
-                                impl_->Sparse(passing - failing - refused),
-                                impl_->Sparse((passing - failing) & refused));
+  return conditions::FindCauses(impl_->table, impl_->Literals(), failing,
+                                passing - failing - refused,
+                                (passing - failing) & refused);
 }
 
 Condition CauseFinder::Bound(const CaseSet& failing, const CaseSet& passing) const {
-  const conditions::Sparse inside = impl_->Sparse(failing);
-  const conditions::RuleSearch search(impl_->table, impl_->Literals(), inside);
-  return conditions::ToCondition({search.Bound({}, inside, impl_->Sparse(passing))}, impl_->table);
+  const conditions::RuleSearch search(impl_->table, impl_->Literals(), failing);
+  return conditions::ToCondition({search.Bound({}, failing, passing)}, impl_->table);
 }
 
 CaseSet CauseFinder::Where(const Condition& learned) const { return impl_->table.Where(learned); }

@@ -1,12 +1,12 @@
 #include "metagate/conditions/learn/fact_table.h"
 
 #include <algorithm>
-#include <bit>
 #include <iterator>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "metagate/core/contains.h"
 #include "metagate/conditions/learn/vocabulary.h"
 
 namespace metagate::conditions {
@@ -119,10 +119,10 @@ void FactTable::Add(const Case& call) {
   ++size_;
 }
 
-Bits FactTable::Evaluate(const Clause& clause) const {
+CaseSet FactTable::Evaluate(const Clause& clause) const {
   const bool operands = clause.topic.source.kind == Source::kEachOperand;
   const bool wanted = clause.topic.quantifier == Topic::kSome;
-  Bits bits((size_ + 63) / 64);
+  std::vector<uint64_t> bits((size_ + 63) / 64);
   std::vector<uint8_t> marks;
   for (const Column& column : columns_) {
     if (operands ? column.source.kind != Source::kArgument : column.source != clause.topic.source) {
@@ -132,7 +132,7 @@ Bits FactTable::Evaluate(const Clause& clause) const {
     for (const auto& [facts, number] : column.numbers) {
       marks[number] = HasMatch(clause, facts) == (operands || wanted) ? 1 : 0;
     }
-    if (std::ranges::count(marks, 1) == 0) continue;
+    if (!Contains(marks, 1)) continue;
     for (size_t start = 0; start < size_; start += 64) {
       uint64_t word = 0;
       for (size_t i = std::min(start + 64, size_); i-- > start;) {
@@ -141,11 +141,8 @@ Bits FactTable::Evaluate(const Clause& clause) const {
       bits[start / 64] |= word;
     }
   }
-  if (operands && !wanted) {
-    for (uint64_t& word : bits) word = ~word;
-    if (size_ % 64 != 0) bits.back() &= (uint64_t{1} << size_ % 64) - 1;
-  }
-  return bits;
+  const CaseSet found(std::move(bits));
+  return operands && !wanted ? CaseSet::FirstOf(size_) - found : found;
 }
 
 CaseSet FactTable::Where(const Condition& condition) const {
@@ -153,7 +150,7 @@ CaseSet FactTable::Where(const Condition& condition) const {
   CaseSet any;
   for (const std::vector<Clause>& clauses : condition.impl()->alternatives) {
     CaseSet all = CaseSet::FirstOf(size_);
-    for (const Clause& clause : clauses) all &= CaseSet(Evaluate(clause));
+    for (const Clause& clause : clauses) all &= Evaluate(clause);
     any |= all;
   }
   return any;
@@ -180,13 +177,12 @@ std::vector<Literal> FactTable::Literals() const {
 
   std::ranges::stable_sort(proposed, {}, &Literal::cost);
   std::vector<Literal> literals;
-  absl::flat_hash_map<Bits, size_t> known;
+  absl::flat_hash_map<std::vector<uint64_t>, size_t> known;
   for (Literal& literal : proposed) {
     literal.holds = Evaluate(literal.clause);
-    size_t count = 0;
-    for (const uint64_t word : literal.holds) count += std::popcount(word);
+    const int64_t count = literal.holds.Count();
     if (count == 0 || count == size_) continue;
-    const auto [same, is_new] = known.try_emplace(literal.holds, literals.size());
+    const auto [same, is_new] = known.try_emplace(literal.holds.words(), literals.size());
     if (is_new) {
       literals.push_back(std::move(literal));
     } else if (literal.broad) {
@@ -196,13 +192,13 @@ std::vector<Literal> FactTable::Literals() const {
   return literals;
 }
 
-std::vector<Literal> FactTable::Listings(absl::Span<const uint32_t> cases) const {
+std::vector<Literal> FactTable::Listings(absl::Span<const size_t> cases) const {
   std::vector<Literal> literals;
   for (const Column& column : columns_) {
     const std::vector<const Facts*> values = InOrder(column.numbers);
     std::vector<bool> taken(values.size() + 1);
     std::vector<const Facts*> chosen;
-    for (const uint32_t index : cases) {
+    for (const size_t index : cases) {
       const uint32_t number = column.cases[index];
       if (number != 0 && !taken[number]) chosen.push_back(values[number - 1]);
       taken[number] = true;

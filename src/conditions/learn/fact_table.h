@@ -13,16 +13,13 @@
 // The clauses from which causes are made, and the cases for which each holds.
 namespace metagate::conditions {
 
-// A bit for each case of a FactTable.
-using Bits = std::vector<uint64_t>;
-
 struct Literal {
   Clause clause;
   // How much it asks of a reader and how likely it is to fit by chance; a plain one costs 10.
   int cost = 0;
   // Whether it is general enough to bound cases that nothing separates.
   bool broad = false;
-  Bits holds;
+  CaseSet holds;
 };
 
 // The sources, besides its arguments, that a learned condition of the op may be about.
@@ -45,9 +42,9 @@ class FactTable {
 
   // For each argument, a clause that lists the types or values that it has in these cases.
   // `holds` is left empty.
-  std::vector<Literal> Listings(absl::Span<const uint32_t> cases) const;
+  std::vector<Literal> Listings(absl::Span<const size_t> cases) const;
 
-  Bits Evaluate(const Clause& clause) const;
+  CaseSet Evaluate(const Clause& clause) const;
   CaseSet Where(const Condition& condition) const;
 
   // Clauses read best in the order of this number.

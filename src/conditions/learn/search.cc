@@ -25,8 +25,8 @@ constexpr double kSymmetryBits = 12;
 // A rule in the making, and the cases that it still holds for.
 struct Candidate {
   Rule rule;
-  Sparse failing;
-  Sparse passing;
+  CaseSet failing;
+  CaseSet passing;
 };
 
 // One more clause for a candidate. A higher score is better.
@@ -43,8 +43,8 @@ std::vector<Candidate> BestCandidates(std::vector<Step>& steps) {
     // An equal score is nearly always the same clauses in another order.
     if (i > 0 && steps[i].score == steps[i - 1].score) continue;
     const auto& [score, candidate, literal] = steps[i];
-    candidates.push_back({candidate->rule.With(literal), candidate->failing.In(literal->holds),
-                      candidate->passing.In(literal->holds)});
+    candidates.push_back({candidate->rule.With(literal), candidate->failing & literal->holds,
+                      candidate->passing & literal->holds});
   }
   return candidates;
 }
@@ -59,41 +59,39 @@ double BitsToTellApart(int64_t failing, int64_t passing) {
 }  // namespace
 
 RuleSearch::RuleSearch(const FactTable& table, const std::vector<Literal>& literals,
-                       const Sparse& failing)
+                       const CaseSet& failing)
     : table_(table) {
   for (const Literal& literal : literals) {
-    if (failing.CountIn(literal.holds) > 0) literals_.push_back(&literal);
+    if (failing.CountCommon(literal.holds) > 0) literals_.push_back(&literal);
   }
 }
 
-Bits RuleSearch::Holds(absl::Span<const Rule> rules) const {
-  Bits any((table_.size() + 63) / 64);
+CaseSet RuleSearch::Holds(absl::Span<const Rule> rules) const {
+  CaseSet any;
   for (const Rule& rule : rules) {
-    for (size_t i = 0; i < any.size(); ++i) {
-      uint64_t all = ~uint64_t{0};
-      for (const Literal* literal : rule.literals) all &= literal->holds[i];
-      any[i] |= all;
-    }
+    CaseSet all = CaseSet::FirstOf(table_.size());
+    for (const Literal* literal : rule.literals) all &= literal->holds;
+    any |= all;
   }
   return any;
 }
 
-std::vector<Rule> RuleSearch::Separate(const Sparse& failing, const Sparse& passing) {
+std::vector<Rule> RuleSearch::Separate(const CaseSet& failing, const CaseSet& passing) {
   std::vector<Rule> rules;
-  for (Sparse left = failing; left.count() > 0; left = left.NotIn(Holds({rules.back()}))) {
+  for (CaseSet left = failing; left.Count() > 0; left -= Holds({rules.back()})) {
     std::optional<Rule> rule = Cheapest(left, passing, kMaxRuleCost);
     if (!rule) rule = Widest(left, passing);
     if (!rule) return {};
     // The first rules are the widest, so a narrow one means that there will be too many.
     const auto rules_left = static_cast<int64_t>(2 * kMaxRules - rules.size());
-    if (left.CountIn(Holds({*rule})) * rules_left < left.count()) return {};
+    if (left.CountCommon(Holds({*rule})) * rules_left < left.Count()) return {};
     rules.push_back(*std::move(rule));
   }
-  for (bool changed = rules.size() > 1; changed;) {
-    changed = false;
-    for (size_t j = 0; j < rules.size() && !changed; ++j) {
-      for (size_t i = j + 1; i-- > 0 && !changed;) changed = Replace(rules, i, j, failing, passing);
-    }
+  // Later rules may have made an earlier one needless.
+  for (size_t i = rules.size(); i-- > 0;) {
+    std::vector<Rule> others = rules;
+    others.erase(others.begin() + i);
+    if (failing.IsIn(Holds(others))) rules = std::move(others);
   }
   int cost = 0;
   for (const Rule& rule : rules) cost += rule.cost;
@@ -101,12 +99,12 @@ std::vector<Rule> RuleSearch::Separate(const Sparse& failing, const Sparse& pass
   return rules;
 }
 
-Rule RuleSearch::Narrow(Rule rule, const Sparse& failing, const Sparse& passing) {
-  if (failing.count() == 0 || passing.count() == 0) return rule;
+Rule RuleSearch::Narrow(Rule rule, const CaseSet& failing, const CaseSet& passing) {
+  if (failing.Count() == 0 || passing.Count() == 0) return rule;
   // A rule that is often wrong is worth any cure.
-  const bool misleads = passing.count() >= std::min(failing.count(), 8 + failing.count() / 8);
+  const bool misleads = passing.Count() >= std::min(failing.Count(), 8 + failing.Count() / 8);
   const double affordable =
-      misleads ? kMaxRuleCost : BitsToTellApart(failing.count(), passing.count()) / kBitsPerCost;
+      misleads ? kMaxRuleCost : BitsToTellApart(failing.Count(), passing.Count()) / kBitsPerCost;
   const std::optional<Rule> exact = Cheapest(
       failing, passing, static_cast<int>(std::min<double>(affordable, kMaxRuleCost - rule.cost)));
   if (!exact) return Bound(std::move(rule), failing, passing);
@@ -114,17 +112,17 @@ Rule RuleSearch::Narrow(Rule rule, const Sparse& failing, const Sparse& passing)
   return rule;
 }
 
-Rule RuleSearch::Bound(Rule rule, const Sparse& failing, const Sparse& passing) const {
-  Sparse inside = passing;
+Rule RuleSearch::Bound(Rule rule, const CaseSet& failing, const CaseSet& passing) const {
+  CaseSet inside = passing;
   while (rule.literals.size() < kMaxBoundClauses) {
     const Literal* best = nullptr;
     double best_worth = 0;
     for (const Literal* literal : literals_) {
       if (!literal->broad || !failing.IsIn(literal->holds)) continue;
-      const int64_t left = inside.CountIn(literal->holds);
-      if (left >= inside.count() - inside.count() / 10) continue;
+      const int64_t left = inside.CountCommon(literal->holds);
+      if (left >= inside.Count() - inside.Count() / 10) continue;
       const double bits =
-          BitsToTellApart(failing.count(), inside.count()) - BitsToTellApart(failing.count(), left);
+          BitsToTellApart(failing.Count(), inside.Count()) - BitsToTellApart(failing.Count(), left);
       // Any first clause says more than none.
       if (!rule.literals.empty() && bits < kBitsPerCost * literal->cost) continue;
       const bool symmetric = literal->clause.topic.source.kind == Source::kEachOperand;
@@ -136,12 +134,12 @@ Rule RuleSearch::Bound(Rule rule, const Sparse& failing, const Sparse& passing) 
     }
     if (best == nullptr) break;
     rule = rule.With(best);
-    inside = inside.In(best->holds);
+    inside &= best->holds;
   }
   return rule;
 }
 
-std::vector<const Literal*> RuleSearch::LiteralsFor(const Sparse& failing) {
+std::vector<const Literal*> RuleSearch::LiteralsFor(const CaseSet& failing) {
   std::vector<const Literal*> literals = literals_;
   for (Literal& listing : table_.Listings(failing.Members())) {
     auto known = std::ranges::find(listings_, listing.clause, &Literal::clause);
@@ -153,28 +151,29 @@ std::vector<const Literal*> RuleSearch::LiteralsFor(const Sparse& failing) {
 }
 
 // The cheapest rule that holds for all of `failing` and none of `passing`.
-std::optional<Rule> RuleSearch::Cheapest(const Sparse& failing, const Sparse& passing,
+std::optional<Rule> RuleSearch::Cheapest(const CaseSet& failing, const CaseSet& passing,
                                          int max_cost) {
-  if (passing.count() == 0) return Rule();
+  if (passing.Count() == 0) return Rule();
   std::vector<const Literal*> literals = LiteralsFor(failing);
   std::erase_if(literals, [&](const Literal* literal) { return !failing.IsIn(literal->holds); });
-  Sparse inseparable = passing;
-  for (const Literal* literal : literals) inseparable = inseparable.In(literal->holds);
-  if (inseparable.count() > 0) return std::nullopt;
+  CaseSet inseparable = passing;
+  for (const Literal* literal : literals) inseparable &= literal->holds;
+  if (inseparable.Count() > 0) return std::nullopt;
 
   std::optional<Rule> best;
   std::vector<Candidate> candidates = {{Rule(), failing, passing}};
   for (size_t depth = 0; depth < kMaxClauses; ++depth) {
     std::vector<Step> steps;
     for (const Candidate& candidate : candidates) {
+      const int64_t before = candidate.passing.Count();
       for (const Literal* literal : literals) {
         const int cost = candidate.rule.cost + literal->cost;
         if (cost > max_cost) continue;
-        const int64_t left = candidate.passing.CountIn(literal->holds);
+        const int64_t left = candidate.passing.CountCommon(literal->holds);
         if (left == 0) {
           best = candidate.rule.With(literal);
           max_cost = cost - 1;
-        } else if (left < candidate.passing.count()) {
+        } else if (left < before) {
           steps.push_back({-cost - 4 * std::log2(left), &candidate, literal});
         }
       }
@@ -185,9 +184,9 @@ std::optional<Rule> RuleSearch::Cheapest(const Sparse& failing, const Sparse& pa
 }
 
 // A rule that holds for much of `failing`. Candidates grow by the information that a clause gains.
-std::optional<Rule> RuleSearch::Widest(const Sparse& failing, const Sparse& passing) {
+std::optional<Rule> RuleSearch::Widest(const CaseSet& failing, const CaseSet& passing) {
   const auto purity = [](double in, double out) { return std::log2(in / (in + out)); };
-  const double base = purity(failing.count(), passing.count());
+  const double base = purity(failing.Count(), passing.Count());
   const std::vector<const Literal*> literals = LiteralsFor(failing);
   std::optional<Rule> best;
   double best_weight = 0;
@@ -195,17 +194,18 @@ std::optional<Rule> RuleSearch::Widest(const Sparse& failing, const Sparse& pass
   for (size_t depth = 0; depth < kMaxClauses; ++depth) {
     std::vector<Step> steps;
     for (const Candidate& candidate : candidates) {
+      const int64_t before = candidate.passing.Count();
       for (const Literal* literal : literals) {
         const int cost = candidate.rule.cost + literal->cost;
         if (cost > kMaxRuleCost) continue;
-        const int64_t in = candidate.failing.CountIn(literal->holds);
+        const int64_t in = candidate.failing.CountCommon(literal->holds);
         const double weight = static_cast<double>(in) / cost;
         if (weight <= best_weight) continue;
-        const int64_t out = candidate.passing.CountIn(literal->holds);
+        const int64_t out = candidate.passing.CountCommon(literal->holds);
         if (out == 0) {
           best = candidate.rule.With(literal);
           best_weight = weight;
-        } else if (out < candidate.passing.count()) {
+        } else if (out < before) {
           steps.push_back({in * (purity(in, out) - base) / std::sqrt(cost), &candidate, literal});
         }
       }
@@ -213,24 +213,7 @@ std::optional<Rule> RuleSearch::Widest(const Sparse& failing, const Sparse& pass
     candidates = BestCandidates(steps);
   }
   if (!best) return std::nullopt;
-  return Cheapest(failing.In(Holds({*best})), passing, best->cost - 1).value_or(*best);
-}
-
-// Replaces rules i and j, or rule i alone if they are one, with a cheaper rule or with none.
-bool RuleSearch::Replace(std::vector<Rule>& rules, size_t i, size_t j, const Sparse& failing,
-                         const Sparse& passing) {
-  std::vector<Rule> others = rules;
-  others.erase(others.begin() + j);
-  if (i != j) others.erase(others.begin() + i);
-  const Sparse left = failing.NotIn(Holds(others));
-  if (left.count() > 0) {
-    const int max_cost = rules[i].cost + (i == j ? -1 : rules[j].cost);
-    std::optional<Rule> rule = Cheapest(left, passing, std::min(kMaxRuleCost, max_cost));
-    if (!rule) return false;
-    others.push_back(*std::move(rule));
-  }
-  rules = std::move(others);
-  return true;
+  return Cheapest(failing & Holds({*best}), passing, best->cost - 1).value_or(*best);
 }
 
 }  // namespace metagate::conditions

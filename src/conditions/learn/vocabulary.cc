@@ -1,9 +1,8 @@
 #include "metagate/conditions/learn/vocabulary.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,68 +10,45 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
+#include "metagate/core/contains.h"
 
 namespace metagate::conditions {
 namespace {
 
 using Values = absl::Span<const Facts* const>;
 
-constexpr int kNever = 0;
+// What a clause costs: how much it asks of a reader, and how likely it is to fit by chance.
+constexpr int kPlain = 10;
+constexpr int kDetailed = 14;
+constexpr int kNumeric = 17;
+constexpr int kStep = 2;  // More for a negation, a further option, or a less direct wording.
+
 constexpr size_t kMaxValuesTried = 24;
 constexpr size_t kMaxValueBytes = 40;
 constexpr size_t kMaxListed = 6;
 
-struct TraitCost {
-  Trait trait;
-  int cost;
-  int opposite_cost;
-  bool broad = false;
-};
+using enum Trait;
 
-// Row-major is not broad: it ignores the stride of a size-1 dimension, which a result can depend
-// on.
-constexpr TraitCost kTraitCosts[] = {
-    {Trait::kInplace, 9, 11, true},
-    {Trait::kHasOut, 9, 11, true},
-    {Trait::kGiven, 10, kNever, true},
-    {Trait::kNone, 10, kNever, true},
-    {Trait::kPythonScalar, 10, kNever, true},
-    {Trait::kTensor, 11, kNever},
-    {Trait::kZeroDim, 7, 13},
-    {Trait::kRanked, 8, kNever},
-    {Trait::kEmpty, 11, 13},
-    {Trait::kRowMajor, 13, 10},
-    {Trait::kPermuted, 11, 14},
-    {Trait::kChannelsLast, 11, 15},
-    {Trait::kExpanded, 11, 14},
-    {Trait::kGapped, 11, 14},
-    {Trait::kOverlapping, 12, 15},
-    {Trait::kDense, 14, 12},
-    {Trait::kOffset, 11, 15},
-    {Trait::kSizeOneDimension, 14, 17},
-    {Trait::kDefaultStrides, 16, 14, true},
-    {Trait::kDeviceMark, 11, 15, true},
-    {Trait::kSharedStorage, 11, 15, true},
-    {Trait::kHasCommonDtype, 16, 14},
-    {Trait::kHoldsCommonDtype, 15, 13, true},
-    {Trait::kHasBroadcastShape, 17, 16},
-    {Trait::kDifferInDtype, 11, 14, true},
-    {Trait::kDifferInCategory, 14, 15},
-    {Trait::kDifferInRank, 15, 16},
-    {Trait::kDifferInShape, 13, 15},
-    {Trait::kDifferInOrder, 12, 16},
-    {Trait::kDifferInStrides, 16, 17},
-    {Trait::kBroadcast, 12, 10},
-    {Trait::kPromoteByPriority, 15, 18},
-    {Trait::kMultipleOfOther, 20, 19},
-    {Trait::kAboveOther, 20, 21},
-    {Trait::kBelowOther, 20, 21},
-    {Trait::kEqualToOther, 20, 19},
-};
+// These merge into the next clause's words, as in "a 0-dim f16".
+constexpr Trait kAdjectives[] = {kZeroDim, kRanked};
+constexpr Trait kPlainTraits[] = {
+    kInplace, kHasOut, kGiven, kNone, kPythonScalar, kTensor, kEmpty, kRowMajor, kPermuted, kChannelsLast,
+    kExpanded, kGapped, kOverlapping, kDense, kOffset, kDeviceMark, kSharedStorage, kDifferInDtype, kBroadcast};
+constexpr Trait kDetailedTraits[] = {
+    kSizeOneDimension, kDefaultStrides, kHasCommonDtype, kHoldsCommonDtype, kHasBroadcastShape, kDifferInCategory,
+    kDifferInRank, kDifferInShape, kDifferInOrder, kDifferInStrides, kPromoteByPriority};
+constexpr Trait kRelations[] = {kMultipleOfOther, kAboveOther, kBelowOther, kEqualToOther};
 
-constexpr Trait kCategories[] = {Trait::kBool, Trait::kInteger, Trait::kFloating, Trait::kComplex};
-constexpr Trait kPythonTypes[] = {Trait::kPythonBool, Trait::kPythonInt, Trait::kPythonFloat,
-                                  Trait::kPythonComplex};
+// These are usual, so it is their opposite that marks a fault.
+constexpr Trait kUsual[] = {kRowMajor, kDense, kDefaultStrides, kHasCommonDtype, kHoldsCommonDtype,
+                            kHasBroadcastShape, kBroadcast, kMultipleOfOther, kEqualToOther};
+// Row-major is not among them: it ignores the stride of a size-1 dimension, which a result can depend on.
+constexpr Trait kBroad[] = {kInplace, kHasOut, kGiven, kNone, kPythonScalar, kDefaultStrides, kDeviceMark,
+                            kSharedStorage, kHoldsCommonDtype, kDifferInDtype};
+
+constexpr Trait kCategories[] = {kBool, kInteger, kFloating, kComplex};
+constexpr Trait kPythonTypes[] = {kPythonBool, kPythonInt, kPythonFloat,
+                                  kPythonComplex};
 
 Clause AnyOf(const Topic& topic, absl::Span<const Test> tests, bool negated = false) {
   Clause clause{.topic = topic, .negated = negated};
@@ -88,7 +64,7 @@ bool AnyHas(Values values, Trait trait) {
 std::vector<Dtype> DtypesOf(Values values) {
   std::vector<Dtype> dtypes;
   for (const Facts* value : values) {
-    if (value->dtype && std::ranges::count(dtypes, *value->dtype) == 0) {
+    if (value->dtype && !Contains(dtypes, *value->dtype)) {
       dtypes.push_back(*value->dtype);
     }
   }
@@ -98,202 +74,141 @@ std::vector<Dtype> DtypesOf(Values values) {
   return dtypes;
 }
 
-// A test of equality for each of the values that has a short spelling.
-std::vector<Test> EqualitiesOf(Values values) {
-  absl::btree_map<std::pair<double, std::string>, bool> is_number;
-  for (const Facts* value : values) {
-    if (!value->text.empty() && value->text.size() <= kMaxValueBytes) {
-      is_number[{value->number, value->text}] = value->Has(Trait::kNumber);
-    }
-  }
-  std::vector<Test> tests;
-  for (const auto& [value, number] : is_number) {
-    tests.push_back({.kind = Test::kEquals,
-                     .number = number ? std::optional(value.first) : std::nullopt,
-                     .text = value.second});
-  }
-  return tests;
-}
-
 class Proposer {
  public:
-  explicit Proposer(bool ufunc) : ufunc_(ufunc) {}
-
-  void ProposeAll(const Source& source, Values values) {
-    const Topic whole{.source = source};
-    const int extra = ExtraCost(source.kind);
-    ProposeForValues(whole, values, extra);
-    if (AnyHas(values, Trait::kTensor)) ProposeForShapes(source, values, extra);
-    if (AnyHas(values, Trait::kList)) ProposeForLists(source, values);
+  Proposer(const Source& source, bool ufunc) : source_(source), ufunc_(ufunc) {
+    // Of two ways to say one thing, the one that names the argument is the clearer. A ufunc's target
+    // is the exception: it gives one wording to ops with and without an in-place form.
+    if (source.kind == Source::kTarget) extra_ = ufunc ? -1 : 1;
+    if (source.kind == Source::kEachOperand) extra_ = 1;
+    if (source.kind == Source::kPair || source.kind > Source::kOperands) extra_ = kStep;
   }
 
-  std::vector<Literal> Take() { return std::move(literals_); }
+  std::vector<Literal> Propose(Values values) && {
+    ProposeForValues({source_}, values, 0);
+    ProposeForShapes(values);
+    absl::btree_set<int64_t> lengths;
+    std::vector<const Facts*> elements;
+    for (const Facts* value : values) {
+      if (value->Has(kList)) lengths.insert(std::ssize(value->elements));
+      for (const Facts& element : value->elements) elements.push_back(&element);
+    }
+    ProposeForNumbers({source_, Topic::kLength}, lengths, kDetailed);
+    ProposeForValues({source_, Topic::kEachElement}, elements, kStep);
+    for (const int index : {0, 1}) ProposeForValues({source_, Topic::kElement, index}, elements, 2 * kStep);
+    return std::move(literals_);
+  }
 
  private:
-  // Of two ways to say one thing, the one that names the argument is the clearer. A ufunc's target
-  // is the exception: it gives one wording to ops with and without an in-place form.
-  int ExtraCost(Source::Kind kind) const {
-    if (kind == Source::kTarget) return ufunc_ ? -1 : 1;
-    if (kind == Source::kEachOperand) return 1;
-    return kind == Source::kArgument || kind == Source::kCall || kind == Source::kOperands ? 0 : 2;
-  }
-
   // The clause and its opposite, which for "an operand is" is "no operand is".
-  void Add(const Topic& topic, absl::Span<const Test> tests, int cost, int opposite_cost, int extra,
-           bool broad = false) {
-    const auto add = [&](Topic::Quantifier quantifier, bool negated, int own) {
-      if (own == kNever) return;
-      literals_.push_back({AnyOf(topic, tests, negated), own + extra, broad});
+  void Add(const Topic& topic, absl::Span<const Test> tests, int cost, bool broad = false, bool usual = false) {
+    const auto add = [&](Topic::Quantifier quantifier, bool negated, int steps) {
+      literals_.push_back({AnyOf(topic, tests, negated), cost + extra_ + steps * kStep, broad});
       literals_.back().clause.topic.quantifier = quantifier;
     };
-    add(Topic::kSome, false, cost);
     const bool several = topic.source.kind == Source::kEachOperand ||
                          topic.part == Topic::kEachElement || topic.part == Topic::kEachSize;
-    // Where the opposite is the plainer, as "not row-major" is, it is the one to find in a member.
-    const bool inverse = opposite_cost != kNever && opposite_cost < cost;
-    add(Topic::kSome, true, several && !inverse ? cost + 10 : opposite_cost);
+    add(Topic::kSome, false, usual ? 1 : 0);
+    add(Topic::kSome, true, usual ? 0 : several ? 5 : 2);
     if (!several) return;
-    add(Topic::kNo, false, inverse ? cost + 4 : std::max(opposite_cost, cost + 2));
-    add(Topic::kEvery, false, cost + 3);
+    add(Topic::kNo, false, usual ? 3 : 1);
+    add(Topic::kEvery, false, 2);
   }
 
   void ProposeForValues(const Topic& topic, Values values, int extra) {
-    for (const TraitCost& row : kTraitCosts) {
-      if (!AnyHas(values, row.trait)) continue;
-      Add(topic, {TraitTest(row.trait)}, row.cost, row.opposite_cost, extra, row.broad);
-    }
-    ProposeTypes(topic, values, extra);
+    if (values.empty()) return;
+    const auto add_traits = [&](absl::Span<const Trait> traits, int cost) {
+      for (const Trait trait : traits) {
+        if (!AnyHas(values, trait)) continue;
+        Add(topic, {TraitTest(trait)}, cost + extra, Contains(kBroad, trait),
+            Contains(kUsual, trait));
+      }
+    };
+    add_traits(kAdjectives, kPlain - kStep);
+    add_traits(kPlainTraits, kPlain);
+    add_traits(kDetailedTraits, kDetailed);
+    add_traits(kRelations, kNumeric);
+    add_traits(kPythonTypes, kPlain + 1);
+    ProposeTypes(topic, values, kPlain + extra);
     // A ufunc's scalar operands stand for their types.
-    if (AnyHas(values, Trait::kOperand) && (ufunc_ || topic.source.kind == Source::kEachOperand)) {
-      return;
-    }
-    std::vector<Test> equalities = EqualitiesOf(values);
-    equalities.resize(std::min(equalities.size(), kMaxValuesTried));
-    const bool numeric = AnyHas(values, Trait::kNumber);
+    if (AnyHas(values, kOperand) && (ufunc_ || source_.kind == Source::kEachOperand)) return;
+
     absl::btree_set<int64_t> integers;
-    for (const Test& test : equalities) {
-      const int cost = numeric ? 14 : (test.text[0] == '[' ? 20 : 9);
-      Add(topic, {test}, cost, cost + 3, extra, cost < 10);
-      if (test.number && std::abs(*test.number) < 1e15) {
-        integers.insert(static_cast<int64_t>(*test.number));
+    absl::btree_map<std::string, const Facts*> others;
+    for (const Facts* value : values) {
+      if (value->Has(kPythonInt) && std::abs(value->number) < 1e15) {
+        integers.insert(static_cast<int64_t>(value->number));
+      } else if (!value->text.empty() && value->text.size() <= kMaxValueBytes && others.size() < kMaxValuesTried) {
+        others[value->text] = value;
       }
     }
-    if (!numeric) return;
-    Add(topic, {TraitTest(Trait::kNegative)}, 10, 12, extra, true);
-    Add(topic, {TraitTest(Trait::kPositive)}, 12, 13, extra, true);
-    ProposeBounds(topic, integers, extra + 15);
-    ProposeMultiples(topic, integers, extra + 16);
+    for (const auto& [text, value] : others) {
+      const bool mode = !value->Has(kNumber) && !value->Has(kList);  // A flag, a string or a word.
+      Add(topic, {{.kind = Test::kEquals, .number = value->Has(kNumber) ? std::optional(value->number) : std::nullopt, .text = text}},
+          extra + (mode ? kPlain - 1 : kNumeric), mode);
+    }
+    if (!AnyHas(values, kNumber)) return;
+    for (const Trait sign : {kNegative, kPositive}) Add(topic, {TraitTest(sign)}, kPlain + extra, true);
+    ProposeForNumbers(topic, integers, kDetailed + extra);
   }
 
-  void ProposeTypes(const Topic& topic, Values values, int extra) {
+  void ProposeTypes(const Topic& topic, Values values, int cost) {
     const std::vector<Dtype> dtypes = DtypesOf(values);
+    if (dtypes.empty()) return;
     for (size_t i = 0; i < std::size(kCategories); ++i) {
       const Test category = TraitTest(kCategories[i]);
-      const Test python = TraitTest(kPythonTypes[i]);
-      if (!dtypes.empty()) {
-        Add(topic, {category}, 10, 12, extra, true);
-        if (i > 0) Add(topic, {TraitTest(kCategories[i - 1]), category}, 11, 15, extra, true);
-      }
-      if (!AnyHas(values, kPythonTypes[i])) continue;
-      Add(topic, {python}, 11, 14, extra);
-      if (!dtypes.empty()) Add(topic, {category, python}, 13, 16, extra);
+      Add(topic, {category}, cost, true);
+      if (i > 0) Add(topic, {TraitTest(kCategories[i - 1]), category}, cost + 1, true);
+      Add(topic, {category, TraitTest(kPythonTypes[i])}, cost + 2 * kStep);
     }
-    if (dtypes.empty()) return;
-    Add(topic, {DtypeTest(Dtype::kF16), DtypeTest(Dtype::kBF16)}, 12, 16, extra);
-    Add(topic, {DtypeTest(Dtype::kF32), DtypeTest(Dtype::kF64)}, 14, 16, extra);
-    for (const Dtype dtype : dtypes) Add(topic, {DtypeTest(dtype)}, 12, 15, extra);
+    for (const Dtype dtype : dtypes) Add(topic, {DtypeTest(dtype)}, cost + kStep);
+    Add(topic, {DtypeTest(Dtype::kF16), DtypeTest(Dtype::kBF16)}, cost + kStep);
   }
 
-  void ProposeBounds(const Topic& topic, const absl::btree_set<int64_t>& numbers, int cost) {
+  // A number is never one of a list, as in "k is 2 or 7": that says only which values were tried.
+  void ProposeForNumbers(const Topic& topic, const absl::btree_set<int64_t>& numbers, int cost) {
     size_t tried = 0;
-    for (const int64_t number : numbers) {
-      // Past the first few, only the sizes of blocks make likely bounds.
-      const bool round = number > 0 && (number & (number - 1)) == 0;
-      if (++tried > kMaxValuesTried && !round) continue;
-      const int own = cost + (round || number < 8 ? 0 : 2);
-      literals_.push_back({AnyOf(topic, {NumberTest(Test::kAbove, number)}), own});
+    for (auto at = numbers.begin(); at != numbers.end(); ++at) {
+      // Past the first few, only the sizes of blocks are likely to matter.
+      if (++tried > kMaxValuesTried && !std::has_single_bit<uint64_t>(*at)) continue;
+      Add(topic, {NumberTest(Test::kEquals, *at)}, cost + (*at > 1 ? 1 : 0));
+      const auto next = std::next(at);
+      if (next == numbers.end()) break;
       // Either bound takes in the numbers between two that were tried.
-      const auto next = numbers.upper_bound(number);
-      const bool gap = next != numbers.end() && *next > number + 1;
-      literals_.push_back({AnyOf(topic, {gap ? NumberTest(Test::kBelow, *next)
-                                             : NumberTest(Test::kAtMost, number)}),
-                           own + 1});
+      for (const Test& bound : {NumberTest(Test::kAbove, *at), *next > *at + 1 ? NumberTest(Test::kBelow, *next) : NumberTest(Test::kAtMost, *at)})
+        literals_.push_back({AnyOf(topic, {bound}), cost + extra_ + 1});
     }
+    if (numbers.empty() || topic.part == Topic::kRank || topic.part == Topic::kLength) return;
+    for (const Trait parity : {kOdd, kEven}) Add(topic, {TraitTest(parity)}, cost - 1);
+    for (int64_t factor = 4; factor <= std::min<int64_t>(*numbers.rbegin(), 1024); factor *= 2)
+      Add(topic, {NumberTest(Test::kMultipleOf, factor)}, cost + 1, false, /*usual=*/true);
+    Add(topic, {NumberTest(Test::kMultipleOf, 3)}, cost + 2 * kStep, false, /*usual=*/true);
   }
 
-  void ProposeMultiples(const Topic& topic, const absl::btree_set<int64_t>& numbers, int cost) {
-    if (numbers.empty()) return;
-    Add(topic, {TraitTest(Trait::kOdd)}, cost - 2, kNever, 0);
-    Add(topic, {TraitTest(Trait::kEven)}, cost - 1, kNever, 0);
-    for (const int64_t factor : {4, 8, 16, 32, 64, 128, 256, 512, 1024, 3}) {
-      if (factor > *numbers.rbegin()) continue;
-      Add(topic, {NumberTest(Test::kMultipleOf, factor)}, cost + 1, cost, factor == 3 ? 4 : 0);
-    }
-  }
-
-  // For a count that takes these values.
-  void ProposeCounts(const Topic& topic, const absl::btree_set<int64_t>& counts, int cost) {
-    size_t tried = 0;
-    for (const int64_t count : counts) {
-      if (++tried > kMaxValuesTried) break;
-      Add(topic, {NumberTest(Test::kEquals, count)}, cost + (count > 1 ? 1 : 0), cost + 3, 0);
-    }
-    ProposeBounds(topic, counts, cost);
-  }
-
-  void ProposeForShapes(const Source& source, Values values, int extra) {
+  void ProposeForShapes(Values values) {
     absl::btree_set<int64_t> ranks;
     absl::btree_set<int64_t> numels;
-    absl::btree_map<int, absl::btree_set<int64_t>> sizes_at;
     absl::btree_set<int64_t> sizes;
     for (const Facts* value : values) {
-      if (!value->Has(Trait::kTensor)) continue;
-      const int rank = static_cast<int>(value->sizes.size());
-      ranks.insert(rank);
+      if (!value->Has(kTensor)) continue;
+      ranks.insert(std::ssize(value->sizes));
       numels.insert(Elements({.sizes = value->sizes}));
       sizes.insert(value->sizes.begin(), value->sizes.end());
-      for (int dim = -std::min(rank, 2); dim < std::min(rank, 4); ++dim) {
-        sizes_at[dim].insert(value->sizes[dim < 0 ? dim + rank : dim]);
-      }
     }
-    ProposeCounts({source, Topic::kRank}, ranks, 14 + extra);
-    const auto propose_sizes = [&](const Topic& topic, const auto& numbers, int cost) {
-      ProposeCounts(topic, numbers, cost + 1);
-      ProposeMultiples(topic, numbers, cost);
-    };
+    ProposeForNumbers({source_, Topic::kRank}, ranks, kDetailed);
     // To an elementwise op all dimensions are alike.
-    if (!ufunc_ || source.kind == Source::kBroadcastShape) {
-      propose_sizes({source, Topic::kEachSize}, sizes, ufunc_ ? 22 : 19 + extra);
-    }
-    if (source.kind != Source::kArgument) return;
-    propose_sizes({source, Topic::kNumel}, numels, ufunc_ ? 24 : 20);
+    if (!ufunc_ || source_.kind == Source::kBroadcastShape)
+      ProposeForNumbers({source_, Topic::kEachSize}, sizes, kNumeric + kStep);
+    if (source_.kind != Source::kArgument) return;
+    ProposeForNumbers({source_, Topic::kNumel}, numels, kNumeric + (ufunc_ ? 4 : 2) * kStep);
     if (ufunc_) return;
-    for (const auto& [dim, numbers] : sizes_at) {
-      propose_sizes({source, Topic::kSize, dim}, numbers, dim == 0 || dim == -1 ? 17 : 18);
-    }
+    for (const int dim : {-1, 0, -2, 1, 2, 3})
+      ProposeForNumbers({source_, Topic::kSize, dim}, sizes, kNumeric + (dim == -1 || dim == 0 ? 0 : 1));
   }
 
-  void ProposeForLists(const Source& source, Values values) {
-    absl::btree_set<int64_t> lengths;
-    std::vector<const Facts*> elements;
-    absl::btree_map<int, std::vector<const Facts*>> elements_at;
-    for (const Facts* value : values) {
-      if (!value->Has(Trait::kList)) continue;
-      lengths.insert(static_cast<int64_t>(value->elements.size()));
-      int index = 0;
-      for (const Facts& element : value->elements) {
-        elements.push_back(&element);
-        if (index < 4) elements_at[index++].push_back(&element);
-      }
-    }
-    ProposeCounts({source, Topic::kLength}, lengths, 13);
-    ProposeForValues({source, Topic::kEachElement}, elements, 2);
-    for (const auto& [index, some] : elements_at) {
-      ProposeForValues({source, Topic::kElement, index}, some, 4);
-    }
-  }
-
+  Source source_;
   bool ufunc_;
+  int extra_ = 0;
   std::vector<Literal> literals_;
 };
 
@@ -308,11 +223,11 @@ std::vector<Test> TypesOf(Values values, Values chosen) {
     const bool whole = category != Category::kOther && count > 1 &&
                        count == std::ranges::count(all, category, CategoryByName);
     const Test test = whole ? TraitTest(kCategories[static_cast<int>(category)]) : DtypeTest(dtype);
-    if (std::ranges::count(tests, test) == 0) tests.push_back(test);
+    if (!Contains(tests, test)) tests.push_back(test);
   }
   const auto has = [&](Trait trait) { return AnyHas(chosen, trait); };
   if (std::ranges::all_of(kPythonTypes, has)) {
-    tests.push_back(TraitTest(Trait::kPythonScalar));
+    tests.push_back(TraitTest(kPythonScalar));
   } else {
     for (const Trait type : kPythonTypes) {
       if (has(type)) tests.push_back(TraitTest(type));
@@ -324,34 +239,23 @@ std::vector<Test> TypesOf(Values values, Values chosen) {
 }  // namespace
 
 std::vector<Literal> ProposeLiterals(const Source& source, Values values, bool ufunc) {
-  Proposer proposer(ufunc);
-  proposer.ProposeAll(source, values);
-  return proposer.Take();
+  return Proposer(source, ufunc).Propose(values);
 }
 
 std::vector<Literal> ProposeListings(const Source& source, Values values, Values chosen) {
-  const bool typed =
-      std::ranges::any_of(values, [](const Facts* v) { return v->dtype.has_value(); });
-  std::vector<Literal> literals;
-  const auto add = [&](std::vector<Test> tests, Values listed, bool negated) {
-    if (AnyHas(listed, Trait::kNone)) tests.push_back(TraitTest(Trait::kNone));
-    if (tests.size() < 2 || tests.size() > kMaxListed) return;
-    const int each = typed || !AnyHas(listed, Trait::kNumber) ? 3 : 7;
-    const int cost = 9 + each * static_cast<int>(tests.size()) + (negated ? 3 : 0) +
-                     (source.kind == Source::kArgument ? 0 : 2);
-    literals.push_back({AnyOf({.source = source}, tests, negated), cost});
-  };
-  if (!typed) {
-    if (!AnyHas(values, Trait::kList)) add(EqualitiesOf(chosen), chosen, false);
-    return literals;
-  }
-  add(TypesOf(values, chosen), chosen, false);
   const std::vector<Dtype> dtypes = DtypesOf(chosen);
   std::vector<const Facts*> others;
   for (const Facts* value : values) {
-    if (value->dtype && std::ranges::count(dtypes, *value->dtype) == 0) others.push_back(value);
+    if (value->dtype && !Contains(dtypes, *value->dtype)) others.push_back(value);
   }
-  add(TypesOf(values, others), others, true);
+  std::vector<Literal> literals;
+  for (const bool negated : {false, true}) {
+    std::vector<Test> tests = TypesOf(values, negated ? others : chosen);
+    if (!negated && AnyHas(chosen, kNone)) tests.push_back(TraitTest(kNone));
+    if (dtypes.empty() || tests.size() < 2 || tests.size() > kMaxListed) continue;
+    const int steps = static_cast<int>(tests.size()) + (negated ? 2 : 0) + (source.kind == Source::kArgument ? 0 : 1);
+    literals.push_back({AnyOf({source}, tests, negated), kDetailed - kStep + steps * kStep});
+  }
   return literals;
 }
 

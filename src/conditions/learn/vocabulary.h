@@ -13,7 +13,7 @@ namespace metagate::conditions {
 std::vector<Literal> ProposeLiterals(const Source& source, absl::Span<const Facts* const> values,
                                      bool ufunc);
 
-// Clauses that list the `chosen` ones among a source's values.
+// Clauses that list the types of the `chosen` ones among a source's values.
 std::vector<Literal> ProposeListings(const Source& source, absl::Span<const Facts* const> values,
                                      absl::Span<const Facts* const> chosen);
 

@@ -10,6 +10,7 @@
 #include "metagate/expectations/symptom.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/core/contains.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {
@@ -231,7 +232,7 @@ class EntryMaker {
       if ((runner.Kinds(0) & Bit(*entry.kind)) == 0 ||
           !Expects(entry, context_.op(), *entry.kind, {form, runner.Predicted(0), runner.Real(0)}))
         continue;
-      if (std::ranges::count(entry.witnesses, form) == 0) entry.witnesses.push_back(form);
+      if (!Contains(entry.witnesses, form)) entry.witnesses.push_back(form);
       return absl::OkStatus();
     }
     entry.some |= runner.Kinds(0) == 0;

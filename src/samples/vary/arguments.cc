@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/notation.h"
+#include "metagate/core/contains.h"
 #include "metagate/samples/vary/change.h"
 
 namespace metagate::vary {
@@ -157,8 +158,8 @@ Alternatives NegateDimensions(BoundCall call, int index) {
 Value NextElement(const BoundCall& call, const Parameter& parameter, const List& list) {
   const int64_t rank = MainRank(call);
   for (int64_t dim = 0; NamesDimensions(parameter) && dim < rank; ++dim) {
-    if (std::ranges::count(list, Value(dim)) == 0 &&
-        std::ranges::count(list, Value(dim - rank)) == 0) {
+    if (!Contains(list, Value(dim)) &&
+        !Contains(list, Value(dim - rank))) {
       return dim;
     }
   }

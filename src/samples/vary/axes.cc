@@ -5,6 +5,7 @@
 #include <functional>
 #include <utility>
 
+#include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 
 namespace metagate::vary {
@@ -114,7 +115,7 @@ std::vector<Axis> GuessAxes(const BoundCall& call, Place anchor) {
   }
   std::vector<Axis> distinct;
   for (Axis& guess : guesses) {
-    if (std::ranges::count(distinct, guess) == 0) distinct.push_back(std::move(guess));
+    if (!Contains(distinct, guess)) distinct.push_back(std::move(guess));
   }
   return distinct;
 }
@@ -208,7 +209,7 @@ BoundCall Shrink(BoundCall call, Prober& prober) {
     std::erase_if(guesses,
                   [&](const Axis& guess) { return Join(guess, equal).size() > guess.size(); });
     if (guesses.size() > kMostGuesses) guesses.resize(kMostGuesses);
-    while (std::ranges::count(DistinctSizes(call), smallest) > 0) ++smallest;
+    while (Contains(DistinctSizes(call), smallest)) ++smallest;
     Alternatives alternatives;
     for (const int64_t small : Dims{smallest, 8, 16, 32, 128, 256, size / 8, size / 2}) {
       if (small >= size || small < 2) continue;

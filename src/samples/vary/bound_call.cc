@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/samples/arrangement.h"
 
 namespace metagate::vary {
@@ -186,7 +187,7 @@ Dims DistinctSizes(const BoundCall& call) {
   Dims distinct;
   for (const Slot slot : TellingSlots(call)) {
     for (const int64_t size : TensorAt(call, slot)->sizes) {
-      if (distinct.size() < kMost && std::ranges::count(distinct, size) == 0)
+      if (distinct.size() < kMost && !Contains(distinct, size))
         distinct.push_back(size);
     }
   }
@@ -215,7 +216,7 @@ void Resize(Tensor& tensor, Dims sizes) {
   if (sizes == tensor.sizes) return;
   // Not ArrangementOf's order, which settles equal strides otherwise: pins depend on this one.
   Dims order = RowMajorOrder(sizes.size());
-  if (sizes.size() == tensor.sizes.size() && std::ranges::count(tensor.strides, 0) == 0) {
+  if (sizes.size() == tensor.sizes.size() && !Contains(tensor.strides, 0)) {
     std::ranges::stable_sort(order, std::greater(), [&](int64_t d) { return tensor.strides[d]; });
   }
   Rearrange(tensor, std::move(sizes), {.order = order, .offset = tensor.offset});

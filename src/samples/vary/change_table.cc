@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 
 namespace metagate::vary {
@@ -38,7 +39,7 @@ void VariationSet::Add(Case call, const std::vector<Symbol>& traits) {
   if (entry->second < 0) return;
   std::vector<Symbol>& had = variations_[entry->second].traits;
   for (const Symbol trait : traits) {
-    if (std::ranges::count(had, trait) == 0) had.push_back(trait);
+    if (!Contains(had, trait)) had.push_back(trait);
   }
 }
 

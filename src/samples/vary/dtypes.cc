@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/samples/vary/change.h"
 
 namespace metagate::vary {
@@ -59,7 +60,7 @@ void AddCommonDtypes(const BoundCall& call, const std::vector<RankedDtype>& dtyp
   std::vector<Dtype> seen;
   for (const Slot leader : slots) {
     const Dtype old = TensorAt(call, leader)->dtype;
-    if (std::ranges::count(seen, old) > 0) continue;
+    if (Contains(seen, old)) continue;
     seen.push_back(old);
     const auto sharing =
         std::ranges::count_if(slots, [&](Slot slot) { return TensorAt(call, slot)->dtype == old; });

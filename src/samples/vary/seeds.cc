@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 
 namespace metagate::vary {
@@ -39,8 +40,8 @@ int Promise(const BoundCall& call) {
   int promise =
       std::min<int>(std::ranges::count_if(sizes, [](int64_t size) { return size > 1; }), 3);
   if (main != nullptr) promise += std::min(main->rank(), 3);
-  if (std::ranges::count(sizes, 0) > 0) promise -= 6;
-  if (std::ranges::count(sizes, 1) > 0) promise -= 1;
+  if (Contains(sizes, 0)) promise -= 6;
+  if (Contains(sizes, 1)) promise -= 1;
   if (LargestTensor(call) > 4096) promise -= 2;
   return promise;
 }

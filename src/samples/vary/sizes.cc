@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/samples/vary/axes.h"
 
 namespace metagate::vary {
@@ -106,14 +107,14 @@ void AddUniform(absl::string_view trait, int64_t size, int from, Changes& change
 void AddSizeChanges(const BoundCall& call, const std::vector<Axis>& axes, Changes& changes) {
   std::vector<Place> seen;
   for (int i = 0; i < axes.size(); ++i) {
-    const bool minor = std::ranges::count(seen, axes[i][0].place) > 0;
+    const bool minor = Contains(seen, axes[i][0].place);
     AddAxisChanges(call, axes[i], i, minor, changes);
     for (const Link& link : axes[i]) seen.push_back(link.place);
   }
   for (const Slot slot : TellingSlots(call)) {
     for (int dim = 0; dim < TensorAt(call, slot)->rank(); ++dim) {
       const Axis alone = {{{slot, dim}}};
-      if (std::ranges::count(axes, alone) == 0) AddApart(call, {slot, dim}, changes);
+      if (!Contains(axes, alone)) AddApart(call, {slot, dim}, changes);
     }
   }
   AddUniform("all sizes 1", 1, 0, changes);

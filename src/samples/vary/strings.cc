@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "metagate/core/contains.h"
 
 namespace metagate::vary {
 namespace {
@@ -39,7 +40,7 @@ std::vector<std::string> ValuesOf(const StringSet& set) { return absl::StrSplit(
 
 void AddOnce(std::vector<std::string>& strings, const std::vector<std::string>& more) {
   for (const std::string& text : more) {
-    if (std::ranges::count(strings, text) == 0) strings.push_back(text);
+    if (!Contains(strings, text)) strings.push_back(text);
   }
 }
 
@@ -49,7 +50,7 @@ std::vector<std::string> SuitedStrings(const Parameter& parameter, absl::string_
     if (NameHas(parameter, {set.name_part})) AddOnce(strings, ValuesOf(set));
   }
   for (const StringSet& set : kStringSets) {
-    if (std::ranges::count(ValuesOf(set), like) > 0) AddOnce(strings, ValuesOf(set));
+    if (Contains(ValuesOf(set), like)) AddOnce(strings, ValuesOf(set));
   }
   return strings;
 }

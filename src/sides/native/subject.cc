@@ -27,7 +27,7 @@ class NativeSubject final : public Subject {
     std::vector<Op> ops = NativeMetaOps();
     for (Op& op : kernels::KernelOps()) {
       const auto same_name = [&](const Op& other) { return other.name == op.name; };
-      const auto known = std::find_if(ops.begin(), ops.end(), same_name);
+      const auto known = std::ranges::find_if(ops, same_name);
       if (known == ops.end()) {
         ops.push_back(std::move(op));
         continue;

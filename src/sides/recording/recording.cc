@@ -74,7 +74,7 @@ class RecordingHeaders {
     const absl::string_view kind =
         absl::StripAsciiWhitespace(text.substr(0, text.find_first_of(":-(,")));
     const bool is_word =
-        !kind.empty() && std::all_of(kind.begin(), kind.end(), absl::ascii_isalpha);
+        !kind.empty() && std::ranges::all_of(kind, absl::ascii_isalpha);
     return is_word ? Symbol(kind) : Symbol();
   }
 

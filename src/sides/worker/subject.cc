@@ -139,7 +139,7 @@ class WorkerSubject : public Subject {
   std::string version() const override { return pool_->greeting().version; }
   std::vector<Op> Ufuncs() const override {
     std::vector<Op> ops = pool_->greeting().ufuncs;
-    std::sort(ops.begin(), ops.end(), [](const Op& a, const Op& b) { return a.name < b.name; });
+    std::ranges::sort(ops, [](const Op& a, const Op& b) { return a.name < b.name; });
     return ops;
   }
   std::vector<std::string> OtherDtypes() const override { return pool_->greeting().dtypes; }
