@@ -1,4 +1,4 @@
-"""A slice of the sweep over PyTorch's OpInfo database, and the harvest's way with bad entries."""
+"""A slice of the sweep over PyTorch's OpInfo database, and what becomes of bad entries."""
 
 import os
 import pathlib
@@ -11,7 +11,7 @@ import types
 
 import pytest
 import torch
-from metagate.harvest import opinfo, opinfo_entry
+from metagate.torch import opinfo, opinfo_entry
 
 
 def test_slice_of_the_sweep(check, tmp_path):
@@ -99,7 +99,7 @@ def test_crash_or_hang_costs_one_sample_and_entries_without_calls_say_why(tmp_pa
         Entry("idle", len, [1]),
         Entry("many", torch.abs, range(1, opinfo_entry.CALLS_PER_ENTRY + 50)),
     ]
-    sources = opinfo.harvest(entries, tmp_path, jobs=2, seconds=5)
+    sources = opinfo.collect(entries, tmp_path, jobs=2, seconds=5)
     assert [(source["ops"], source["reason"]) for source in sources] == [
         (["aten::neg"], ""),
         (["aten::neg"], ""),

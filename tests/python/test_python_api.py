@@ -12,7 +12,7 @@ import unittest
 import metagate
 import pytest
 import torch
-from metagate import example_lines
+from metagate.torch import example_lines
 
 pytest_plugins = ["pytester"]
 

@@ -141,7 +141,8 @@ def test_user_code_that_does_not_load(cli, tmp_path, flag, source, message):
     ],
 )
 def test_bad_stored_values(tmp_path, content, message):
-    from metagate.worker import channel, fills
+    from metagate.torch import fills
+    from metagate.worker import channel
 
     if content:
         (tmp_path / "0123456789abcdef.json").write_text(content)
@@ -150,7 +151,7 @@ def test_bad_stored_values(tmp_path, content, message):
 
 
 def test_stored_values_survive_a_formatter(tmp_path):
-    from metagate.worker import fills
+    from metagate.torch import fills
 
     stored = {"version": 1, "dtype": "i64", "sizes": [2], "values": [7, 8]}
     name = hashlib.sha256(json.dumps(stored, separators=(",", ":")).encode() + b"\n").hexdigest()[

@@ -194,7 +194,7 @@ def test_wrong_meta_kernel_in_cpp_is_caught_through_load(check, tmp_path):
 
 
 def test_schemas_have_types_and_defaults():
-    from metagate.worker import ops
+    from metagate.torch import ops
 
     names = [
         "aten::randint",

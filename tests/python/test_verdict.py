@@ -123,7 +123,7 @@ def test_a_worker_that_miscounts_or_dies_late_costs_one_case(cli, op, sizes, out
 
 def test_an_exception_that_costs_the_device_is_a_crash():
     """No accelerator is at hand, so the CPU side is given a synchronisation that can fail."""
-    from metagate.worker import calls, sides
+    from metagate.torch import calls, sides
 
     def lost():
         raise RuntimeError("CUDA error: the launch timed out and was terminated")

@@ -13,9 +13,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .api import check
     from .decorators import Expectation, expected_failure, skip
-    from .harvest.session import capture
     from .per_op import op_tests
     from .report import CheckFailed, Report
+    from .torch.capture.session import capture
 
 __all__ = [
     "CheckFailed",
@@ -33,7 +33,7 @@ _MODULES = {
     "CheckFailed": "report",
     "Expectation": "decorators",
     "Report": "report",
-    "capture": "harvest.session",
+    "capture": "torch.capture.session",
     "check": "api",
     "expected_failure": "decorators",
     "op_tests": "per_op",

@@ -20,7 +20,7 @@ from .report import CheckFailed, Report
 from .scope import open_scopes
 
 if TYPE_CHECKING:
-    from .example_lines import Examples
+    from .torch.example_lines import Examples
 
 Expectations = Union[Expectation, FileName, Iterable[Union[Expectation, FileName]]]
 
@@ -89,7 +89,7 @@ def check(
         unittest.SkipTest: A `skip` covers every case.
     """
     __tracebackhide__ = True
-    from . import example_lines  # Imports PyTorch.
+    from .torch import example_lines  # Imports PyTorch.
 
     given = [*examples, *([] if args is None else [tuple(args)]), *([kwargs] if kwargs else [])]
     gathered = example_lines.gather(names.op_name(op), given)

@@ -31,7 +31,7 @@ def op_tests(
     __tracebackhide__ = True
     import pytest
 
-    from . import example_lines  # Imports PyTorch.
+    from .torch import example_lines  # Imports PyTorch.
 
     file = [] if examples is None else [pathlib.Path(examples).absolute()]
     if file and not ops:
@@ -59,7 +59,7 @@ def op_tests(
 
 def _matches(pattern: str) -> list[str]:
     """Sorted, since pytest-xdist's workers must collect alike."""
-    from .worker.ops import dispatcher_names, ufuncs
+    from .torch.ops import dispatcher_names, ufuncs
 
     if not names.is_glob(pattern):
         return [pattern]

@@ -12,8 +12,8 @@ from typing import Any, TypeVar, cast
 
 import pytest
 
-from .harvest import pytest_hooks
 from .scope import Scope, entered, open_scopes
+from .torch.capture import pytest_hooks
 
 _Hook = TypeVar("_Hook")
 _wrapper: Callable[[_Hook], _Hook] = cast(Any, pytest.hookimpl(hookwrapper=True))

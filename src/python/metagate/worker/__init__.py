@@ -1,12 +1,17 @@
-"""Builds tensors, calls PyTorch's ops and describes the results, as docs/protocol.md sets out."""
+"""Serves the protocol of docs/protocol.md for any subject; docs/new-subject.md shows how."""
+
+from .notation import Layout
+from .server import Worker
+
+__all__ = ["Layout", "Worker", "serve"]
 
 
 def serve(read_fd: int, write_fd: int) -> None:
-    """Answers an engine's requests in this process, until the engine closes its end.
+    """Answers an engine's requests for PyTorch in this process, until the engine closes its end.
 
-    The descriptors stay open, and PyTorch's random state, warnings and logging are left as they
-    were. An op that crashes or hangs takes this process with it.
+    The descriptors stay open, and the random state, warnings and logging are left as they were.
+    An op that crashes or hangs takes this process with it.
     """
-    from metagate.worker import server  # Imports PyTorch.
+    from ..torch.worker import serve_in_process
 
-    server.serve_in_process(read_fd, write_fd)
+    serve_in_process(read_fd, write_fd)

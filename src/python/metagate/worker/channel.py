@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import os
 import socket
+import sys
 from typing import Any
 
-PROTOCOL = 1
+PROTOCOL = 2
 
 Message = dict[str, Any]
 
@@ -25,6 +26,20 @@ class Channel:
         self.fds: list[int] = []  # Those that came with the last request.
         self._socket = socket.socket(fileno=read_fd) if receives_fds else None
         self._owner = os.getpid()
+
+    @staticmethod
+    def private(read_fd: int, write_fd: int, receives_fds: bool = False) -> Channel:
+        """One that the programs which an op starts do not inherit."""
+        os.set_inheritable(read_fd, False)
+        os.set_inheritable(write_fd, False)
+        return Channel(read_fd, write_fd, receives_fds)
+
+    @staticmethod
+    def from_environment() -> Channel:
+        if "METAGATE_FDS" not in os.environ:
+            sys.exit("this is a worker; give its command to `metagate check --worker`")
+        read_fd, write_fd = map(int, os.environ.pop("METAGATE_FDS").split(","))
+        return Channel.private(read_fd, write_fd, receives_fds=True)
 
     def read(self) -> Message | None:
         """The next request, or None once the engine has gone. It sends one at a time."""

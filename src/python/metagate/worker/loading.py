@@ -9,9 +9,7 @@ import os
 import sys
 import traceback
 
-import torch
-
-from metagate.worker.channel import UsageError, explain
+from .channel import UsageError, explain
 
 
 def is_file(name: str) -> bool:
@@ -39,17 +37,17 @@ def _import_file(path: str) -> None:
     loader.exec_module(sys.modules[name])
 
 
-def _where(error: BaseException) -> str:
+def _where(error: BaseException, folders: tuple[str, ...]) -> str:
     """The innermost place of the error that is in the user's code."""
-    libraries = (os.path.dirname(torch.__file__), os.path.dirname(importlib.__file__), "<")
+    libraries = (*folders, os.path.dirname(importlib.__file__), "<")
     frames = traceback.extract_tb(error.__traceback__)
     here = frames[0].filename
     users = [f for f in frames if not f.filename.startswith((here, *libraries))]
     return f" at {users[-1].filename}:{users[-1].lineno}" if users else ""
 
 
-def import_ops(name: str) -> None:
-    """Does `--import NAME`; a UsageError if it is absent or raises."""
+def import_ops(name: str, folders: tuple[str, ...]) -> None:
+    """Does `--import NAME`; a UsageError if it is absent or raises. `folders` are libraries."""
     if is_file(name) and not os.path.exists(name):
         raise UsageError(f"--import {name}: no such file")
     try:
@@ -60,14 +58,4 @@ def import_ops(name: str) -> None:
                 sys.path.insert(0, os.getcwd())
             importlib.import_module(name)
     except BaseException as error:
-        raise UsageError(f"--import {name}: {explain(error)}{_where(error)}") from None
-
-
-def load_library(path: str) -> None:
-    """Does `--load PATH`; a UsageError if it is absent or cannot be loaded."""
-    if not os.path.isfile(path):
-        raise UsageError(f"--load {path}: no such file")
-    try:
-        torch.ops.load_library(os.path.abspath(path))
-    except Exception as error:
-        raise UsageError(f"--load {path}: {explain(error.__cause__ or error)}") from None
+        raise UsageError(f"--import {name}: {explain(error)}{_where(error, folders)}") from None

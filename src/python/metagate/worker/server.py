@@ -2,95 +2,112 @@
 
 from __future__ import annotations
 
-import contextlib
-import logging
 import os
 import time
-import warnings
-from typing import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import torch
+from . import forking, loading
+from .channel import PROTOCOL, Channel, Message, UsageError, explain
+from .notation import Layout, Unknown, decode, layouts, leaves, status_text
 
-from metagate.worker import calls, fills, ops, reproducer, sides, values
-from metagate.worker.channel import PROTOCOL, Channel, Message, UsageError, explain
 
+class Worker:
+    """The base of a subject's worker, which sets `greeting` and `dtypes` and defines `answer`."""
 
-class Server:
-    """Serves one engine, over one channel."""
+    greeting: Message  # Without `protocol`, `pid` and `forks`.
+    dtypes: Mapping[str, Any]  # The subject's objects, by their names in the notation.
+    words: Mapping[str, Any] = {}  # The same for other bare names.
+    folders: tuple[str, ...] = ()  # Of the subject's own code, which an import's error skips.
 
-    isolated = False
-
-    def __init__(self, channel: Channel) -> None:
-        self.channel = channel
+    def __init__(self) -> None:
+        self.process: forking.Process | None = None  # Set if the engine started this process.
         self.handlers: dict[str, Callable[[Message], Message]] = {
-            "open": lambda request: sides.probe(request["side"]),
-            "names": lambda request: {"names": ops.dispatcher_names()},
-            "schemas": lambda request: {"schemas": ops.schemas(request["names"])},
-            "run": self._run,
-            "reproduce": self._reproduce,
+            "open": self.open,
+            "run": self._timed_run,
         }
 
-    def greet(self) -> None:
-        self.channel.send(
-            {
-                "protocol": PROTOCOL,
-                "version": str(torch.__version__),
-                "pid": os.getpid(),
-                "forks": "fork" in self.handlers,
-                "dtypes": sorted(values.OTHER_DTYPES),
-                "ufuncs": ops.ufuncs(),
-                "other_data": len(fills.OTHER_DATA),
-            }
-        )
+    def answer(self, side: str, op: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """A case's outputs, each a Layout or a string in the notation. To reject it, raise."""
+        raise NotImplementedError("the worker defines no `answer`")
 
-    def serve(self) -> None:
-        while (request := self.channel.read()) is not None:
+    def open(self, request: Message) -> Message:
+        return {}
+
+    def load(self, request: Message) -> Message:
+        if "library" in request:
+            raise UsageError(f"--load: {self.greeting['subject']} loads no libraries")
+        loading.import_ops(request["import"], self.folders)
+        return {}
+
+    def run(self, request: Message) -> None:
+        """Writes each case's line at once, so the engine knows which case a worker died on."""
+        side = request["side"]
+        values = decode(request["values"], self.dtypes, self.words)
+        if self.process:
+            devices = {each["name"]: each.get("device", "cpu") for each in self.greeting["sides"]}
+            sizes = [each.extent * getattr(each.dtype, "itemsize", 16) for each in layouts(values)]
+            self.process.prepare(devices.get(side) == "cpu", max(sizes, default=0))
+        for form, *indices in request["cases"]:
+            op, keywords = request["forms"][form]
+            line = self._outcome(side, op, keywords, [values[index] for index in indices])
+            self.channel.write(f"{line}\n".encode(errors="replace"))
+            if self.process and line.startswith("crashed"):
+                return  # The engine gives the rest to a fresh worker.
+
+    def main(self, channel: Channel | None = None) -> None:
+        """Serves the engine that started this process, and ends the process."""
+        process = self.process = forking.Process()
+        self.handlers["load"] = self.load
+        self.handlers["fork"] = lambda _: process.fork(self.channel, self.serve_as_fork)
+        self.handlers["end"] = process.end
+        self.serve(channel or Channel.from_environment())
+        os._exit(0)
+
+    def serve(self, channel: Channel) -> None:
+        """Greets, and answers until the engine closes its end."""
+        forks = "fork" in self.handlers
+        channel.send({"protocol": PROTOCOL, "pid": os.getpid(), "forks": forks, **self.greeting})
+        self._answer_requests(channel)
+
+    def serve_as_fork(self, channel: Channel) -> None:
+        self._answer_requests(channel)
+
+    def _answer_requests(self, channel: Channel) -> None:
+        self.channel = channel
+        while (request := channel.read()) is not None:
             try:
                 reply = self.handlers[request["request"]](request)
             except UsageError as error:
                 reply = {"error": str(error), "usage": True}
             except Exception as error:
-                reply = {"error": f"the PyTorch worker failed: {explain(error)}"}
-            self.channel.send(reply)
+                reply = {"error": f"the {self.greeting['subject']} worker failed: {explain(error)}"}
+            channel.send(reply)
 
-    def prepare(self, on_host: bool, largest_bytes: int) -> None:
-        """Called before any op is: whether no accelerator is involved, and how large inputs are."""
-
-    def _batch(self, request: Message) -> calls.Batch:
-        side = sides.make(request["side"], request["target"])
-        batch = calls.Batch(request, side, self.isolated)
-        self.prepare(side.device.type in ("cpu", "meta"), batch.largest_bytes())
-        return batch
-
-    def _run(self, request: Message) -> Message:
+    def _timed_run(self, request: Message) -> Message:
         start = time.monotonic_ns()
-        self._batch(request).run(self.channel.write)
+        self.run(request)
         return {"start_ns": start, "end_ns": time.monotonic_ns()} if request["profile"] else {}
 
-    def _reproduce(self, request: Message) -> Message:
-        if request["kind"] == "strides":
-            lines: list[bytes] = []
-            for side in (request["side"], request["meta"]):
-                self._batch({**request, "side": side}).run(lines.append)
-            request["exact"] = reproducer.strides_address_alike(*map(bytes.decode, lines))
-        # Each script is sent before its values are tried, as they may kill this process.
-        batch = self._batch(request)
-        for call, plan in batch.attempts_of_first_case():
-            self.channel.send({"draft": reproducer.script(request, call, plan)})
-        return {}
-
-
-def serve_in_process(read_fd: int, write_fd: int) -> None:
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
-        stack.callback(logging.disable, logging.root.manager.disable)
-        logging.disable()
-        gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-        stack.enter_context(torch.random.fork_rng(devices=gpus))
-        torch.default_generator.manual_seed(0)
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(contextlib.suppress(BrokenPipeError, ConnectionResetError))
-        server = Server(Channel(read_fd, write_fd))
-        server.greet()
-        server.serve()
+    def _outcome(self, side: str, op: str, keywords: list[str], arguments: list[Any]) -> str:
+        for leaf in leaves(arguments):
+            if isinstance(leaf, Unknown):
+                subject = self.greeting["subject"]
+                return status_text("not-applicable", f"{subject} has no {leaf.what}")
+        count = len(arguments) - len(keywords)
+        try:
+            result = self.answer(
+                side, op, arguments[:count], dict(zip(keywords, arguments[count:]))
+            )
+        except MemoryError:
+            return "crashed: out of memory"
+        except Exception as error:
+            return status_text("rejected", str(error) or type(error).__name__)
+        names = {dtype: name for name, dtype in self.dtypes.items()}
+        texts = [
+            output.spell(names.get(output.dtype) or str(output.dtype))
+            if isinstance(output, Layout)
+            else str(output)
+            for output in leaves(result)
+        ]
+        return ", ".join(texts) or "()"

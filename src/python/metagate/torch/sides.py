@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
-from metagate.worker.channel import Message, UsageError, one_line
-from metagate.worker.fills import ONES, Storage
-from metagate.worker.values import STANDARD_DTYPES, Spec
+from ..worker.channel import Message, UsageError, one_line
+from ..worker.notation import Layout
+from .describe import STANDARD_DTYPES
+from .fills import ONES, Storage
 
 _META = torch.device("meta")
 
@@ -54,14 +55,14 @@ class Side:
     def storage(self, storage: Storage) -> Any:
         return filled(storage).to(storage.device or self.device)
 
-    def tensor(self, base: Any, spec: Spec) -> Any:
-        if base.dtype != spec.dtype:
-            base = base.view(spec.dtype)
-        return base.as_strided(spec.sizes, spec.strides, spec.offset)
+    def tensor(self, base: Any, layout: Layout) -> Any:
+        if base.dtype != layout.dtype:
+            base = base.view(layout.dtype)
+        return base.as_strided(layout.sizes, layout.strides, layout.offset)
 
-    def ones(self, spec: Spec) -> Any:
+    def ones(self, layout: Layout) -> Any:
         with self.building():
-            return self.tensor(self.storage(Storage(spec.dtype, spec.extent(), ONES, "")), spec)
+            return self.tensor(self.storage(Storage(layout.dtype, layout.extent, ONES, "")), layout)
 
     def building(self) -> Any:
         """The context in which to make inputs."""
@@ -100,9 +101,9 @@ class Fake(Side):
     def storage(self, storage: Storage) -> Any:
         return torch.empty_strided((storage.size,), (1,), dtype=storage.dtype, device=_META)
 
-    def tensor(self, base: Any, spec: Spec) -> Any:
-        device = torch.device(spec.device) if spec.device else self.device
-        return self._module.FakeTensor(self._mode, super().tensor(base, spec), device)
+    def tensor(self, base: Any, layout: Layout) -> Any:
+        device = torch.device(layout.device) if layout.device else self.device
+        return self._module.FakeTensor(self._mode, super().tensor(base, layout), device)
 
     def building(self) -> Any:
         return torch._C._DisableTorchDispatch()
@@ -131,12 +132,12 @@ class SymbolicFake(Fake):
     def storage(self, storage: Storage) -> Any:
         return torch.empty(storage.size, dtype=storage.dtype, device="cpu")
 
-    def tensor(self, base: Any, spec: Spec) -> Any:
+    def tensor(self, base: Any, layout: Layout) -> Any:
         # Detached, it is an input in its own right and not a view of a symbolic base.
-        real = Side.tensor(self, base, spec).detach()
+        real = Side.tensor(self, base, layout).detach()
         self._reals.append(real)  # The mode knows a shared storage only while it lives.
         fake = self._mode.from_tensor(real, static_shapes=False)
-        device = torch.device(spec.device) if spec.device else self.device
+        device = torch.device(layout.device) if layout.device else self.device
         if device.type == "cpu":
             return fake
         with self._module.in_kernel_invocation_manager(self._mode):
@@ -175,7 +176,7 @@ def make(name: str, target: str) -> Side:
 def call_once(name: str) -> None:
     side = make(name, "cpu")
     with side.calling():
-        tensor = side.ones(Spec(torch.float32, (2, 3), (3, 1)))
+        tensor = side.ones(Layout(torch.float32, (2, 3), (3, 1)))
         torch.add(tensor, tensor)
 
 

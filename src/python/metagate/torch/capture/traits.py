@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..describe import Call, Layout, row_major
+from ...worker.notation import Layout, row_major
+from ..describe import Call
 from .examples import Example
 
 

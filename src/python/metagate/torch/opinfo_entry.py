@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .. import describe
-from . import examples, intercept, traits, trial, values
+from . import describe
+from .capture import examples, intercept, traits, trial, values
 
 CALLS_PER_ENTRY = 1000
 
@@ -17,22 +17,18 @@ Guard = Callable[[str], bool]
 """Is told each step before it is taken. False: that step once killed the process, so leave it."""
 
 
-class EntryHarvest(NamedTuple):
-    examples: list[examples.Example]
-    reason: str  # Why there is no example, if there is none.
-
-
-def harvest(entry: Any, guard: Guard) -> EntryHarvest:
+def collect(entry: Any, guard: Guard) -> tuple[list[examples.Example], str]:
+    """The examples; or none, and the reason."""
     dtypes = sorted(entry.supported_dtypes("cpu"), key=str)
     if not dtypes:
-        return EntryHarvest([], "it has no dtype on the CPU")
+        return [], "it has no dtype on the CPU"
     collector = _Collector()
     for dtype in dtypes:
         collector.run_samples(entry, dtype, guard)
     chosen = examples.choose(collector.calls.values(), CALLS_PER_ENTRY)
     if not chosen:
-        return EntryHarvest([], collector.obstacle or "its samples reach no dispatcher op")
-    return EntryHarvest([_with_deciding_values(seen, guard) for seen in chosen], "")
+        return [], collector.obstacle or "its samples reach no dispatcher op"
+    return [_with_deciding_values(seen, guard) for seen in chosen], ""
 
 
 class _Seen(NamedTuple):

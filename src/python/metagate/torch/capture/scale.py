@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from ..describe import Call, Layout, row_major
+from ...worker.notation import Layout, row_major
+from ..describe import Call
 from .values import INDEX_DTYPES, Values, holds_float_indices
 
 LARGE = 1 << 13

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from metagate.worker.channel import UsageError
-from metagate.worker.values import Spec
+from ..worker.channel import UsageError
+from ..worker.notation import Layout
 
 VALUES_VERSION = 1
 _MAX_FILE_BYTES = 64 << 20
@@ -111,123 +111,125 @@ def _resized(stored: Any, sizes: Sequence[int]) -> Placed:
     return Placed(stored.flatten().tolist())
 
 
-def _ascending(spec: Spec, start: int) -> Placed:
-    width = spec.sizes[-1] if spec.sizes else 1
-    return Placed([start + i % width for i in range(math.prod(spec.sizes))])
+def _ascending(layout: Layout, start: int) -> Placed:
+    width = layout.sizes[-1] if layout.sizes else 1
+    return Placed([start + i % width for i in range(layout.elements)])
 
 
-def _identity(spec: Spec) -> Placed:
-    rows, columns = spec.sizes[-2:]
-    count = math.prod(spec.sizes)
+def _identity(layout: Layout) -> Placed:
+    rows, columns = layout.sizes[-2:]
+    count = layout.elements
     return Placed([int(i // columns % rows == i % columns) for i in range(count)])
 
 
-def _can_place(spec: Spec) -> bool:
-    return 0 < math.prod(spec.sizes) <= _MAX_PLACED and spec.extent() <= _MAX_PLACED
+def _can_place(layout: Layout) -> bool:
+    return 0 < layout.elements <= _MAX_PLACED and layout.extent <= _MAX_PLACED
 
 
-def _first_fill(name: str, spec: Spec, beside_floats: bool) -> tuple[Any, ...]:
-    if _is_inexact(spec.dtype):
+def _first_fill(name: str, layout: Layout, beside_floats: bool) -> tuple[Any, ...]:
+    if _is_inexact(layout.dtype):
         return _FRACTIONS
-    if spec.dtype == torch.bool:
+    if layout.dtype == torch.bool:
         return _MASK
     if "pivot" in name:
         return ONES
-    likely_index = beside_floats and spec.dtype in (torch.int32, torch.int64)
+    likely_index = beside_floats and layout.dtype in (torch.int32, torch.int64)
     if _INDEX.search(name) or (likely_index and not _OPERAND.search(name)):
         return ZEROS
     return COUNTS
 
 
-def _out_of_range(name: str, stored: Any, others: Sequence[Spec]) -> bool:
+def _out_of_range(name: str, stored: Any, others: Sequence[Layout]) -> bool:
     """Whether stored indices reach past every other tensor, as they may once those have shrunk."""
     if not others or not re.search("ind(ex|ices)|idx", name):
         return False
-    return bool(stored.max() >= max(math.prod(other.sizes) for other in others))
+    return bool(stored.max() >= max(other.elements for other in others))
 
 
 def _fills(
-    names: Sequence[str], specs: Sequence[Spec], stored: Sequence[Any]
+    names: Sequence[str], layouts: Sequence[Layout], stored: Sequence[Any]
 ) -> Iterator[Sequence[Any]]:
     """Each attempt has a fill for each tensor."""
-    inexact = [_is_inexact(spec.dtype) for spec in specs]
-    first = [_first_fill(name, spec, any(inexact)) for name, spec in zip(names, specs)]
+    inexact = [_is_inexact(layout.dtype) for layout in layouts]
+    first = [_first_fill(name, layout, any(inexact)) for name, layout in zip(names, layouts)]
 
     given: list[Any] = list(first)
     suspect = False
-    for i, spec in enumerate(specs):
-        if stored[i] is not None and stored[i].numel() and _can_place(spec):
-            given[i] = _resized(stored[i], spec.sizes)
-            suspect |= _out_of_range(names[i], stored[i], [*specs[:i], *specs[i + 1 :]])
+    for i, layout in enumerate(layouts):
+        if stored[i] is not None and stored[i].numel() and _can_place(layout):
+            given[i] = _resized(stored[i], layout.sizes)
+            suspect |= _out_of_range(names[i], stored[i], [*layouts[:i], *layouts[i + 1 :]])
     yield from (first, given) if suspect else (given, first)
 
-    rows = list(zip(specs, inexact, first))
+    rows = list(zip(layouts, inexact, first))
     yield [_POSITIVE if is_float else ZEROS for is_float in inexact]
     yield [_POSITIVE if is_float else ONES for is_float in inexact]
     for start in (0, 1):
         yield [
-            _ascending(spec, start) if fill in (ZEROS, ONES, COUNTS) and _can_place(spec) else fill
-            for spec, _, fill in rows
+            _ascending(layout, start)
+            if fill in (ZEROS, ONES, COUNTS) and _can_place(layout)
+            else fill
+            for layout, _, fill in rows
         ]
     yield [
-        (_identity(spec) if len(spec.sizes) > 1 and _can_place(spec) else ONES)
+        (_identity(layout) if len(layout.sizes) > 1 and _can_place(layout) else ONES)
         if is_float
         else fill
-        for spec, is_float, fill in rows
+        for layout, is_float, fill in rows
     ]
     yield [ZEROS if is_float else fill for _, is_float, fill in rows]
 
 
-def _storage(members: Sequence[tuple[Spec, Any]]) -> Storage:
+def _storage(members: Sequence[tuple[Layout, Any]]) -> Storage:
     """The storage that these tensors share; it has the first one's dtype."""
     first, values = members[0]
-    size = first.extent()
+    size = first.extent
     if len(members) > 1:
-        widths = [spec.dtype.itemsize for spec, _ in members]
-        needed = max(spec.extent() * width for (spec, _), width in zip(members, widths))
+        widths = [layout.dtype.itemsize for layout, _ in members]
+        needed = max(layout.extent * width for (layout, _), width in zip(members, widths))
         size = -(-needed // max(widths)) * max(widths) // widths[0]
     placed = [(s, fill) for s, fill in members if isinstance(fill, Placed)]
     if isinstance(values, Placed):
         values = values.values[:1]
     if placed and size <= _MAX_PLACED:
         values = [values[i % len(values)] for i in range(size)]
-        for spec, fill in placed:
-            if spec.dtype == first.dtype:
-                positions = [spec.offset]
-                for length, stride in zip(spec.sizes, spec.strides):
+        for layout, fill in placed:
+            if layout.dtype == first.dtype:
+                positions = [layout.offset]
+                for length, stride in zip(layout.sizes, layout.strides):
                     positions = [at + i * stride for at in positions for i in range(length)]
                 for at, value in zip(positions, fill.values):
                     values[at] = value
     return Storage(first.dtype, size, tuple(values[:size]) or ZEROS, first.device)
 
 
-def plan(specs: Sequence[Spec], fills: Sequence[Any]) -> Plan:
-    groups: dict[int, list[tuple[Spec, Any]]] = {}
-    keys = [spec.storage or -1 - i for i, spec in enumerate(specs)]
-    for key, spec, fill in zip(keys, specs, fills):
-        groups.setdefault(key, []).append((spec, fill))
+def plan(layouts: Sequence[Layout], fills: Sequence[Any]) -> Plan:
+    groups: dict[int, list[tuple[Layout, Any]]] = {}
+    keys = [layout.storage or -1 - i for i, layout in enumerate(layouts)]
+    for key, layout, fill in zip(keys, layouts, fills):
+        groups.setdefault(key, []).append((layout, fill))
     numbers = {key: number for number, key in enumerate(groups)}
     return Plan(tuple(map(_storage, groups.values())), tuple(numbers[key] for key in keys))
 
 
-def other_plan(names: Sequence[str], specs: Sequence[Spec], number: int) -> Plan:
+def other_plan(names: Sequence[str], layouts: Sequence[Layout], number: int) -> Plan:
     """The plan with this row of OTHER_DATA, from 1. Indices stay small."""
     fills: list[Any] = []
-    for name, spec in zip(names, specs):
-        fill: Any = OTHER_DATA[number - 1][not _is_inexact(spec.dtype)]
+    for name, layout in zip(names, layouts):
+        fill: Any = OTHER_DATA[number - 1][not _is_inexact(layout.dtype)]
         if fill is None:
-            fill = _ascending(spec, 0) if _can_place(spec) else COUNTS
+            fill = _ascending(layout, 0) if _can_place(layout) else COUNTS
         elif _INDEX.search(name.lower()) and fill not in (ZEROS, ONES):
             fill = _MASK
         fills.append(fill)
-    return plan(specs, fills)
+    return plan(layouts, fills)
 
 
-def plans(names: Sequence[str], specs: Sequence[Spec], stored: Sequence[Any]) -> Iterator[Plan]:
+def plans(names: Sequence[str], layouts: Sequence[Layout], stored: Sequence[Any]) -> Iterator[Plan]:
     """The different plans to try, in order. `names` are those of the tensors' parameters."""
     tried: list[Plan] = []
-    for fills in _fills([name.lower() for name in names], specs, stored):
-        candidate = plan(specs, fills)
+    for fills in _fills([name.lower() for name in names], layouts, stored):
+        candidate = plan(layouts, fills)
         if candidate not in tried:
             tried.append(candidate)
             yield candidate

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from . import describe, names
-from .worker.ops import find_overload
+from .. import names
+from ..worker.notation import leaves
+from . import describe
+from .ops import find_overload
 
 _OP_OF_LINE = re.compile(r"\s*([\w:.]+)\s*\(")
 _MAX_FILE_BYTES = 1 << 30
@@ -154,7 +156,7 @@ def _fits(parameter: Any, value: Any) -> bool:
     if is_list and "List" not in kind:
         return False
     if "Tensor" not in kind:
-        return not any(isinstance(leaf, torch.Tensor) for leaf in describe.leaves(value))
+        return not any(isinstance(leaf, torch.Tensor) for leaf in leaves(value))
     return value is None or (is_list == ("List" in kind) and not isinstance(value, str))
 
 
@@ -192,8 +194,8 @@ def _add_call(op: str, call: Arguments, examples: Examples) -> None:
         kinds = [type(value).__name__ for value in call.args]
         kinds += [f"{name}={type(value).__name__}" for name, value in call.kwargs.items()]
         raise TypeError(f"the example ({', '.join(kinds)}) does not fit {' or '.join(schemas)}")
-    leaves = list(describe.leaves([*call.args, *call.kwargs.values()]))
-    tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+    flat = list(leaves([*call.args, *call.kwargs.values()]))
+    tensors = [leaf for leaf in flat if isinstance(leaf, torch.Tensor)]
     try:
         line, values = describe.example(overload, call.args, call.kwargs)
         if tensors and all(tensor.is_meta for tensor in tensors):  # They stand for real ones.
@@ -205,7 +207,7 @@ def _add_call(op: str, call: Arguments, examples: Examples) -> None:
         raise TypeError(f"cannot check {op} with {error} as an argument") from None
     examples.lines.append(line)
     examples.values.update(values)
-    for leaf in leaves:
+    for leaf in flat:
         device = leaf.device if isinstance(leaf, torch.Tensor) else leaf
         if isinstance(device, torch.device) and device.type not in ("cpu", "meta"):
             examples.devices.append(device.type)

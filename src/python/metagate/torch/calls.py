@@ -8,10 +8,12 @@ from typing import Any, Callable, NamedTuple
 
 import torch
 
-from metagate.worker import describe, failures, fills, ops, values
-from metagate.worker.channel import Message, explain, one_line
-from metagate.worker.sides import Side
-from metagate.worker.values import OwnDevice, Spec, Unknown
+from ..worker import notation
+from ..worker.channel import Message, explain
+from ..worker.notation import Layout, Unknown, leaves, map_leaves
+from . import describe, failures, fills, ops
+from .describe import OWN_DEVICE
+from .sides import Side
 
 _MAX_KEPT_ELEMENTS = 1 << 14  # A larger input is made for each case, to bound a batch's memory.
 _REFUSED = b"rejected"
@@ -44,10 +46,7 @@ class Form:
 
 class Call(NamedTuple):
     form: Form
-    arguments: list[Any]  # As values.decode gives them.
-
-    def specs(self) -> list[Spec]:
-        return [leaf for leaf in values.leaves(self.arguments) if isinstance(leaf, Spec)]
+    arguments: list[Any]  # As notation.decode gives them.
 
 
 class Batch:
@@ -61,18 +60,18 @@ class Batch:
         self._other_data = request.get("other_data", 0)
         self._cases = request["cases"]
         self._forms = [Form(op, keywords) for op, keywords in request["forms"]]
-        self._values = [values.decode(value) for value in request["values"]]
-        self._specs = [leaf for leaf in values.leaves(self._values) if isinstance(leaf, Spec)]
+        self._values = notation.decode(request["values"], describe.DTYPES, describe.WORDS)
+        self._layouts = notation.layouts(self._values)
         self._stored = {
             name: fills.load_stored(name, request["value_dirs"])
-            for name in {spec.stored for spec in self._specs if spec.stored}
+            for name in {layout.values for layout in self._layouts if layout.values}
         }
         self._unusual = {i for i, value in enumerate(self._values) if not self._is_usual(value)}
         self._kept: dict[tuple[int, int], Any] = {}
         self._lines: dict[tuple[Any, ...], bytes] = {}
 
     def largest_bytes(self) -> int:
-        return max((spec.extent() * spec.dtype.itemsize for spec in self._specs), default=0)
+        return max((layout.extent * layout.dtype.itemsize for layout in self._layouts), default=0)
 
     def run(self, write: Callable[[bytes], None]) -> None:
         """Writes each case's line at once, so the engine knows which case a worker died on."""
@@ -109,19 +108,19 @@ class Batch:
         yield call, plans[0]
 
     def _is_usual(self, value: Any) -> bool:
-        if not isinstance(value, Spec):
-            return not isinstance(value, (list, OwnDevice, Unknown))
+        if not isinstance(value, Layout):
+            return not (isinstance(value, (list, Unknown)) or value is OWN_DEVICE)
         return (
             self._side.reuses_inputs
-            and not (value.device or value.stored or value.storage)
-            and value.dtype in values.STANDARD_DTYPES.values()
-            and value.extent() <= _MAX_KEPT_ELEMENTS
+            and not (value.device or value.values or value.storage)
+            and value.dtype in describe.STANDARD_DTYPES.values()
+            and value.extent <= _MAX_KEPT_ELEMENTS
         )
 
     def _line(self, status: str, message: str) -> bytes:
         if not self._messages and status in ("rejected", "no-kernel"):
             return status.encode() + b"\n"
-        return f"{status}: {describe.escaped(one_line(message))}\n".encode(errors="replace")
+        return f"{notation.status_text(status, message)}\n".encode(errors="replace")
 
     def _raised(self, status: str, message: str) -> bytes:
         """The line for an exception. Only a synchronisation tells whether it cost the device."""
@@ -165,14 +164,14 @@ class Batch:
         tensors = []
         for key in enumerate(indices):
             value = self._values[key[1]]
-            if type(value) is Spec:
-                spec, value = value, kept.get(key)
+            if type(value) is Layout:
+                layout, value = value, kept.get(key)
                 if value is None:
                     try:
-                        value = kept[key] = side.ones(spec)
+                        value = kept[key] = side.ones(layout)
                     except Exception as error:
                         return self._unbuilt(error)
-                tensors.append((key, value, spec))
+                tensors.append((key, value, layout))
             arguments.append(value)
         if not tensors:
             return self._answer(Call(form, arguments))
@@ -184,14 +183,14 @@ class Batch:
         else:
             line = self._describe_ufunc(form, arguments, tensors, result)
 
-        for key, tensor, spec in tensors:
+        for key, tensor, layout in tensors:
             if not side.predicts:
                 changed = key[0] in form.written or tensor._version
             else:
                 changed = (
-                    tensor.shape != spec.sizes
-                    or tensor.stride() != spec.strides
-                    or tensor.storage_offset() != spec.offset
+                    tensor.shape != layout.sizes
+                    or tensor.stride() != layout.strides
+                    or tensor.storage_offset() != layout.offset
                 )
             if changed:
                 del kept[key]
@@ -223,36 +222,35 @@ class Batch:
         named = list(zip(form.names(len(arguments)), arguments))
         try:
             return f"{describe.outputs_text(result, named, own_devices)}\n".encode(errors="replace")
-        except describe.Indescribable as error:
+        except describe.Unspellable as error:
             return self._line("not-applicable", f"the notation cannot describe {error}")
         except Exception as error:
             return self._raised("not-applicable", f"cannot describe the result: {explain(error)}")
 
     def _plans(self, call: Call) -> Iterator[fills.Plan]:
-        specs = call.specs()
-        if self._side.predicts or (call.form.is_ufunc and not any(s.stored for s in specs)):
-            return iter([fills.plan(specs, [fills.ONES] * len(specs))])
+        layouts = notation.layouts(call.arguments)
+        if self._side.predicts or (call.form.is_ufunc and not any(s.values for s in layouts)):
+            return iter([fills.plan(layouts, [fills.ONES] * len(layouts))])
         parameters = call.form.parameters(len(call.arguments))
         names = [
             name
             for name, argument in zip(parameters, call.arguments)
-            for leaf in values.leaves(argument)
-            if isinstance(leaf, Spec)
+            for _ in notation.layouts(argument)
         ]
         if self._other_data:
-            return iter([fills.other_plan(names, specs, self._other_data)])
-        return fills.plans(names, specs, [self._stored.get(spec.stored) for spec in specs])
+            return iter([fills.other_plan(names, layouts, self._other_data)])
+        return fills.plans(names, layouts, [self._stored.get(layout.values) for layout in layouts])
 
     def _answer(self, call: Call) -> bytes:
         if call.form.function is None:
             return self._line("missing", f"PyTorch has no {call.form.op}")
         if call.form.op.partition(".")[0] in ops.OPEN_FILES:
             return self._line("not-applicable", "it opens a file that the case names")
-        leaves = list(values.leaves(call.arguments))
-        for leaf in leaves:
+        flat = list(leaves(call.arguments))
+        for leaf in flat:
             if isinstance(leaf, Unknown):
                 return self._line("not-applicable", f"this PyTorch has no {leaf.what}")
-        if self._side.device.type == "meta" and not any(map(_is_on_own_device, leaves)):
+        if self._side.device.type == "meta" and not any(map(_is_on_own_device, flat)):
             return self._line("not-applicable", "no argument puts the call on the meta device")
 
         first = b""
@@ -274,7 +272,7 @@ class Batch:
             return self._failure(error, call.form)
         own_devices = [self._side.device.type]
         if own_devices == ["meta"] and any(
-            _names_device(leaf, self._target) for leaf in values.leaves(call.arguments)
+            _names_device(leaf, self._target) for leaf in leaves(call.arguments)
         ):
             own_devices.append(self._target)  # The real side does not mark what is there either.
         return self._describe(call.form, arguments, result, own_devices)
@@ -284,25 +282,23 @@ class Batch:
         views = iter(plan.views)
 
         def build(bases: list[Any], leaf: Any) -> Any:
-            if isinstance(leaf, Spec):
+            if isinstance(leaf, Layout):
                 return side.tensor(bases[next(views)], leaf)
-            return side.device if isinstance(leaf, OwnDevice) else leaf
+            return side.device if leaf is OWN_DEVICE else leaf
 
         for storage in plan.storages:
-            if values.DTYPE_NAMES[storage.dtype].startswith(("qint", "quint")):
+            if describe.DTYPE_NAMES[storage.dtype].startswith(("qint", "quint")):
                 raise ValueError("the notation gives no scale for a quantized tensor")
         with side.building():
             bases = [side.storage(storage) for storage in plan.storages]
-            arguments: list[Any] = values.map_leaves(
-                functools.partial(build, bases), call.arguments
-            )
+            arguments: list[Any] = map_leaves(functools.partial(build, bases), call.arguments)
         return arguments
 
 
 def _is_on_own_device(leaf: Any) -> bool:
-    return isinstance(leaf, OwnDevice) or (isinstance(leaf, Spec) and not leaf.device)
+    return leaf is OWN_DEVICE or (isinstance(leaf, Layout) and not leaf.device)
 
 
 def _names_device(leaf: Any, device: str) -> bool:
-    name = leaf.device if isinstance(leaf, Spec) else leaf
+    name = leaf.device if isinstance(leaf, Layout) else leaf
     return isinstance(name, str) and name.partition(":")[0] == device

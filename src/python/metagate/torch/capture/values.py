@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from ..describe import MAX_VALUES, Call, Layout
+from ...worker.notation import Layout
+from ..describe import MAX_VALUES, Call
 
 Values = Mapping[int, torch.Tensor]
 """The values of some of a call's tensors, by their position among its tensors."""

@@ -47,7 +47,7 @@ class Capture:
         self._site = str(folder / "site")
         os.mkdir(self._site)
         shutil.copyfile(startup.__file__, folder / "site" / "sitecustomize.py")
-        (folder / "metagate").symlink_to(pathlib.Path(__file__).resolve().parents[1])
+        (folder / "metagate").symlink_to(pathlib.Path(__file__).resolve().parents[2])
         (folder / "ops").write_text("\n".join(self._ops), "utf-8")
         self._capturing = startup.Capturing(self._spool)
         _set_python_path([self._site, *_python_path()])

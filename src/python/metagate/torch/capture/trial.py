@@ -14,7 +14,8 @@ from typing import Any
 
 import torch
 
-from ..describe import Call, Layout, Word
+from ...worker.notation import Layout
+from ..describe import OWN_DEVICE, Call
 
 Fill = Sequence[float]
 """Numbers to repeat through a tensor."""
@@ -56,7 +57,7 @@ def _run(call: Call, values: Mapping[int, torch.Tensor], floats: Fill, integers:
             _build(layout, values.get(position), floats if inexact else integers, device)
         )
     live = call.with_tensors(tensors).map(
-        lambda leaf: torch.device(device) if isinstance(leaf, Word) else leaf
+        lambda leaf: torch.device(device) if leaf is OWN_DEVICE else leaf
     )
     namespace, _, rest = call.op.partition("::")
     name, _, overload = rest.partition(".")

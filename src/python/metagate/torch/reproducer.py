@@ -12,10 +12,13 @@ from typing import Any
 
 import torch
 
-from metagate.worker import loading, ops, sides, values
-from metagate.worker.calls import Call
-from metagate.worker.channel import Message
-from metagate.worker.fills import Plan
+from ..worker import loading
+from ..worker.channel import Message
+from ..worker.notation import Layout, map_leaves
+from . import ops, sides
+from .calls import Call
+from .describe import OWN_DEVICE
+from .fills import Plan
 
 _FILLED = '''
 def filled(values, size, dtype, device):
@@ -168,7 +171,7 @@ fault = any({wrong} for dtype in dtypes)"""
 def _literal(value: Any) -> str:
     if isinstance(value, (list, tuple)):
         return "[" + ", ".join(map(_literal, value)) + "]"
-    if isinstance(value, values.OwnDevice):
+    if value is OWN_DEVICE:
         return "torch.device(device)"
     if isinstance(value, (float, complex)) and not cmath.isfinite(value):
         return f'{type(value).__name__}("{value}")'
@@ -188,7 +191,7 @@ def _inputs(call: Call, plan: Plan) -> str:
     views = iter(plan.views)
 
     def view(leaf: Any) -> Any:
-        if not isinstance(leaf, values.Spec):
+        if not isinstance(leaf, Layout):
             return leaf
         number = next(views)
         base = f"s{number}"
@@ -197,7 +200,7 @@ def _inputs(call: Call, plan: Plan) -> str:
         offset = f", {leaf.offset}" if leaf.offset else ""
         return _Code(f"{base}.as_strided({list(leaf.sizes)}, {list(leaf.strides)}{offset})")
 
-    texts = [_literal(argument) for argument in values.map_leaves(view, call.arguments)]
+    texts = [_literal(argument) for argument in map_leaves(view, call.arguments)]
     count = len(texts) - len(call.form.keywords)
     keywords = [f"{name!r}: {text}" for name, text in zip(call.form.keywords, texts[count:])]
     lines += ["args = [", *(f"    {text}," for text in texts[:count]), "]"]
@@ -298,7 +301,7 @@ def script(request: Message, call: Call, plan: Plan) -> str:
     verdict = _verdict(request, call, (real_device, meta_device))
     run = "run_in_child" if kind == "crash" else "run"
     data_free = 'device == "meta"' + " or torch._guards.detect_fake_mode()" * fakes
-    timeout = 2 * values.decode(request["timeout"]) + 30  # The child imports PyTorch too.
+    timeout = 2 * float(request["timeout"]["float"]) + 30  # The child imports PyTorch too.
     parts = [
         "\n".join([*_user_code(request), f"OP = torch.{call.form.path}"]),
         _inputs(call, plan),

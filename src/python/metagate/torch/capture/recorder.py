@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ...worker.notation import leaves
 from .. import describe
 from ..describe import Call
 from . import intercept, scale, spool, traits, trial, values
@@ -100,7 +101,7 @@ class _Recorder:
         self, schema: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[Call, values.Values] | None:
         """The call and the values that it starts with, if it is worth recording."""
-        if any(map(_has_no_data, describe.leaves([*args, *kwargs.values()]))):
+        if any(map(_has_no_data, leaves([*args, *kwargs.values()]))):
             return None
         call, tensors = describe.describe(schema, args, kwargs)
         if not tensors and not any("Tensor" in str(result.type) for result in schema.returns):

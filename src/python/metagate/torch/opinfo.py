@@ -1,4 +1,4 @@
-"""Harvests the OpInfo database: `python -m metagate.harvest.opinfo FOLDER JOBS SECONDS GLOB...`
+"""Takes examples from OpInfo: `python -m metagate.torch.opinfo FOLDER JOBS SECONDS GLOB...`
 
 It writes FOLDER/examples.txt, and FOLDER/result.json with one of:
 
@@ -21,12 +21,12 @@ import resource
 import signal
 import sys
 import traceback
-import warnings
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from . import examples
+from ..worker import forking
+from .capture import examples
 
 _MOST_DEATHS = 16  # Of the processes for one entry.
 
@@ -37,7 +37,7 @@ def full_name(entry: Any) -> str:
 
 
 class _Task:
-    """One entry, harvested in a forked process; after a crash, in another that avoids that step."""
+    """One entry, run in a forked process; after a crash, in another that avoids that step."""
 
     def __init__(self, entry: Any, result: pathlib.Path, seconds: float) -> None:
         self._entry = entry
@@ -53,7 +53,7 @@ class _Task:
             try:
                 self._work()
             except BaseException:
-                reason = f"harvesting it raised {traceback.format_exc(0).splitlines()[-1]}"
+                reason = f"collecting its calls raised {traceback.format_exc(0).splitlines()[-1]}"
                 self._result.write_text(json.dumps([[], reason]))
             finally:
                 os._exit(0)
@@ -79,9 +79,9 @@ class _Task:
         nowhere = os.open(os.devnull, os.O_WRONLY)
         os.dup2(nowhere, 1)
         os.dup2(nowhere, 2)
-        harvest = opinfo_entry.harvest(self._entry, self._guard)
+        collected = opinfo_entry.collect(self._entry, self._guard)
         signal.alarm(0)
-        self._result.write_text(json.dumps(harvest))
+        self._result.write_text(json.dumps(collected))
 
     def _guard(self, step: str) -> bool:
         if os.getppid() != self._parent:
@@ -91,7 +91,7 @@ class _Task:
         return digest not in self._fatal
 
 
-def harvest(entries: Sequence[Any], folder: pathlib.Path, jobs: int, seconds: float) -> Any:
+def collect(entries: Sequence[Any], folder: pathlib.Path, jobs: int, seconds: float) -> Any:
     """Writes the entries' examples, and returns what became of each entry."""
     tasks = [_Task(entry, folder / f"{i}.json", seconds) for i, entry in enumerate(entries)]
     waiting = tasks[::-1]
@@ -115,7 +115,7 @@ def harvest(entries: Sequence[Any], folder: pathlib.Path, jobs: int, seconds: fl
 
 
 def _show_progress(done: int, total: int) -> None:
-    line = f"harvested {done} of {total} OpInfo entries"
+    line = f"collected {done} of {total} OpInfo entries"
     if sys.stderr.isatty():
         print("\r\033[K" + line * (done < total), end="", file=sys.stderr, flush=True)
     elif done and done % 100 == 0:
@@ -127,10 +127,7 @@ def _selects(glob: str, entry: Any) -> bool:
 
 
 def _run(folder: pathlib.Path, jobs: int, seconds: float, globs: Sequence[str]) -> Any:
-    warnings.simplefilter("ignore")
-    # Forking is safe only while there is one thread.
-    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    gc.disable()  # The import makes much that lives on, and no child should walk it.
+    forking.prepare_to_import()
     try:
         import torch
         from torch.testing._internal.common_methods_invocations import op_db
@@ -155,7 +152,7 @@ def _run(folder: pathlib.Path, jobs: int, seconds: float, globs: Sequence[str]) 
             names = {name for entry in op_db for name in (entry.name, full_name(entry))}
             return {"unknown": glob, "names": sorted(names)}
     entries = [e for e in op_db if not globs or any(_selects(glob, e) for glob in globs)]
-    return {"sources": harvest(sorted(entries, key=full_name), folder, jobs, seconds)}
+    return {"sources": collect(sorted(entries, key=full_name), folder, jobs, seconds)}
 
 
 def main(folder: str, jobs: str, seconds: str, *globs: str) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from metagate.worker import ops
-from metagate.worker.sides import Fake, Side
+from . import ops
+from .sides import Fake, Side
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "Cannot allocate memory")
 # After these the device can run nothing more in this process.

@@ -69,7 +69,8 @@ class Capturing:
             spec = importlib.machinery.ModuleSpec(_PACKAGE, None, is_package=True)
             spec.submodule_search_locations = [os.path.join(self._spool, "metagate")]
             sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
-        self._stop = importlib.import_module(f"{_PACKAGE}.harvest.recorder").start(self._spool)
+        recorder = importlib.import_module(f"{_PACKAGE}.torch.capture.recorder")
+        self._stop = recorder.start(self._spool)
 
 
 def _run_hidden_sitecustomize(folder: str) -> None:

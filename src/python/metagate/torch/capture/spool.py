@@ -6,7 +6,7 @@
     calls-PID.jsonl          what one process recorded, appended as it goes
     python                   a link to an interpreter that recorded, and so can merge
 
-`python -m metagate.harvest.spool SPOOL FILE` merges, and exits 3 if it writes nothing.
+`python -m metagate.torch.capture.spool SPOOL FILE` merges, and exits 3 if it writes nothing.
 """
 
 from __future__ import annotations

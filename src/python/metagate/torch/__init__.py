@@ -1,0 +1,1 @@
+"""All that knows PyTorch: its worker, and the sources of examples. This file does not import it."""

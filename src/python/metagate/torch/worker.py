@@ -1,0 +1,101 @@
+"""PyTorch as a subject."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import select
+import warnings
+
+import torch
+
+from ..worker import Worker
+from ..worker.channel import Channel, Message, UsageError, explain
+from . import calls, describe, fills, ops, reproducer, sides
+
+
+class TorchWorker(Worker):
+    folders = (os.path.dirname(torch.__file__),)
+    greeting = {
+        "subject": "torch",
+        "version": str(torch.__version__),
+        "sides": [
+            {"name": "meta", "role": "meta", "default": True, "twin": "fake"},
+            {"name": "fake", "role": "meta", "default": True},
+            {"name": "fake-symbolic", "role": "meta"},
+            {"name": "cpu", "role": "real", "default": True},
+            {"name": "cuda", "role": "real", "default": True, "device": "cuda"},
+        ],
+        "has": ["strides", "devices", "promotion", "schemas", "reproducers"],
+        "dtypes": sorted(describe.DTYPES.keys() - describe.STANDARD_DTYPES.keys()),
+        "ufuncs": ops.ufuncs(),
+        "other_data": len(fills.OTHER_DATA),
+    }
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._opened: list[str] = []
+        self.handlers["names"] = lambda _: {"names": ops.dispatcher_names()}
+        self.handlers["schemas"] = lambda request: {"schemas": ops.schemas(request["names"])}
+        self.handlers["reproduce"] = self._reproduce
+
+    def open(self, request: Message) -> Message:
+        self._opened.append(request["side"])
+        return sides.probe(request["side"])
+
+    def load(self, request: Message) -> Message:
+        if (path := request.get("library")) is None:
+            super().load(request)
+        elif not os.path.isfile(path):
+            raise UsageError(f"--load {path}: no such file")
+        else:
+            try:
+                torch.ops.load_library(os.path.abspath(path))
+            except Exception as error:
+                raise UsageError(f"--load {path}: {explain(error.__cause__ or error)}") from None
+        sides.warm_up("meta")  # A custom op's kernel needs the same slow imports.
+        return {}
+
+    def serve_as_fork(self, channel: Channel) -> None:
+        for side in self._opened:  # A spare copies the pages that it will need as it waits.
+            if not select.select([channel.read_fd], [], [], 0)[0]:
+                sides.call_once(side)
+        super().serve_as_fork(channel)
+
+    def run(self, request: Message) -> None:
+        self._batch(request).run(self.channel.write)
+
+    def _batch(self, request: Message) -> calls.Batch:
+        side = sides.make(request["side"], request["target"])
+        batch = calls.Batch(request, side, isolated=self.process is not None)
+        if self.process:
+            if not self.process.has_called:
+                torch.default_generator.manual_seed(0)
+            self.process.prepare(side.device.type in ("cpu", "meta"), batch.largest_bytes())
+        return batch
+
+    def _reproduce(self, request: Message) -> Message:
+        if request["kind"] == "strides":
+            lines: list[bytes] = []
+            for side in (request["side"], request["meta"]):
+                self._batch({**request, "side": side}).run(lines.append)
+            request["exact"] = reproducer.strides_address_alike(*map(bytes.decode, lines))
+        # Each script is sent before its values are tried, as they may kill this process.
+        for call, plan in self._batch(request).attempts_of_first_case():
+            self.channel.send({"draft": reproducer.script(request, call, plan)})
+        return {}
+
+
+def serve_in_process(read_fd: int, write_fd: int) -> None:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
+        gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+        stack.enter_context(torch.random.fork_rng(devices=gpus))
+        torch.default_generator.manual_seed(0)
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(contextlib.suppress(BrokenPipeError, ConnectionResetError))
+        TorchWorker().serve(Channel(read_fd, write_fd))
