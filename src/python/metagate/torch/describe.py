@@ -15,6 +15,7 @@ from ..worker.notation import Layout, escaped, layouts, leaves, map_leaves, row_
 MAX_VALUES = 1 << 20
 """The most elements of a tensor whose values are stored."""
 
+VALUES_VERSION = 1
 _MAX_RANK = 64
 _PLAIN = (bool, int, float, complex, str, torch.dtype, torch.layout, torch.memory_format)
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -126,6 +127,15 @@ def describe(
     return Call(op, tuple(arguments), own), tensors
 
 
+def values_file(dtype: Any, sizes: Any, values: Any, version: int = VALUES_VERSION) -> str:
+    content = {"version": version, "dtype": dtype, "sizes": sizes, "values": values}
+    return json.dumps(content, separators=(",", ":")) + "\n"
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 def with_values(call: Call, values: Mapping[int, torch.Tensor]) -> tuple[Call, dict[str, str]]:
     """Marks the call's tensors at these positions, and gives the text of HASH.json by HASH."""
     files = {}
@@ -136,29 +146,11 @@ def with_values(call: Call, values: Mapping[int, torch.Tensor]) -> tuple[Call, d
         flat = tensor.detach().flatten().tolist()
         if tensor.is_floating_point() and not all(map(math.isfinite, flat)):
             continue  # JSON has no spelling for these.
-        content = {
-            "version": 1,
-            "dtype": _spell(tensor.dtype),
-            "sizes": list(tensor.shape),
-            "values": flat,
-        }
-        text = json.dumps(content, separators=(",", ":")) + "\n"
-        digest = hashlib.sha256(text.encode()).hexdigest()[:16]
-        files[digest] = text
-        marked[position] = marked[position]._replace(values=digest)
+        text = values_file(_spell(tensor.dtype), list(tensor.shape), flat)
+        name = digest(text.encode())
+        files[name] = text
+        marked[position] = marked[position]._replace(values=name)
     return call.with_tensors(marked), files
-
-
-def example(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
-    """The line for a call of an OpOverload, and the files of its index and mask values by hash."""
-    call, tensors = describe(op._schema, args, kwargs)
-    values = {
-        position: tensor
-        for position, tensor in enumerate(tensors)
-        if tensor.dtype in (torch.bool, torch.int32, torch.int64) and not tensor.is_meta
-    }
-    call, files = with_values(call, values)
-    return str(call), files
 
 
 def value_text(value: Any, own_device: str) -> str:

@@ -54,9 +54,8 @@ def read_lines(path: str | os.PathLike[str]) -> list[str]:
 def gather(op: str, given: Sequence[Any]) -> Examples:
     """Raises TypeError for arguments that the op does not take."""
     if "::" not in op and not all(isinstance(example, (str, os.PathLike)) for example in given):
-        op = "aten::" + op.removeprefix("torch.").replace(
-            ".", "_"
-        )  # Only its schema takes tensors.
+        # Only its schema takes tensors.
+        op = "aten::" + op.removeprefix("torch.").replace(".", "_")
     examples = Examples(op)
     if given and _is_bare_argument(given[0]):
         calls = _bare_readings(given)
@@ -194,20 +193,21 @@ def _add_call(op: str, call: Arguments, examples: Examples) -> None:
         kinds = [type(value).__name__ for value in call.args]
         kinds += [f"{name}={type(value).__name__}" for name, value in call.kwargs.items()]
         raise TypeError(f"the example ({', '.join(kinds)}) does not fit {' or '.join(schemas)}")
-    flat = list(leaves([*call.args, *call.kwargs.values()]))
-    tensors = [leaf for leaf in flat if isinstance(leaf, torch.Tensor)]
     try:
-        line, values = describe.example(overload, call.args, call.kwargs)
-        if tensors and all(tensor.is_meta for tensor in tensors):  # They stand for real ones.
-            described, _ = describe.describe(overload._schema, call.args, call.kwargs)
-            line = str(
-                described.with_tensors([t._replace(device="") for _, t in described.tensors()])
-            )
+        described, tensors = describe.describe(overload._schema, call.args, call.kwargs)
     except describe.Unspellable as error:
         raise TypeError(f"cannot check {op} with {error} as an argument") from None
-    examples.lines.append(line)
+    if all(tensor.is_meta for tensor in tensors):  # They stand for real ones.
+        described = described.with_tensors([t._replace(device="") for _, t in described.tensors()])
+    indices_and_masks = {
+        position: tensor
+        for position, tensor in enumerate(tensors)
+        if tensor.dtype in (torch.bool, torch.int32, torch.int64) and not tensor.is_meta
+    }
+    described, values = describe.with_values(described, indices_and_masks)
+    examples.lines.append(str(described))
     examples.values.update(values)
-    for leaf in flat:
+    for leaf in leaves([*call.args, *call.kwargs.values()]):
         device = leaf.device if isinstance(leaf, torch.Tensor) else leaf
         if isinstance(device, torch.device) and device.type not in ("cpu", "meta"):
             examples.devices.append(device.type)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import math
 import os
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,16 +12,17 @@ import torch
 
 from ..worker.channel import UsageError
 from ..worker.notation import Layout
+from . import indices
+from .describe import VALUES_VERSION, digest, values_file
 
-VALUES_VERSION = 1
 _MAX_FILE_BYTES = 64 << 20
 _MAX_PLACED = 1 << 20  # In a larger storage, values cannot depend on their position.
 
 # These are repeated through the storage. Floats are valid as probabilities and, truncated, as
 # indices; their zero and their repeats show a fake that ignores how data decides a size.
 ONES, ZEROS, COUNTS = (1,), (0,), (1, 2, 3)
-_FRACTIONS = (0.5, 0.25, 0.75, 0.0)
-_POSITIVE = (0.5, 0.25, 0.75)
+FRACTIONS = (0.5, 0.25, 0.75, 0.0)
+POSITIVE = (0.5, 0.25, 0.75)
 _MASK = (1, 0, 1)
 
 # Data that selects none, all or some, whatever an op selects by: each row is for floats and for
@@ -37,11 +36,6 @@ OTHER_DATA = [
     (tuple(1000 * number for number in _SCATTERED), (0, 100, 1)),
     ((-1, math.nan, math.inf), (-1, 1)),
 ]
-
-# A kernel may not check its indices, and 0 is the only one that is always in range; yet a divisor
-# or a count should not be 0. Parameters' names are all there is to tell them apart.
-_INDEX = re.compile(r"ind(ex|ices)|idx|offset|target|label|map|ptr|table|(^|_)(ids?|pos\w*)($|_)")
-_OPERAND = re.compile(r"^(self|other|input|tensor\w*|.)$|len|count|repeat|size|div|exponent|pivot")
 
 
 class Storage(NamedTuple):
@@ -64,7 +58,7 @@ class Placed(NamedTuple):
     values: Sequence[Any]
 
 
-def _is_inexact(dtype: Any) -> bool:
+def is_inexact(dtype: Any) -> bool:
     return bool(dtype.is_floating_point or dtype.is_complex)
 
 
@@ -88,9 +82,8 @@ def load_stored(name: str, folders: Sequence[str]) -> Any:
                 f"{path}: stored values of version {stored['version']} need a newer metagate"
             )
         # An editor or a formatter may have changed the file's encoding and white space.
-        fields = {key: stored.get(key) for key in ("version", "dtype", "sizes", "values")}
-        forms = (content, json.dumps(fields, separators=(",", ":")).encode() + b"\n")
-        if name.lower() not in [hashlib.sha256(form).hexdigest()[:16] for form in forms]:
+        canonical = values_file(*map(stored.get, ("dtype", "sizes", "values")), stored["version"])
+        if name.lower() not in (digest(content), digest(canonical.encode())):
             raise ValueError("its content does not match the hash in its name")
         exact = all(isinstance(value, int) for value in stored["values"])
         dtype = torch.int64 if exact else torch.float64
@@ -127,21 +120,21 @@ def _can_place(layout: Layout) -> bool:
 
 
 def _first_fill(name: str, layout: Layout, beside_floats: bool) -> tuple[Any, ...]:
-    if _is_inexact(layout.dtype):
-        return _FRACTIONS
+    if is_inexact(layout.dtype):
+        return FRACTIONS
     if layout.dtype == torch.bool:
         return _MASK
     if "pivot" in name:
         return ONES
     likely_index = beside_floats and layout.dtype in (torch.int32, torch.int64)
-    if _INDEX.search(name) or (likely_index and not _OPERAND.search(name)):
+    if indices.FILLED_WITH_ZERO.search(name) or (likely_index and not indices.OPERAND.search(name)):
         return ZEROS
     return COUNTS
 
 
 def _out_of_range(name: str, stored: Any, others: Sequence[Layout]) -> bool:
     """Whether stored indices reach past every other tensor, as they may once those have shrunk."""
-    if not others or not re.search("ind(ex|ices)|idx", name):
+    if not others or not indices.INDEX.search(name):
         return False
     return bool(stored.max() >= max(other.elements for other in others))
 
@@ -150,7 +143,7 @@ def _fills(
     names: Sequence[str], layouts: Sequence[Layout], stored: Sequence[Any]
 ) -> Iterator[Sequence[Any]]:
     """Each attempt has a fill for each tensor."""
-    inexact = [_is_inexact(layout.dtype) for layout in layouts]
+    inexact = [is_inexact(layout.dtype) for layout in layouts]
     first = [_first_fill(name, layout, any(inexact)) for name, layout in zip(names, layouts)]
 
     given: list[Any] = list(first)
@@ -162,8 +155,8 @@ def _fills(
     yield from (first, given) if suspect else (given, first)
 
     rows = list(zip(layouts, inexact, first))
-    yield [_POSITIVE if is_float else ZEROS for is_float in inexact]
-    yield [_POSITIVE if is_float else ONES for is_float in inexact]
+    yield [POSITIVE if is_float else ZEROS for is_float in inexact]
+    yield [POSITIVE if is_float else ONES for is_float in inexact]
     for start in (0, 1):
         yield [
             _ascending(layout, start)
@@ -216,10 +209,10 @@ def other_plan(names: Sequence[str], layouts: Sequence[Layout], number: int) -> 
     """The plan with this row of OTHER_DATA, from 1. Indices stay small."""
     fills: list[Any] = []
     for name, layout in zip(names, layouts):
-        fill: Any = OTHER_DATA[number - 1][not _is_inexact(layout.dtype)]
+        fill: Any = OTHER_DATA[number - 1][not is_inexact(layout.dtype)]
         if fill is None:
             fill = _ascending(layout, 0) if _can_place(layout) else COUNTS
-        elif _INDEX.search(name.lower()) and fill not in (ZEROS, ONES):
+        elif indices.FILLED_WITH_ZERO.search(name) and fill not in (ZEROS, ONES):
             fill = _MASK
         fills.append(fill)
     return plan(layouts, fills)

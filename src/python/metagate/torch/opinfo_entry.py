@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from . import describe
+from . import describe, fills
 from .capture import examples, intercept, traits, trial, values
 
 CALLS_PER_ENTRY = 1000
@@ -96,7 +96,7 @@ class _Collector:
 def _with_deciding_values(seen: _Seen, guard: Guard) -> examples.Example:
     def accepts(some: values.Values) -> bool:
         step = f"{sorted(some)} {seen.key}"
-        return guard(step) and trial.succeeds(seen.call, some, [trial.COUNTS])
+        return guard(step) and trial.succeeds(seen.call, some, [fills.COUNTS])
 
     kept = values.deciding(seen.call, seen.values, accepts)
     if kept is None:

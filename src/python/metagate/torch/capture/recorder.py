@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from ...worker.notation import leaves
-from .. import describe
+from .. import describe, fills
 from ..describe import Call
 from . import intercept, scale, spool, traits, trial, values
 
@@ -21,7 +21,7 @@ _MAX_CASE_BYTES = 1 << 30
 _MAX_LINE_BYTES = 1 << 20
 
 _MOST_PER_OVERLOAD = 4 * spool.CALLS_PER_OVERLOAD  # However many new traits keep coming.
-_FILLS = (trial.COUNTS, trial.HOSTILE)
+_FILLS = (fills.COUNTS, trial.HOSTILE)
 
 
 def start(folder: str) -> Callable[[], None]:
@@ -119,7 +119,7 @@ class _Recorder:
             known = {position: t.cpu() for position, t in values.presumed(call, known).items()}
         accepts = history.trials.accepts
         if scale.is_large(call):
-            call, known = scale.scale_down(call, known, lambda c, v: accepts(c, v, [trial.COUNTS]))
+            call, known = scale.scale_down(call, known, lambda c, v: accepts(c, v, [fills.COUNTS]))
         if not _within_limits(call):
             self._leave_out(call.op, "too large to check, and no smaller call was accepted")
             return

@@ -15,17 +15,14 @@ from typing import Any
 import torch
 
 from ...worker.notation import Layout
+from .. import fills
 from ..describe import OWN_DEVICE, Call
 
 Fill = Sequence[float]
 """Numbers to repeat through a tensor."""
 
-COUNTS: Fill = (1, 2, 3)
 HOSTILE: Fill = (-(1 << 40) - (1 << 30) - (1 << 14) - 100,)
 """No op takes this as an index, an offset or a count. Cut to fewer bits, it is still negative."""
-
-# The worker tries each of these before it believes a refusal.
-_FLOAT_FILLS: tuple[Fill, ...] = ((0.5, 0.25, 0.75, 0.0), (0.5, 0.25, 0.75))
 
 _SECONDS_PER_TRIAL = 10
 _SECONDS_PER_OP = 30
@@ -40,7 +37,7 @@ def succeeds(call: Call, values: Mapping[int, torch.Tensor], integers: Sequence[
     The tensors are new, and have `values` at those positions. A call that ran on an accelerator is
     only put to the meta function.
     """
-    for floats in _FLOAT_FILLS:
+    for floats in (fills.FRACTIONS, fills.POSITIVE):  # The worker tries both.
         with contextlib.suppress(Exception):
             for fill in integers:
                 _run(call, values, floats, fill)
@@ -50,12 +47,10 @@ def succeeds(call: Call, values: Mapping[int, torch.Tensor], integers: Sequence[
 
 def _run(call: Call, values: Mapping[int, torch.Tensor], floats: Fill, integers: Fill) -> None:
     device = "cpu" if call.device == "cpu" else "meta"
-    tensors = []
-    for position, (_, layout) in enumerate(call.tensors()):
-        inexact = layout.dtype.is_floating_point or layout.dtype.is_complex
-        tensors.append(
-            _build(layout, values.get(position), floats if inexact else integers, device)
-        )
+    tensors = [
+        _build(t, values.get(position), floats if fills.is_inexact(t.dtype) else integers, device)
+        for position, (_, t) in enumerate(call.tensors())
+    ]
     live = call.with_tensors(tensors).map(
         lambda leaf: torch.device(device) if leaf is OWN_DEVICE else leaf
     )

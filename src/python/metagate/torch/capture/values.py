@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from ...worker.notation import Layout
+from .. import indices
 from ..describe import MAX_VALUES, Call
 
 Values = Mapping[int, torch.Tensor]
 """The values of some of a call's tensors, by their position among its tensors."""
 
 INDEX_DTYPES = (torch.int32, torch.int64)
-
-# A kernel that does not check its indices may survive wrong ones, so names count too.
-_INDEX_NAME = re.compile(
-    r"index|indices|idx|offset|mask|argmax|pivots|mapping|lengths|seqlens|rois"
-    r"|(^|_)(ids|lens|ptr|indptr|perm|slots?|sorter|targets?|tables?)($|_)",
-    re.IGNORECASE,
-)
-_FLOAT_INDEX_NAME = re.compile(r"(^|_)(rois|index|indices|idx)($|_)", re.IGNORECASE)
 
 
 def snapshot(schema: Any, call: Call, tensors: Sequence[torch.Tensor]) -> Values:
@@ -47,7 +39,7 @@ def storable(values: Values) -> Values:
 
 
 def holds_float_indices(name: str, layout: Layout) -> bool:
-    return bool(layout.dtype.is_floating_point and _FLOAT_INDEX_NAME.search(name))
+    return bool(layout.dtype.is_floating_point and indices.STORED_FLOATS.search(name))
 
 
 def evident(call: Call, values: Values) -> dict[int, torch.Tensor]:
@@ -61,15 +53,15 @@ def evident(call: Call, values: Values) -> dict[int, torch.Tensor]:
             found[position] = _whole_columns(tensor)
         elif tensor.is_floating_point():
             continue
-        elif _INDEX_NAME.search(name) or (layout.dtype == torch.bool and has_data):
+        elif indices.STORED.search(name) or (layout.dtype == torch.bool and has_data):
             found[position] = tensor
     return found
 
 
 def presumed(call: Call, values: Values) -> dict[int, torch.Tensor]:
     """What to store where the op cannot be asked: also every tensor that could be an index."""
-    indices = {p: tensor for p, tensor in values.items() if tensor.dtype in INDEX_DTYPES}
-    return {**indices, **evident(call, values)}
+    integers = {p: tensor for p, tensor in values.items() if tensor.dtype in INDEX_DTYPES}
+    return {**integers, **evident(call, values)}
 
 
 def deciding(
