@@ -13,11 +13,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Union
 
 from . import names
-from .decorators import Expectation, FileName
+from .decorators import Expectation, FileName, open_scopes
 from .engine import run_engine
 from .names import Names
 from .report import CheckFailed, Report
-from .scope import open_scopes
 
 if TYPE_CHECKING:
     from .torch.example_lines import Examples

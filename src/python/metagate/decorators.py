@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import dataclasses
 import functools
 import inspect
@@ -16,11 +17,37 @@ from typing import Any, TypeVar, Union, cast
 
 from . import names
 from .names import Names
-from .report import CheckFailed
-from .scope import Scope, entered, open_scopes
+from .report import CheckFailed, Report
 
 FileName = Union[str, "os.PathLike[str]"]
 _Test = TypeVar("_Test", bound=Callable[..., Any])
+
+
+@dataclasses.dataclass
+class Scope:
+    """What a decorator, or pytest's options, add to the checks that a test makes."""
+
+    defaults: dict[str, Any] = dataclasses.field(default_factory=dict)  # Of `check`'s options.
+    expect: list[Expectation | FileName] = dataclasses.field(default_factory=list)
+    parametrized: bool = False  # The test runs several times, perhaps with other ops.
+    reports: list[Report] = dataclasses.field(default_factory=list)  # Of the checks so far.
+
+
+_SCOPES: contextvars.ContextVar[tuple[Scope, ...]] = contextvars.ContextVar("scopes", default=())
+
+
+def open_scopes() -> tuple[Scope, ...]:
+    """The outermost first."""
+    return _SCOPES.get()
+
+
+@contextlib.contextmanager
+def entered(scope: Scope) -> Iterator[Scope]:
+    token = _SCOPES.set((*_SCOPES.get(), scope))
+    try:
+        yield scope
+    finally:
+        _SCOPES.reset(token)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,8 +12,8 @@ from typing import Any, TypeVar, cast
 
 import pytest
 
-from .scope import Scope, entered, open_scopes
-from .torch.capture import pytest_hooks
+from .decorators import Scope, entered, open_scopes
+from .torch.capture.session import Capture
 
 _Hook = TypeVar("_Hook")
 _wrapper: Callable[[_Hook], _Hook] = cast(Any, pytest.hookimpl(hookwrapper=True))
@@ -23,6 +23,11 @@ _OPTIONS = [
     ("meta", "SIDE,...", "the sides that predict: meta, fake, fake-symbolic"),
     ("fail-on", "KIND,...", "make these warnings fail too, or all"),
     ("dump", "DIR", "write findings' cases and reproducers, in a folder for each test"),
+    ("capture", "FILE", "record the calls of custom ops that the tests make, as an examples file"),
+]
+_REPEATABLE_OPTIONS = [
+    ("expect", "FILE", "an expectations file"),
+    ("capture-op", "A,B*", "capture these ops instead, by name or glob"),
 ]
 
 
@@ -30,14 +35,42 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("metagate")
     for name, metavar, description in _OPTIONS:
         group.addoption(f"--metagate-{name}", metavar=metavar, help=description)
-    group.addoption(
-        "--metagate-expect", metavar="FILE", action="append", help="an expectations file"
-    )
-    pytest_hooks.add_option(parser)
+    for name, metavar, description in _REPEATABLE_OPTIONS:
+        group.addoption(f"--metagate-{name}", metavar=metavar, help=description, action="append")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    pytest_hooks.configure(config)
+    path = config.getoption("--metagate-capture")
+    # An xdist worker is a subprocess of the run that captures, so it already records.
+    if path is None or hasattr(config, "workerinput"):
+        return
+    capture = Capture(path, config.getoption("--metagate-capture-op"))
+    try:
+        capture.start()
+    except OSError as error:
+        raise pytest.UsageError(f"--metagate-capture: {error}") from None
+    plugin = _CapturePlugin(capture)
+    config.add_cleanup(plugin.finish)
+    config.pluginmanager.register(plugin)
+
+
+class _CapturePlugin:
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+        self._finished = False
+
+    def finish(self) -> None:
+        if not self._finished:
+            self._finished = True
+            self._capture.finish()
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        self.finish()
+        if not self._capture.calls and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        terminalreporter.write_line(self._capture.summary, red=not self._capture.calls)
 
 
 def _dump_folder(item: pytest.Item) -> pathlib.Path | None:

@@ -1,4 +1,4 @@
 """Takes examples from a running program.
 
-`startup`, `session`, `spool`, `examples` and `pytest_hooks` do not import PyTorch.
+`startup`, `session`, `spool` and `examples` do not import PyTorch.
 """
