@@ -82,8 +82,10 @@ def load_stored(name: str, folders: Sequence[str]) -> Any:
                 f"{path}: stored values of version {stored['version']} need a newer metagate"
             )
         # An editor or a formatter may have changed the file's encoding and white space.
-        canonical = values_file(*map(stored.get, ("dtype", "sizes", "values")), stored["version"])
-        if name.lower() not in (digest(content), digest(canonical.encode())):
+        text = values_file(
+            stored.get("dtype"), stored["sizes"], stored["values"], stored["version"]
+        )
+        if name.lower() not in (digest(content), digest(text.encode())):
             raise ValueError("its content does not match the hash in its name")
         exact = all(isinstance(value, int) for value in stored["values"])
         dtype = torch.int64 if exact else torch.float64
