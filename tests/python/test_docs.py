@@ -1,11 +1,13 @@
 """Runs what the manual shows.
 
 A fenced block whose first line is `# FILENAME` is saved under that name. A block tagged `sh` is
-run, and each command must exit 0 unless its line ends in `# exits N`. A page has one folder.
+run, and each command must exit 0 unless its line ends in `# exits N`. A page has one folder,
+with a copy of examples/worker.
 """
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -32,6 +34,7 @@ def test_the_commands_work(page, tmp_path):
     )
     env["PYTHONPATH"] = str(ROOT / "src" / "python")
     env["PYTEST_PLUGINS"] = "metagate.pytest_plugin"
+    shutil.copytree(ROOT / "examples" / "worker", tmp_path / "examples" / "worker")
     for tag, block in BLOCK.findall(page.read_text("utf-8")):
         name = re.match(r"# ([\w.-]+\.\w+)\n", block)
         if tag == "sh":
