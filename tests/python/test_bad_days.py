@@ -8,10 +8,9 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
-from conftest import BINARY
+from conftest import BINARY, wait_until
 
 QUICK = ("check", "--op", "mul", "--suite", "inplace")
 HANGING_OP = """\
@@ -25,13 +24,6 @@ def op(x: torch.Tensor) -> torch.Tensor:
 op.register_fake(lambda x: torch.empty_like(x))
 """
 HANGING_IMPORT = "import time\nopen('started', 'w').close()\ntime.sleep(600)\n"
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def processes_in(folder):

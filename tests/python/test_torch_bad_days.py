@@ -9,13 +9,12 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 import venv
 import warnings
 
 import pytest
 import torch
-from conftest import BINARY
+from conftest import BINARY, wait_until
 
 UNRULY = pathlib.Path(__file__).resolve().parents[1] / "data" / "worker" / "unruly_ops.py"
 OUTCOMES = {
@@ -29,13 +28,6 @@ OUTCOMES = {
     "hoards": "crashed: out of memory",
     "kills_zygote": "crashed: the worker was lost",
 }
-
-
-def wait_until(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def is_running(pid):

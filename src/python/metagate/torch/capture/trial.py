@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from ...worker.notation import Layout
-from .. import fills
+from .. import fills, ops
 from ..describe import OWN_DEVICE, Call
 
 Fill = Sequence[float]
@@ -54,10 +54,7 @@ def _run(call: Call, values: Mapping[int, torch.Tensor], floats: Fill, integers:
     live = call.with_tensors(tensors).map(
         lambda leaf: torch.device(device) if leaf is OWN_DEVICE else leaf
     )
-    namespace, _, rest = call.op.partition("::")
-    name, _, overload = rest.partition(".")
-    op = getattr(getattr(getattr(torch.ops, namespace), name), overload or "default")
-    op(
+    ops.find_overload(call.op)(
         *(a.value for a in live.arguments if not a.by_keyword),
         **{a.name: a.value for a in live.arguments if a.by_keyword},
     )
