@@ -213,9 +213,11 @@ def test_schemas_have_types_and_defaults():
         type="dtype", optional=True, keyword_only=True, default="i64"
     )
     assert traits("index.Tensor", "indices") == dict(
-        type="tensor", list=True, optional_elements=True
+        type="tensor", list=True, optional_elements=True, required=True
     )
     assert traits("max_pool2d", "dilation") == dict(
         type="int", list=True, length=2, default="[1, 1]"
     )
-    assert traits("sum.IntList_out", "out") == dict(type="tensor", keyword_only=True, mutated=True)
+    assert traits("sum.IntList_out", "out") == dict(
+        type="tensor", keyword_only=True, mutated=True, required=True
+    )
