@@ -4,6 +4,7 @@ project(metagate VERSION 0.1.0 DESCRIPTION "A conformance checker for meta funct
 option(METAGATE_TESTS "Build metagate's own tests" ${PROJECT_IS_TOP_LEVEL})
 option(METAGATE_CUDA "Compile the CUDA kernels where the toolkit is found" ON)
 option(METAGATE_UNITY "Compile each folder in a few large units, which makes a clean build faster" ON)
+option(METAGATE_QUICK "Without CUDA, compile the program in half the time, less optimised" OFF)
 option(METAGATE_WERROR "Make compiler warnings errors" OFF)
 set(METAGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 

@@ -24,7 +24,7 @@ void TryParser(absl::string_view input, absl::StatusOr<T> (*parse)(absl::string_
 void TryLine(absl::string_view input) {
   const absl::StatusOr<CaseLine> line = ParseCaseLine(input);
   if (!line.ok()) return RequireLocatedError(line.status(), input);
-  RequireRoundTrip(line->call, ParseCase);
+  RequireRoundTrip(line->call, +[](absl::string_view text) { return ParseCase(text); });
   ForEachTensor(line->call, [&](const Tensor& tensor) {
     Require(tensor.strides.size() == tensor.sizes.size() && tensor.rank() <= kMaxRank &&
                 Elements(tensor) >= 0 && Elements(tensor) <= kMaxElements &&

@@ -84,7 +84,7 @@ MaybeRefusal BindRoundingMode(const Value& value, const Catalog::Name& name, con
 }
 
 MaybeRefusal BindKeyword(const Argument& argument, const Catalog::Name& name, const Row*& row,
-                      KernelCall& work) {
+                         KernelCall& work) {
   const Catalog& catalog = TheCatalog();
   const auto& [keyword, value] = argument;
   const auto takes = [&](Form form) { return (row->spec.forms & form) != 0; };
@@ -139,8 +139,7 @@ MaybeRefusal BindArguments(const Case& call, const Row*& row, KernelCall& work) 
     if (work.lhs.tensor == nullptr) return Refusal{"the in-place operand must be a tensor"};
     work.target = work.lhs.tensor;
   }
-  if ((ScalarForm(work) & ~row->spec.forms) != 0)
-    return Refusal{"it takes no Python scalar there"};
+  if ((ScalarForm(work) & ~row->spec.forms) != 0) return Refusal{"it takes no Python scalar there"};
   return work.target == nullptr ? std::nullopt : TypeOfTensor(*work.target, work.target_type);
 }
 

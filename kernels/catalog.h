@@ -2,8 +2,8 @@
 #define METAGATE_KERNELS_CATALOG_H_
 
 #include "metagate/core/case.h"
-#include "metagate/kernels/ops.h"
 #include "metagate/kernels/kernel_call.h"
+#include "metagate/kernels/ops.h"
 
 namespace metagate::kernels {
 

@@ -119,8 +119,7 @@ MaybeRefusal PowerRule(KernelCall& work) {
 MaybeRefusal FloatPowerRule(KernelCall& work) {
   work.lhs.ConvertTo(work.result);
   work.rhs.ConvertTo(work.result);
-  if (work.lhs.tensor == nullptr)
-    RaiseScalar(work, AsComplex(*work.lhs.value) == Complex{1, 0});
+  if (work.lhs.tensor == nullptr) RaiseScalar(work, AsComplex(*work.lhs.value) == Complex{1, 0});
   if (work.rhs.tensor == nullptr) MakeUnary(work);
   return RequireExactTarget(work);
 }

@@ -72,7 +72,8 @@ MaybeRefusal ReversedSubtractRule(KernelCall& work);
 MaybeRefusal PowerRule(KernelCall& work);
 MaybeRefusal FloatPowerRule(KernelCall& work);
 MaybeRefusal LdexpRule(KernelCall& work);
-MaybeRefusal ExtremumRule(KernelCall& work);  // Refuses complex operands before looking at a target.
+MaybeRefusal ExtremumRule(
+    KernelCall& work);  // Refuses complex operands before looking at a target.
 MaybeRefusal ClampRule(KernelCall& work);
 MaybeRefusal IsCloseRule(KernelCall& work);
 

@@ -20,9 +20,7 @@ Order RowMajor(size_t rank) {
   return order;
 }
 
-bool IsEmpty(absl::Span<const int64_t> sizes) {
-  return std::ranges::find(sizes, 0) != sizes.end();
-}
+bool IsEmpty(absl::Span<const int64_t> sizes) { return std::ranges::find(sizes, 0) != sizes.end(); }
 
 bool IsPackedIn(const Order& order, const Layout& layout) {
   int64_t expected = 1;

@@ -31,8 +31,7 @@ bool IsModest(absl::Span<const int64_t> sizes) {
 bool CanAllocate(const Tensor& tensor) {
   const auto negative = [](int64_t n) { return n < 0; };
   return tensor.strides.size() == tensor.sizes.size() && IsModest(tensor.sizes) &&
-         tensor.offset >= 0 &&
-         std::ranges::none_of(tensor.strides, negative) &&
+         tensor.offset >= 0 && std::ranges::none_of(tensor.strides, negative) &&
          StorageElements(tensor) <= kMaxCaseBytes / ElementSize(tensor.dtype);
 }
 

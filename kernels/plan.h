@@ -6,8 +6,8 @@
 
 #include "metagate/core/case.h"
 #include "metagate/core/outcome.h"
-#include "metagate/kernels/launch.h"
 #include "metagate/kernels/kernel_call.h"
+#include "metagate/kernels/launch.h"
 
 namespace metagate::kernels {
 

@@ -58,8 +58,7 @@ bool IsChannelsLast(Layout layout) {
 bool IsDense(Layout layout) {
   if (IsEmpty(layout.sizes)) return true;
   Order order = RowMajorOrder(layout.sizes.size());
-  std::ranges::sort(order,
-            [&](int a, int b) { return layout.strides[a] < layout.strides[b]; });
+  std::ranges::sort(order, [&](int a, int b) { return layout.strides[a] < layout.strides[b]; });
   return IsPackedIn(layout, order);
 }
 

@@ -36,9 +36,8 @@ constexpr auto kJoins = [] {
     for (Dtype b : kStandardDtypes) {
       const DtypeSet above_a = UpperBounds(a);
       const DtypeSet above_b = UpperBounds(b);
-      grid[static_cast<size_t>(a)][static_cast<size_t>(b)] =
-          *std::ranges::find_if(kStandardDtypes,
-                        [&](Dtype c) { return above_a.Contains(c) && above_b.Contains(c); });
+      grid[static_cast<size_t>(a)][static_cast<size_t>(b)] = *std::ranges::find_if(
+          kStandardDtypes, [&](Dtype c) { return above_a.Contains(c) && above_b.Contains(c); });
     }
   }
   return grid;

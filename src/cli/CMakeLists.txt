@@ -5,7 +5,6 @@ metagate_folder(cli SOURCES ${sources} PRIVATE
   $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 add_executable(metagate main.cc)
-target_link_libraries(metagate PRIVATE metagate::cli)
 set_target_properties(metagate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 metagate_set_defaults(metagate)
 
@@ -20,3 +19,9 @@ add_custom_command(OUTPUT ${python_table}
   VERBATIM)
 target_sources(metagate_cli PRIVATE ${python_table})
 set_source_files_properties(${python_table} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(METAGATE_QUICK AND NOT METAGATE_CUDA)
+  include(${PROJECT_SOURCE_DIR}/cmake/quick.cmake)
+else()
+  target_link_libraries(metagate PRIVATE metagate::cli)
+endif()

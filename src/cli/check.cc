@@ -10,16 +10,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "metagate/report/dump.h"
-#include "metagate/expectations/text.h"
 #include "metagate/cli/console.h"
 #include "metagate/cli/expect.h"
 #include "metagate/cli/overwrite.h"
 #include "metagate/cli/rerun.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/expectations/text.h"
 #include "metagate/io/dump_layout.h"
 #include "metagate/io/file.h"
+#include "metagate/report/dump.h"
 #include "metagate/report/trace.h"
 
 namespace metagate::cli {
@@ -131,7 +131,8 @@ absl::Status Check::Prepare(const Case* only) {
   if (!options_.profile.empty()) METAGATE_RETURN_IF_ERROR(CheckWritable(options_.profile));
   METAGATE_ASSIGN_OR_RETURN(std::vector<Metric> metrics, ChooseMetrics(options_.metrics));
   METAGATE_ASSIGN_OR_RETURN(const Letters letters, subjects_.MainLetters());
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> expectations, ReadExpectations(options_, letters));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> expectations,
+                            ReadExpectations(options_, letters));
   for (const std::string& path : options_.expect) {
     const std::string values = absl::StrCat(path, kValuesSuffix);
     if (access(values.c_str(), F_OK) == 0) subjects_.AddValueDirs({values});
@@ -180,8 +181,9 @@ absl::StatusOr<Result> Check::Run(std::vector<ExpectationEdit>* edits) {
     for (size_t i = run.shard - 1; i < run.ops.size(); i += run.shards)
       ops.push_back(run.ops[i].name.str());
     METAGATE_ASSIGN_OR_RETURN(Subject * subject, subjects_.MainSubject());
-    METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<FindingObserver> writer,
-                              MakeDumper(options_.dump, subject, subjects_.worker().value_dirs, ops));
+    METAGATE_ASSIGN_OR_RETURN(
+        std::unique_ptr<FindingObserver> writer,
+        MakeDumper(options_.dump, subject, subjects_.worker().value_dirs, ops));
     run.observer = &dumper.emplace(std::move(writer));
   }
   ProgressDisplay display;

@@ -5,8 +5,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "metagate/gate/runner.h"
 #include "metagate/cli/outputs.h"
+#include "metagate/gate/runner.h"
 
 namespace metagate::cli {
 

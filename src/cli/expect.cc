@@ -9,10 +9,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/expectations/file.h"
 #include "metagate/cli/console.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/expectations/file.h"
 #include "metagate/io/dump_layout.h"
 #include "metagate/io/file.h"
 
@@ -27,7 +27,8 @@ absl::StatusOr<std::vector<Expectation>> ReadExpectations(const Options& options
       return absl::InvalidArgumentError(
           "--update needs --reason TEXT, for the entries that it adds");
     }
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries, LoadExpectations(path, letters));
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries,
+                              LoadExpectations(path, letters));
     all.insert(all.end(), entries.begin(), entries.end());
   }
   return all;
@@ -54,8 +55,7 @@ absl::Status CheckSidesOf(const std::vector<Expectation>& entries, Subjects& sub
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::string>> ApplyEdits(const std::string& path,
-                                                    Subjects& subjects,
+absl::StatusOr<std::vector<std::string>> ApplyEdits(const std::string& path, Subjects& subjects,
                                                     const std::vector<ExpectationEdit>& edits,
                                                     const std::string& reason) {
   std::vector<Case> witnesses;
@@ -64,7 +64,8 @@ absl::StatusOr<std::vector<std::string>> ApplyEdits(const std::string& path,
       witnesses.insert(witnesses.end(), entry.witnesses.begin(), entry.witnesses.end());
   }
   for (const Case& witness : witnesses)
-    METAGATE_RETURN_IF_ERROR(CopyValues(witness, subjects.worker().value_dirs, absl::StrCat(path, kValuesSuffix)));
+    METAGATE_RETURN_IF_ERROR(
+        CopyValues(witness, subjects.worker().value_dirs, absl::StrCat(path, kValuesSuffix)));
   METAGATE_ASSIGN_OR_RETURN(const Letters letters, subjects.MainLetters());
   return UpdateExpectations(path, edits, reason, letters);
 }

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "metagate/expectations/expectation.h"
 #include "metagate/cli/subjects.h"
+#include "metagate/expectations/expectation.h"
 
 // --expect and --update.
 namespace metagate::cli {
@@ -19,8 +19,7 @@ absl::Status CheckSidesOf(const std::vector<Expectation>& entries, Subjects& sub
 
 // Applies the edits, and copies the values that they name to beside the file.
 // Returns a line for each change.
-absl::StatusOr<std::vector<std::string>> ApplyEdits(const std::string& path,
-                                                    Subjects& subjects,
+absl::StatusOr<std::vector<std::string>> ApplyEdits(const std::string& path, Subjects& subjects,
                                                     const std::vector<ExpectationEdit>& edits,
                                                     const std::string& reason);
 

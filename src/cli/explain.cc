@@ -2,12 +2,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "metagate/gate/op_context.h"
 #include "metagate/cli/check.h"
 #include "metagate/cli/commands.h"
 #include "metagate/cli/console.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/gate/op_context.h"
 
 namespace metagate::cli {
 namespace {

@@ -47,7 +47,8 @@ class FlagSet {
 
   FlagSet& Workers() {
     group_ = "Workers";
-    One("--worker", options_.worker.command, "COMMAND", "Starts the worker of a subject of your own");
+    One("--worker", options_.worker.command, "COMMAND",
+        "Starts the worker of a subject of your own");
     One("--python", options_.python, "PATH", "The interpreter that has PyTorch");
     Many("--import", options_.worker.imports, "MODULE_OR_FILE", "Python that registers your ops");
     Many("--load", options_.worker.loads, "LIB.so", "A library that registers your ops");

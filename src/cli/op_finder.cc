@@ -6,11 +6,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "metagate/cli/torch/python.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/fit.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate::cli {
@@ -38,7 +38,8 @@ absl::StatusOr<std::vector<Op>> OpFinder::Match(const std::string& pattern) {
   if (const auto found = found_.find(pattern); found != found_.end()) return found->second;
   std::vector<Op> ops;
   std::ranges::copy_if(ufuncs_, std::back_inserter(ops), [&](const Op& op) {
-    return HasNamespace(op.name.view()) == HasNamespace(pattern) && GlobMatches(pattern, op.name.view());
+    return HasNamespace(op.name.view()) == HasNamespace(pattern) &&
+           GlobMatches(pattern, op.name.view());
   });
   if (ops.empty() || IsGlob(pattern)) {
     METAGATE_ASSIGN_OR_RETURN(const std::vector<Op> others, subject_.FindOps(pattern));
@@ -58,8 +59,9 @@ absl::Status OpFinder::UnknownOp(const std::string& name) {
     METAGATE_ASSIGN_OR_RETURN(
         near, subject_.FindOps(absl::StrCat(name.substr(0, name.find("::")), "::*")));
     if (near.empty())
-      hint = subject_.name() != "native" ? "; register it with --import or --load"
- : absl::StrCat("; for such an op, name the subject ", kTorchSubject);
+      hint = subject_.name() != "native"
+                 ? "; register it with --import or --load"
+                 : absl::StrCat("; for such an op, name the subject ", kTorchSubject);
   }
   std::vector<std::string> known;
   known.reserve(near.size());

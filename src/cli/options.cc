@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "metagate/cli/torch/python.h"
-#include "metagate/core/status.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/status.h"
 #include "metagate/core/text.h"
 
 namespace metagate::cli {
@@ -50,8 +50,7 @@ absl::Status SplitNames(absl::string_view flag, std::vector<std::string>& values
   }
   values.clear();
   for (std::string& name : names) {
-    if (!Contains(values, name))
-      values.push_back(std::move(name));
+    if (!Contains(values, name)) values.push_back(std::move(name));
   }
   return absl::OkStatus();
 }
@@ -168,7 +167,8 @@ absl::Status CheckCombinations(const Options& options) {
   }
   if (options.opinfo &&
       (options.subject != kTorchSubject || !options.suites.empty() || !options.examples.empty())) {
-    return Usage(absl::StrCat("--opinfo is for the subject ", kTorchSubject, ", and cannot go with --suite or --examples"));
+    return Usage(absl::StrCat("--opinfo is for the subject ", kTorchSubject,
+                              ", and cannot go with --suite or --examples"));
   }
   if (!options.worker.command.empty() && (options.worker.connection || !options.python.empty()))
     return Usage("--worker cannot go with --python or --worker-fds");

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "metagate/result/kind.h"
 #include "metagate/cli/outputs.h"
+#include "metagate/result/kind.h"
 #include "metagate/samples/suites.h"
 #include "metagate/sides/worker/subject.h"
 

@@ -38,22 +38,25 @@ struct NamesInFile {
 
 absl::StatusOr<std::shared_ptr<CaseFile>> LoadAndCollect(const std::vector<std::string>& paths,
                                                          Letters letters, NamesInFile& names) {
-  return CaseFile::Load(paths, [&](const Case& call, bool recorded) {
-    names.all_recorded &= recorded && CheckUfuncLimits(call).ok();
-    names.digest = names.digest * 31 + Fingerprint(call);
-    names.callees.insert(call.op);
-    ForEachDtype(call, [&](Dtype dtype) {
-      if (!IsStandard(dtype)) names.dtypes.insert(dtype);
-    });
-    return absl::OkStatus();
-  }, letters);
+  return CaseFile::Load(
+      paths,
+      [&](const Case& call, bool recorded) {
+        names.all_recorded &= recorded && CheckUfuncLimits(call).ok();
+        names.digest = names.digest * 31 + Fingerprint(call);
+        names.callees.insert(call.op);
+        ForEachDtype(call, [&](Dtype dtype) {
+          if (!IsStandard(dtype)) names.dtypes.insert(dtype);
+        });
+        return absl::OkStatus();
+      },
+      letters);
 }
 
 absl::Status CheckNames(const CaseFile& file, const NamesInFile& names, OpFinder& finder) {
-  const bool known = std::ranges::all_of(names.dtypes,
-                                 [&](Dtype dtype) { return finder.CheckDtype(dtype).ok(); }) &&
-                     std::ranges::all_of(names.callees,
-                                 [&](Symbol op) { return finder.CheckCallee(op).ok(); });
+  const bool known =
+      std::ranges::all_of(names.dtypes,
+                          [&](Dtype dtype) { return finder.CheckDtype(dtype).ok(); }) &&
+      std::ranges::all_of(names.callees, [&](Symbol op) { return finder.CheckCallee(op).ok(); });
   if (known && names.all_recorded) return absl::OkStatus();
   return file.Validate(
       [&](const Case& call, bool recorded) { return finder.CheckCase(call, recorded); });
@@ -92,7 +95,8 @@ class Planner {
   absl::Status SelectOps() {
     std::vector<Op> named;
     for (const std::string& name : options_.opinfo ? std::vector<std::string>() : options_.ops) {
-      METAGATE_ASSIGN_OR_RETURN(std::vector<Op> ops, finder_.Match(OpPattern(name, features_.letters)));
+      METAGATE_ASSIGN_OR_RETURN(std::vector<Op> ops,
+                                finder_.Match(OpPattern(name, features_.letters)));
       if (!options_.cases.empty()) ops = OpsOfFileMatching(OpPattern(name, features_.letters));
       if (ops.empty())
         plan_.incomplete.push_back(absl::StrCat("the selection is empty: --op ", Excerpt(name),
@@ -103,7 +107,7 @@ class Planner {
     // --op chooses among a file's ops. Where it names none of the examples' ops, it adds to them.
     const bool chooses =
         std::ranges::any_of(named,
-                    [&](const Op& op) { return in_file_.contains(op.name.view()); }) ||
+                            [&](const Op& op) { return in_file_.contains(op.name.view()); }) ||
         (!options_.cases.empty() && !options_.ops.empty());
     if (plan_.file != nullptr && !chooses) Add(OpsOfFileMatching("*"));
     Add(named);
@@ -141,7 +145,9 @@ class Planner {
     if (options_.opinfo) plan_.run.no_valid_sample = FindingStatus::kWarn;
     plan_.run.would_select = WouldSelect();
     plan_.run.named = [names = options_.ops, letters = features_.letters](const Op& op) {
-      return std::ranges::any_of(names, [&](const std::string& name) { return OpPattern(name, letters) == op.name.view(); });
+      return std::ranges::any_of(names, [&](const std::string& name) {
+        return OpPattern(name, letters) == op.name.view();
+      });
     };
     plan_.run.variations = Variations();
     plan_.run.sampler = [file = plan_.file, in_file = in_file_, with_suites, from_suites,
@@ -212,16 +218,15 @@ class Planner {
     return [all_ufuncs = all_ufuncs_, globs = options_.ops, ops = in_file_,
             &subject = subject_](absl::string_view pattern) {
       if (std::ranges::any_of(globs,
-                      [&](const std::string& glob) { return GlobMatches(glob, pattern); }))
+                              [&](const std::string& glob) { return GlobMatches(glob, pattern); }))
         return true;
       if (!HasNamespace(pattern))
         return all_ufuncs && subject.FindOps(pattern).value_or(std::vector<Op>(1)).empty();
       // An op that has left a library whose examples are all being checked.
       const absl::string_view library = pattern.substr(0, pattern.find("::") + 2);
-      const bool checked =
-          globs.empty() && std::ranges::any_of(ops, [&](const std::string& op) {
-            return absl::StartsWith(op, library);
-          });
+      const bool checked = globs.empty() && std::ranges::any_of(ops, [&](const std::string& op) {
+                             return absl::StartsWith(op, library);
+                           });
       return checked && subject.FindOps(pattern).value_or(std::vector<Op>(1)).empty();
     };
   }
@@ -248,8 +253,7 @@ absl::StatusOr<Plan> MakePlan(const Options& options, Subjects& subjects,
   Plan plan;
   std::vector<std::string> paths = options.cases.empty() ? options.examples : options.cases;
   if (options.opinfo) {
-    METAGATE_ASSIGN_OR_RETURN(plan.opinfo,
-                              CollectOpInfo(options));
+    METAGATE_ASSIGN_OR_RETURN(plan.opinfo, CollectOpInfo(options));
     paths = {plan.opinfo->examples_file};
   }
   NamesInFile names;

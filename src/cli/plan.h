@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "metagate/gate/runner.h"
-#include "metagate/cli/torch/opinfo.h"
 #include "metagate/cli/subjects.h"
+#include "metagate/cli/torch/opinfo.h"
+#include "metagate/gate/runner.h"
 #include "metagate/samples/case_file.h"
 
 namespace metagate::cli {

@@ -5,13 +5,13 @@
 #include <new>
 
 #include "absl/strings/str_cat.h"
-#include "metagate/cli/torch/capture.h"
 #include "metagate/cli/check.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/torch/convert.h"
 #include "metagate/cli/flags.h"
 #include "metagate/cli/merge.h"
 #include "metagate/cli/signals.h"
+#include "metagate/cli/torch/capture.h"
+#include "metagate/cli/torch/convert.h"
 #include "metagate/core/status.h"
 #include "metagate/io/descriptor.h"
 

@@ -1,11 +1,11 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/gate/op_cases.h"
 #include "metagate/cli/commands.h"
 #include "metagate/cli/overwrite.h"
 #include "metagate/cli/plan.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/gate/op_cases.h"
 #include "metagate/io/case_lines.h"
 #include "metagate/io/file.h"
 

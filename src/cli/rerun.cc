@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/text.h"
-#include "metagate/core/contains.h"
 #include "metagate/io/dump_layout.h"
 
 namespace metagate::cli {
@@ -15,7 +15,8 @@ bool IsDefaultSide(const Subject& subject, const std::string& name, bool predict
   const std::vector<SideName> sides = subject.Sides();
   return std::ranges::any_of(sides, [&](const SideName& side) {
     // Naming a GPU makes the line fail where there is none, instead of passing on the CPU.
-    return side.by_default && side.predicts == predicts && (predicts || side.device == CpuDevice()) &&
+    return side.by_default && side.predicts == predicts &&
+           (predicts || side.device == CpuDevice()) &&
            name == absl::StrCat(subject.name(), ":", side.name);
   });
 }
@@ -30,8 +31,7 @@ std::vector<std::string> NeededValueDirs(const std::string& example,
     const auto dir = std::ranges::find_if(dirs, [&](const std::string& folder) {
       return !FindValues(tensor.values, {folder}).empty();
     });
-    if (dir != dirs.end() && !Contains(needed, *dir))
-      needed.push_back(*dir);
+    if (dir != dirs.end() && !Contains(needed, *dir)) needed.push_back(*dir);
   });
   return needed;
 }

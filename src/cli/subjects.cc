@@ -6,9 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/core/contains.h"
 #include "metagate/sides/recording/recording.h"
 
 namespace metagate::cli {
@@ -64,7 +64,8 @@ absl::StatusOr<Subject*> Subjects::OpenWorkerOnce() {
 }
 
 absl::StatusOr<Subject*> Subjects::MainSubject() {
-  if (worker_.command.empty()) return options_.subject == "native" ? native_.get() : OpenWorkerOnce();
+  if (worker_.command.empty())
+    return options_.subject == "native" ? native_.get() : OpenWorkerOnce();
   METAGATE_ASSIGN_OR_RETURN(Subject * subject, OpenWorkerOnce());
   if (options_.subject.empty() || options_.subject == subject->name()) return subject;
   return absl::InvalidArgumentError(UnknownName("subject", options_.subject, {subject->name()}));
@@ -87,9 +88,8 @@ std::string Subjects::FullName(const std::string& side) {
   const size_t colon = side.find(':');
   const bool prefixed = colon != std::string::npos &&
                         side.find_first_not_of("0123456789", colon + 1) != std::string::npos;
-  return prefixed || absl::StartsWith(side, "recorded:")
-             ? side
-             : absl::StrCat(MainName(), ":", side);
+  return prefixed || absl::StartsWith(side, "recorded:") ? side
+                                                         : absl::StrCat(MainName(), ":", side);
 }
 
 absl::StatusOr<Side*> Subjects::OpenSubjectSide(const std::string& name) {
@@ -97,7 +97,8 @@ absl::StatusOr<Side*> Subjects::OpenSubjectSide(const std::string& name) {
   if (parts.first == "native") return native_->OpenSide(parts.second);
   const std::string own = options_.subject == "native" ? worker_.version1_subject : MainName();
   if (parts.first != own)
-    return absl::InvalidArgumentError(UnknownName("subject", parts.first, {"native", own, "recorded"}));
+    return absl::InvalidArgumentError(
+        UnknownName("subject", parts.first, {"native", own, "recorded"}));
   METAGATE_ASSIGN_OR_RETURN(Subject * subject, OpenWorkerOnce());
   return subject->OpenSide(parts.second);
 }
@@ -108,7 +109,8 @@ absl::StatusOr<Side*> Subjects::OpenSide(const std::string& name) {
   if (const auto found = sides_.find(key); found != sides_.end()) return found->second.get();
   if (absl::string_view path = full; absl::ConsumePrefix(&path, "recorded:")) {
     METAGATE_ASSIGN_OR_RETURN(const Letters letters, MainLetters());
-    METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<Side> recording, OpenRecording(std::string(path), letters));
+    METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<Side> recording,
+                              OpenRecording(std::string(path), letters));
     return (sides_[key] = std::move(recording)).get();
   }
   const size_t at = full.find('@');
@@ -144,7 +146,8 @@ absl::Status Subjects::AddSides(bool predicts, ChosenSides& chosen) {
   if (names.empty()) {
     const std::vector<std::string>& others = predicts ? options_.real : options_.meta;
     if (predicts && others.size() == 1) return HeldAgainstItself(FullName(others[0]));
-    return absl::InvalidArgumentError(absl::StrCat("no side is left for ", predicts ? "--meta" : "--real", "; name one"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("no side is left for ", predicts ? "--meta" : "--real", "; name one"));
   }
   std::vector<Side*>& sides = predicts ? chosen.meta : chosen.real;
   for (const std::string& name : names) {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "metagate/result/result.h"
 #include "metagate/cli/options.h"
+#include "metagate/result/result.h"
 #include "metagate/sides/native/subject.h"
 
 namespace metagate::cli {

@@ -18,8 +18,8 @@ absl::string_view CellText(const Outcome& outcome) {
 }
 
 absl::string_view CellMark(const OpResult& op, Dtype lhs, Dtype rhs) {
-  const auto cell = std::ranges::find_if(op.grid,
-                                 [&](const GridCell& c) { return c.lhs == lhs && c.rhs == rhs; });
+  const auto cell = std::ranges::find_if(
+      op.grid, [&](const GridCell& c) { return c.lhs == lhs && c.rhs == rhs; });
   if (cell == op.grid.end()) return "";
   return cell->failing > 0 ? "!" : cell->warning > 0 ? "~" : "";
 }
@@ -48,8 +48,7 @@ absl::StatusOr<std::string> PromotionTable(const OpResult& op, Side& real) {
   text += "\n\n- refused";
   // Ranked or 0-dim; a tensor against a Python scalar counts on the diagonal.
   const auto any = [&](int64_t GridCell::* count) {
-    return std::ranges::any_of(op.grid,
-                       [&](const GridCell& cell) { return cell.*count > 0; });
+    return std::ranges::any_of(op.grid, [&](const GridCell& cell) { return cell.*count > 0; });
   };
   if (any(&GridCell::failing))
     text += "   ! the sides disagree on these dtypes, ranked, 0-dim or against a scalar";

@@ -10,8 +10,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/conditions/condition.h"
 #include "metagate/conditions/clause.h"
+#include "metagate/conditions/condition.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -190,7 +190,7 @@ class ConditionParser {
       }
     }
     if (Peek("the") && !Peek("the is") && !Peek("the has")) {
-      return Error(UnknownName("subject", Rest().substr(0, Rest().find(' ', 4)), known));
+      return Error(UnknownName("topic", Rest().substr(0, Rest().find(' ', 4)), known));
     }
     METAGATE_ASSIGN_OR_RETURN(source.first, ParseName());
     if (pairs && topic.part == Topic::kWhole && Eat("and")) {

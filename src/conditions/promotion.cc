@@ -23,7 +23,8 @@ Dtype DtypeOfOperand(const Value& value) {
 
 Dtype ComplexWithParts(Dtype part) {
   static const Dtype kOfBF16 = OtherDtype("bcomplex32");
-  if (part == Dtype::kF16 || part == Dtype::kBF16) return part == Dtype::kF16 ? Dtype::kC32 : kOfBF16;
+  if (part == Dtype::kF16 || part == Dtype::kBF16)
+    return part == Dtype::kF16 ? Dtype::kC32 : kOfBF16;
   return part == Dtype::kF64 ? Dtype::kC128 : Dtype::kC64;
 }
 
@@ -62,8 +63,8 @@ std::optional<Dtype> CommonDtype(Operands operands, bool by_priority) {
   std::optional<Dtype> common;
   for (const std::optional<Dtype>& level : levels) {
     if (!level || (common && CategoryOf(*level) <= CategoryByName(*common))) continue;
-    common =
-        common && CategoryByName(*common) == Category::kFloating ? ComplexWithParts(*common) : *level;
+    common = common && CategoryByName(*common) == Category::kFloating ? ComplexWithParts(*common)
+                                                                      : *level;
   }
   return common;
 }

@@ -2,4 +2,4 @@ metagate_folder(core PUBLIC
   absl::btree absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::hash
   absl::inlined_vector absl::span absl::status absl::statusor absl::str_format absl::strings
   absl::time Threads::Threads)
-set_property(SOURCE version.cc PROPERTY COMPILE_DEFINITIONS METAGATE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(metagate_core PRIVATE METAGATE_VERSION="${PROJECT_VERSION}")

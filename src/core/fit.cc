@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate {

@@ -23,7 +23,8 @@ std::string ToString(const Outcome& outcome);
 // Appends ToString(call), for callers that print many.
 void AppendCase(const Case& call, std::string& out);
 
-// An op's name or glob as it is printed. Takes Python's spellings too, such as torch.ops.aten.abs.default.
+// An op's name or glob as it is printed. Takes Python's spellings too, such as
+// torch.ops.aten.abs.default.
 std::string UsualOpName(absl::string_view name, Letters letters);
 
 absl::StatusOr<Value> ParseValue(absl::string_view text);

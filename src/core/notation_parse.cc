@@ -5,11 +5,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/notation_scanner.h"
 #include "metagate/core/status_names.h"
-#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -37,7 +37,8 @@ std::string NormalName(absl::string_view name) {
 
 class NotationParser {
  public:
-  explicit NotationParser(absl::string_view text, Letters letters = Letters::kFolded) : in_(text), letters_(letters) {}
+  explicit NotationParser(absl::string_view text, Letters letters = Letters::kFolded)
+      : in_(text), letters_(letters) {}
 
   // The result, if the text held nothing more.
   template <typename T>
@@ -63,7 +64,9 @@ class NotationParser {
     Case call{.op = Symbol(name)};
     absl::flat_hash_set<Symbol> keywords;
     in_.Expect('(');
-    ReadItems(')', [&] { call.args.push_back(ReadArgument(letters_ == Letters::kKept || HasNamespace(name), keywords)); });
+    ReadItems(')', [&] {
+      call.args.push_back(ReadArgument(letters_ == Letters::kKept || HasNamespace(name), keywords));
+    });
     if (!in_.ok()) return call;
     if (const absl::Status limits = CheckLimits(call); !limits.ok())
       in_.FailAt(start, limits.message());

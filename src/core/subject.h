@@ -16,7 +16,7 @@ namespace metagate {
 struct SideName {
   std::string name;  // Without the subject's prefix.
   bool predicts = false;
-  bool by_default = false;  // Used, where it can run, when the user names no side of its role.
+  bool by_default = false;      // Used, where it can run, when the user names no side of its role.
   Symbol device = CpuDevice();  // Of a real side.
   std::string twin;             // See Side::DeviceAwareTwin.
 };

@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "metagate/core/side.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/side.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -128,8 +128,7 @@ absl::Status CheckSideNames(const Expectation& entry, const std::string& subject
       } else {
         if (prefixed) name.remove_prefix(prefix.size() + 1);
         const std::string bare(name.substr(0, name.find_first_of(":@")));
-        if (!Contains(known, bare) &&
-            !Contains(kWellKnownSides, bare) &&
+        if (!Contains(known, bare) && !Contains(kWellKnownSides, bare) &&
             (prefixed || ClosestName(bare, known)) && !exists(bare))
           problem = UnknownName("side", bare, known);
       }
@@ -140,8 +139,8 @@ absl::Status CheckSideNames(const Expectation& entry, const std::string& subject
 }
 
 bool Covers(const Expectation& entry, const Op& op, const Case& call) {
-  return (entry.cases.empty() || Contains(entry.cases, call)) &&
-         !Contains(entry.passing, call) && entry.when.Holds(op, call);
+  return (entry.cases.empty() || Contains(entry.cases, call)) && !Contains(entry.passing, call) &&
+         entry.when.Holds(op, call);
 }
 
 }  // namespace metagate

@@ -11,8 +11,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "metagate/conditions/condition.h"
-#include "metagate/result/kind.h"
 #include "metagate/core/op.h"
+#include "metagate/result/kind.h"
 
 namespace metagate {
 

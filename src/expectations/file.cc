@@ -15,12 +15,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "metagate/expectations/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/core/contains.h"
+#include "metagate/expectations/text.h"
 #include "metagate/io/file.h"
 
 namespace metagate {
@@ -289,11 +289,13 @@ class ExpectationReader {
 }  // namespace
 
 absl::StatusOr<std::vector<Expectation>> ParseExpectations(absl::string_view text,
-                                                           absl::string_view name, Letters letters) {
+                                                           absl::string_view name,
+                                                           Letters letters) {
   return ExpectationReader(name, letters).Read(text);
 }
 
-absl::StatusOr<std::vector<Expectation>> LoadExpectations(const std::string& path, Letters letters) {
+absl::StatusOr<std::vector<Expectation>> LoadExpectations(const std::string& path,
+                                                          Letters letters) {
   METAGATE_ASSIGN_OR_RETURN(const std::string text, ReadText(path, kMaxExpectationsBytes));
   return ParseExpectations(text, path, letters);
 }

@@ -17,11 +17,13 @@ inline constexpr int kExpectationsVersion = 2;
 inline constexpr int64_t kMaxExpectationsBytes = int64_t{16} << 20;
 
 // Reads an expectations file; docs/expectations.md has the format.
-absl::StatusOr<std::vector<Expectation>> LoadExpectations(const std::string& path, Letters letters = Letters::kFolded);
+absl::StatusOr<std::vector<Expectation>> LoadExpectations(const std::string& path,
+                                                          Letters letters = Letters::kFolded);
 
 // The same for a file's text, with "\n" for line ends. `name` stands for the file in locations.
 absl::StatusOr<std::vector<Expectation>> ParseExpectations(absl::string_view text,
-                                                           absl::string_view name, Letters letters = Letters::kFolded);
+                                                           absl::string_view name,
+                                                           Letters letters = Letters::kFolded);
 
 // Applies the edits to the file as it is now, under a lock and atomically, and creates it if need
 // be. Comments, order and reasons stay; entries that differ only in their ops are joined. Returns a
@@ -29,7 +31,8 @@ absl::StatusOr<std::vector<Expectation>> ParseExpectations(absl::string_view tex
 // error.
 absl::StatusOr<std::vector<std::string>> UpdateExpectations(const std::string& path,
                                                             absl::Span<const ExpectationEdit> edits,
-                                                            absl::string_view reason, Letters letters = Letters::kFolded);
+                                                            absl::string_view reason,
+                                                            Letters letters = Letters::kFolded);
 
 }  // namespace metagate
 

@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "metagate/result/compare.h"
 #include "metagate/conditions/facts.h"
+#include "metagate/result/compare.h"
 
 namespace metagate {
 namespace {

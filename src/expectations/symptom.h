@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "metagate/core/op.h"
 #include "metagate/result/kind.h"
 #include "metagate/result/observer.h"
-#include "metagate/core/op.h"
 
 // A condition says where a fault shows, and its symptoms say how: "the predicted dtype is that of
 // x". Expectations store these words, so a symptom's words and meaning never change.

@@ -15,12 +15,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "metagate/expectations/file.h"
-#include "metagate/expectations/text.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/expectations/file.h"
+#include "metagate/expectations/text.h"
 #include "metagate/io/file.h"
-#include "metagate/core/contains.h"
 #include "metagate/io/file_lock.h"
 
 // An entry stands for every combination of its ops, meta sides and real sides. An edit cuts one
@@ -384,7 +384,8 @@ std::string InStyleOfFile(const std::string& path, std::string text) {
 
 absl::StatusOr<std::vector<std::string>> UpdateExpectations(const std::string& path,
                                                             absl::Span<const ExpectationEdit> edits,
-                                                            absl::string_view reason, Letters letters) {
+                                                            absl::string_view reason,
+                                                            Letters letters) {
   METAGATE_ASSIGN_OR_RETURN(const FileLock lock, FileLock::Acquire(path));
   const bool exists = access(path.c_str(), F_OK) == 0;
   std::string text;
@@ -392,7 +393,8 @@ absl::StatusOr<std::vector<std::string>> UpdateExpectations(const std::string& p
     METAGATE_ASSIGN_OR_RETURN(text, ReadText(path, kMaxExpectationsBytes));
   }
   if (!text.empty() && text.back() != '\n') text += '\n';
-  METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries, ParseExpectations(text, path, letters));
+  METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries,
+                            ParseExpectations(text, path, letters));
 
   Pieces pieces;
   for (int i = 0; i < entries.size(); ++i) pieces.Add(entries[i], i, /*touched=*/false);

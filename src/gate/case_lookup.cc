@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "metagate/expectations/symptom.h"
 #include "metagate/core/status.h"
+#include "metagate/expectations/symptom.h"
 
 namespace metagate {
 namespace {
@@ -64,8 +64,8 @@ Pins CaseLookup::PinsOf(size_t pair, const CaseSet& cover, const CaseSet& failin
   for (const SampledPart& sampled : run_.cases.parts()) {
     const CaseSet inside = cover & sampled.members;
     // A recording that lacks some of the cases cannot say whether they fail.
-    if (sampled.origin == Part::kRandom || sampled.origin == Part::kWitness ||
-        inside.empty() || inside.CountCommon(run_.pairs[pair].unrecorded) > 0)
+    if (sampled.origin == Part::kRandom || sampled.origin == Part::kWitness || inside.empty() ||
+        inside.CountCommon(run_.pairs[pair].unrecorded) > 0)
       continue;
     Pin& pin = pins[sampled.name];
     const CaseSet pinned = inside & failing;

@@ -3,16 +3,15 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "metagate/result/compare.h"
 #include "metagate/core/status.h"
+#include "metagate/result/compare.h"
 
 namespace metagate {
 namespace {
 
 // Whether the real side's sizes change with the data of some of the cases. Where that cannot be
 // told, they may.
-absl::StatusOr<bool> SizesMayFollowData(const OpContext& context, const OpRun& run,
-                                        size_t pair) {
+absl::StatusOr<bool> SizesMayFollowData(const OpContext& context, const OpRun& run, size_t pair) {
   constexpr size_t kMostCases = 32;
   if (context.op().IsTrueUfunc()) return false;
   Side& real = context.sides().RealOf(pair);

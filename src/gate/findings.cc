@@ -8,11 +8,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "metagate/gate/promotion_oracle.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/core/contains.h"
+#include "metagate/gate/promotion_oracle.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {
@@ -62,9 +62,8 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const OpR
 // The strides on which a shrunk example's sides part, and whether it takes an expanded operand.
 std::string StrideSignature(const Difference& example) {
   bool expanded = false;
-  ForEachTensor(example.call, [&](const Tensor& tensor) {
-    expanded |= Contains(tensor.strides, 0);
-  });
+  ForEachTensor(example.call,
+                [&](const Tensor& tensor) { expanded |= Contains(tensor.strides, 0); });
   std::string signature = expanded ? " expanded" : "";
   for (const Outcome* outcome : {&example.real, &example.predicted}) {
     for (const Output& output : outcome->outputs) {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "metagate/result/result.h"
 #include "metagate/core/case.h"
+#include "metagate/result/result.h"
 
 namespace metagate {
 

@@ -57,13 +57,13 @@ class PairJudge {
   }
 
   CaseGroup& GroupFor(const Expectation& entry, Kind kind, FindingStatus status, CaseSet cases,
-                  std::string note = "") {
+                      std::string note = "") {
     return judgement_.groups.emplace_back(CaseGroup{pair_,
-                                                kind,
-                                                status,
-                                                {.when = entry.when, .cases = std::move(cases)},
-                                                &entry,
-                                                std::move(note)});
+                                                    kind,
+                                                    status,
+                                                    {.when = entry.when, .cases = std::move(cases)},
+                                                    &entry,
+                                                    std::move(note)});
   }
 
   const SampledPart* FindPart(const std::string& part) const {
@@ -92,8 +92,7 @@ class PairJudge {
         // Other examples may lead to what a skip is for, and it is dangerous to remove.
         if (part.origin != Part::kVariation || !(part.reduced || entry.skip)) continue;
       } else {
-        if (part.origin == Part::kRandom || !Contains(entry.suites, part.name))
-          continue;
+        if (part.origin == Part::kRandom || !Contains(entry.suites, part.name)) continue;
         named += std::ranges::count(entry.suites, part.name);
         if (part.origin == Part::kFixed) continue;
       }
@@ -114,9 +113,8 @@ class PairJudge {
 
   void JudgeExpectedFailure(const Expectation& entry) {
     Outdated outdated{pair_, &entry, lookup_.ExpectedBy(pair_, entry), SightOf(entry) == kAll};
-    const CaseSet inside =
-        lookup_.CoverOf(entry) &
-        (entry.kind ? sets_.Passing(*entry.kind) : sets_.both_ok - outdated.failing);
+    const CaseSet inside = lookup_.CoverOf(entry) & (entry.kind ? sets_.Passing(*entry.kind)
+                                                                : sets_.both_ok - outdated.failing);
     CaseSet expected = outdated.failing;
     bool current = true;
     if (can_judge_ && entry.kind == Kind::kUnchecked) {
@@ -212,8 +210,8 @@ class PairJudge {
           "the entry pins ", Counted(pin.count, "failing case"), " of ", part, ", but ",
           now.count == pin.count ? "other ones" : WithCommas(now.count), " fail",
           sampled->origin == Part::kFixed ? ""
-                                               : "\nsuch a pin also changes with the budget and "
-                                                 "the cases given; --update replaces it");
+                                          : "\nsuch a pin also changes with the budget and "
+                                            "the cases given; --update replaces it");
       if (now.count < pin.count) {
         GroupFor(entry, KindOf(entry), FindingStatus::kXpass, passing & sampled->members, note);
       } else {

@@ -29,16 +29,15 @@ absl::Status OpCases::Add(std::vector<Part> parts, Visit visit) {
   size_t position = size_ + repeats_.Count();
   for (Part& part : parts) {
     SampledPart& sampled = parts_.emplace_back(SampledPart{std::move(part)});
-    METAGATE_RETURN_IF_ERROR(
-        sampled.emit([&](const Case& call, absl::Span<const Symbol> traits) {
-          if (seen.Insert(Fingerprint(call))) {
-            sampled.members.Insert(size_);
-            visit(size_++, sampled, call, traits);
-          } else {
-            repeats_.Insert(position);
-          }
-          ++position;
-        }));
+    METAGATE_RETURN_IF_ERROR(sampled.emit([&](const Case& call, absl::Span<const Symbol> traits) {
+      if (seen.Insert(Fingerprint(call))) {
+        sampled.members.Insert(size_);
+        visit(size_++, sampled, call, traits);
+      } else {
+        repeats_.Insert(position);
+      }
+      ++position;
+    }));
   }
   return absl::OkStatus();
 }

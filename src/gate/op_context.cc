@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "metagate/expectations/cover_table.h"
 #include "metagate/core/contains.h"
+#include "metagate/expectations/cover_table.h"
 #include "metagate/expectations/symptom.h"
 
 namespace metagate {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "metagate/gate/side_pairs.h"
 #include "metagate/gate/runner.h"
+#include "metagate/gate/side_pairs.h"
 
 namespace metagate {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "metagate/result/compare.h"
-#include "metagate/gate/grid.h"
 #include "metagate/core/fit.h"
 #include "metagate/core/status.h"
+#include "metagate/gate/grid.h"
+#include "metagate/result/compare.h"
 
 namespace metagate {
 namespace {
@@ -54,9 +54,9 @@ class OpRunner {
   }
 
   absl::Status Run(std::vector<Part> parts) {
-    METAGATE_RETURN_IF_ERROR(run_.cases.Add(
-        std::move(parts), [this](size_t /*index*/, const Part& part, const Case& call,
-                                 absl::Span<const Symbol> traits) {
+    METAGATE_RETURN_IF_ERROR(
+        run_.cases.Add(std::move(parts), [this](size_t /*index*/, const Part& part,
+                                                const Case& call, absl::Span<const Symbol> traits) {
           if (!failure_.ok()) return;
           if (filled_ == cases_.size()) {
             cases_.emplace_back();
@@ -145,10 +145,10 @@ class OpRunner {
   void RecordCase(size_t i, const Tally& tally) {
     const bool both_refused = tally.compared && tally.refused_by_all;
     run_.result.counts += {.cases = 1,
-                              .compared = tally.compared,
-                              .both_refused = both_refused,
-                              .accepted = tally.accepted,
-                              .skipped = tally.skipped};
+                           .compared = tally.compared,
+                           .both_refused = both_refused,
+                           .accepted = tally.accepted,
+                           .skipped = tally.skipped};
     if (tally.compared) grid_.Add(cases_[i], both_refused, tally.failing, tally.warning);
     if (sources_[i].origin != Part::kVariation) return;
     std::optional<Reach>& reach = run_.result.reach;
@@ -172,8 +172,7 @@ class OpRunner {
       auto& [meter, side] = meters_[m];
       if (side == nullptr) run_.result.metrics[m] = meter({.cases = cases});
       for (const SidePairs::Answers& said : sides_.answers()) {
-        if (said.side == side)
-          run_.result.metrics[m] = meter({cases, said.outcomes, said.seconds});
+        if (said.side == side) run_.result.metrics[m] = meter({cases, said.outcomes, said.seconds});
       }
     }
   }
@@ -234,8 +233,7 @@ CaseSet PairRun::Passing(Kind kind) const {
 }
 
 bool PairRun::AnyDiffer() const {
-  return std::ranges::any_of(differing,
-                     [](const CaseSet& set) { return !set.empty(); });
+  return std::ranges::any_of(differing, [](const CaseSet& set) { return !set.empty(); });
 }
 
 std::vector<MetricColumn> MetricColumns(const RunOptions& options) {
@@ -254,9 +252,9 @@ std::vector<MetricColumn> MetricColumns(const RunOptions& options) {
 absl::StatusOr<OpRun> RunOp(OpContext& context) {
   const SidePairs& sides = context.sides();
   OpRun run{.pairs = std::vector<PairRun>(sides.pairs().size()),
-                .result = {.op = context.op().name.str()},
-                .asked = std::vector<int64_t>(sides.answers().size()),
-                .unrecorded = std::vector<int64_t>(sides.answers().size())};
+            .result = {.op = context.op().name.str()},
+            .asked = std::vector<int64_t>(sides.answers().size()),
+            .unrecorded = std::vector<int64_t>(sides.answers().size())};
   bool probed = false;
   absl::StatusOr<std::vector<Part>> parts =
       context.options().sampler(context.op(), [&](absl::Span<const Case> cases) {
@@ -265,7 +263,7 @@ absl::StatusOr<OpRun> RunOp(OpContext& context) {
       });
   if (absl::IsNotFound(parts.status())) {
     run.advice = parts.status().message().empty() ? "no valid call was found"
-                                                     : std::string(parts.status().message());
+                                                  : std::string(parts.status().message());
     parts.emplace();
   }
   METAGATE_RETURN_IF_ERROR(parts.status());
@@ -274,8 +272,7 @@ absl::StatusOr<OpRun> RunOp(OpContext& context) {
   const auto has = [&](Part::Origin origin) {
     return std::ranges::count(*parts, origin, &Part::origin) > 0;
   };
-  run.detailed =
-      context.options().edits != nullptr && (has(Part::kExample) || has(Part::kListed));
+  run.detailed = context.options().edits != nullptr && (has(Part::kExample) || has(Part::kListed));
   for (const Expectation* entry : context.entries()) run.detailed |= !entry->symptoms.empty();
   if (std::vector<Case> stored = StoredCases(context); !stored.empty() && !has(Part::kListed))
     parts->push_back(MakePart("witnesses", Part::kWitness, std::move(stored)));

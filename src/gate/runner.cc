@@ -7,12 +7,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
 #include "metagate/gate/coverage.h"
 #include "metagate/gate/findings.h"
 #include "metagate/gate/update/revision.h"
-#include "metagate/core/status.h"
-#include "metagate/core/contains.h"
-#include "metagate/core/text.h"
 
 namespace metagate {
 namespace {
@@ -35,8 +35,7 @@ absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
   CheckedOp checked{.asked = run.asked, .unrecorded = run.unrecorded};
   METAGATE_ASSIGN_OR_RETURN(checked.findings, MakeFindings(context, run, judgement.groups));
   if (context.options().edits != nullptr) {
-    METAGATE_ASSIGN_OR_RETURN(checked.edits,
-                              ReviseExpectations(context, run, lookup, judgement));
+    METAGATE_ASSIGN_OR_RETURN(checked.edits, ReviseExpectations(context, run, lookup, judgement));
   }
   checked.result = std::move(run.result);
   return checked;
@@ -100,8 +99,7 @@ void JudgeVanishedOps(const RunOptions& options, const SidePairs& sides, Result&
   for (const Expectation& entry : options.expectations) {
     for (const std::string& pattern : entry.ops) {
       const auto matches = [&](const Op& op) { return GlobMatches(pattern, op.name.view()); };
-      if (absl::StartsWith(pattern, "!") ||
-          std::ranges::any_of(options.ops, matches) ||
+      if (absl::StartsWith(pattern, "!") || std::ranges::any_of(options.ops, matches) ||
           !options.would_select(pattern))
         continue;
       for (size_t pair = 0; pair < sides.pairs().size(); ++pair) {
@@ -131,14 +129,14 @@ void DescribeSides(const RunOptions& options, const SidePairs& sides,
   for (const Side* side : DistinctSides(options)) {
     const SideInfo& info = side->info();
     const auto label = options.side_labels.find(info.name);
-    SideResult& described = result.sides.emplace_back(SideResult{
-        .name = info.name,
-        .label = label != options.side_labels.end() ? label->second : "",
-        .predicts = Contains(options.meta, side),
-        .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
-        .version = info.version,
-        .hardware = info.hardware,
-        .origin = info.origin});
+    SideResult& described = result.sides.emplace_back(
+        SideResult{.name = info.name,
+                   .label = label != options.side_labels.end() ? label->second : "",
+                   .predicts = Contains(options.meta, side),
+                   .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
+                   .version = info.version,
+                   .hardware = info.hardware,
+                   .origin = info.origin});
     int64_t asked = 0;
     for (size_t s = 0; s < sides.answers().size(); ++s) {
       if (sides.answers()[s].side != side) continue;
@@ -175,8 +173,7 @@ absl::StatusOr<Result> RunGate(const RunOptions& options) {
     result.counts += op.result.counts;
     result.ops.push_back(std::move(op.result));
     std::ranges::move(op.findings, std::back_inserter(result.findings));
-    if (options.edits != nullptr)
-      std::ranges::move(op.edits, std::back_inserter(*options.edits));
+    if (options.edits != nullptr) std::ranges::move(op.edits, std::back_inserter(*options.edits));
   }
   JudgeVanishedOps(options, sides, result);
   SortFindings(result.findings);

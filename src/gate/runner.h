@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "metagate/core/profiler.h"
+#include "metagate/core/side.h"
 #include "metagate/expectations/expectation.h"
 #include "metagate/gate/metric.h"
 #include "metagate/result/observer.h"
 #include "metagate/result/result.h"
-#include "metagate/core/profiler.h"
-#include "metagate/core/side.h"
 #include "metagate/samples/variations.h"
 
 namespace metagate {

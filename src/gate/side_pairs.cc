@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "metagate/result/compare.h"
-#include "metagate/gate/promotion_oracle.h"
 #include "metagate/core/profiler.h"
 #include "metagate/core/status.h"
+#include "metagate/gate/promotion_oracle.h"
+#include "metagate/result/compare.h"
 
 namespace metagate {
 
@@ -22,7 +22,8 @@ SidePairs::SidePairs(absl::Span<Side* const> meta, absl::Span<Side* const> real,
   for (Side* real_side : real) {
     const int real_index = index_of(real_side, CpuDevice());
     for (Side* meta_side : meta)
-      pairs_.push_back({.meta = index_of(meta_side, answers_[real_index].target), .real = real_index});
+      pairs_.push_back(
+          {.meta = index_of(meta_side, answers_[real_index].target), .real = real_index});
   }
 }
 

@@ -7,9 +7,9 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "metagate/core/case_set.h"
-#include "metagate/result/kind.h"
 #include "metagate/core/op.h"
 #include "metagate/core/side.h"
+#include "metagate/result/kind.h"
 
 namespace metagate {
 

@@ -185,7 +185,8 @@ void AddConditions(const Block& block, Detail detail, std::vector<Line>& lines) 
   if (conditions.size() == 1) {
     std::string text = ConditionText(block.findings);
     // Neither a missing op nor an entry of the expectations depends on the case.
-    const bool differs = typical.kind != Kind::kMissing && typical.cases > 0 && typical.location.empty();
+    const bool differs =
+        typical.kind != Kind::kMissing && typical.cases > 0 && typical.location.empty();
     if (text != kUnconditional || differs) lines.push_back({"when", std::move(text)});
     return;
   }

@@ -18,7 +18,7 @@ struct Line {
 
 struct Block {
   std::vector<const Finding*> findings;  // Of one kind and status. They point into the result.
-  const Finding* typical = nullptr;         // The one whose example is shown.
+  const Finding* typical = nullptr;      // The one whose example is shown.
   std::vector<std::string> ops;
 };
 

@@ -142,8 +142,9 @@ class Dumper : public FindingObserver {
     METAGATE_RETURN_IF_ERROR(WriteWitnesses(Within(folder, kDumpPredicted),
                                             RecordingHeader(meta, real.device), witnesses,
                                             &Difference::predicted));
-    METAGATE_RETURN_IF_ERROR(WriteWitnesses(
-        Within(folder, kDumpReal), RecordingHeader(real, real.device), witnesses, &Difference::real));
+    METAGATE_RETURN_IF_ERROR(WriteWitnesses(Within(folder, kDumpReal),
+                                            RecordingHeader(real, real.device), witnesses,
+                                            &Difference::real));
     return WriteWitnesses(Within(folder, kDumpCases), FormatHeader(), witnesses, nullptr);
   }
 

@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "metagate/result/observer.h"
 #include "metagate/core/subject.h"
+#include "metagate/result/observer.h"
 
 namespace metagate {
 

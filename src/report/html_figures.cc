@@ -9,9 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/text.h"
-#include "metagate/core/contains.h"
 #include "metagate/report/escape.h"
 
 namespace metagate::report {
@@ -129,7 +129,8 @@ std::string DimensionOrder(const Tensor& tensor) {
   std::vector<int> dims(tensor.rank());
   std::iota(dims.begin(), dims.end(), 0);
   std::erase_if(dims, [&](int d) { return tensor.sizes[d] == 1; });
-  std::ranges::stable_sort(dims, [&](int a, int b) { return tensor.strides[a] > tensor.strides[b]; });
+  std::ranges::stable_sort(dims,
+                           [&](int a, int b) { return tensor.strides[a] > tensor.strides[b]; });
   return dims.size() < 2 ? "" : "dimensions, outermost first: " + absl::StrJoin(dims, " › ");
 }
 

@@ -81,7 +81,8 @@ size_t FindValue(absl::string_view json, absl::string_view path) {
 std::string LineAndColumn(absl::string_view text, size_t offset) {
   const absl::string_view before = text.substr(0, offset);
   const size_t line_start = before.rfind('\n') + 1;  // npos + 1 is 0.
-  return absl::StrCat(std::ranges::count(before, '\n') + 1, ":", Width(before.substr(line_start)) + 1);
+  return absl::StrCat(std::ranges::count(before, '\n') + 1, ":",
+                      Width(before.substr(line_start)) + 1);
 }
 
 }  // namespace metagate::report

@@ -163,7 +163,8 @@ void MergeOps(std::vector<Shard>& shards, Result& whole) {
 
 void MergeSources(const std::vector<Shard>& shards, Result& whole) {
   whole.sources = shards[0].result.sources;
-  if (std::ranges::all_of(shards, [&](const Shard& s) { return s.result.sources == whole.sources; }))
+  if (std::ranges::all_of(shards,
+                          [&](const Shard& s) { return s.result.sources == whole.sources; }))
     return;
   std::map<std::string, SourceResult> by_name;
   for (const Shard& shard : shards) {

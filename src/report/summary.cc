@@ -23,7 +23,8 @@ std::string Tally(int64_t count, const char* one, const char* many) {
 }
 
 int64_t CountOf(const Result& result, FindingStatus status) {
-  return std::ranges::count_if(result.findings, [&](const Finding& f) { return f.status == status; });
+  return std::ranges::count_if(result.findings,
+                               [&](const Finding& f) { return f.status == status; });
 }
 
 std::string SelectionText(const Result& result) {

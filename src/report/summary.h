@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "metagate/result/result.h"
 #include "metagate/report/block.h"
+#include "metagate/result/result.h"
 
 // What every report says about the run as a whole. All the text is printable.
 namespace metagate::report {

@@ -1,8 +1,8 @@
 #ifndef METAGATE_RESULT_COMPARE_H_
 #define METAGATE_RESULT_COMPARE_H_
 
-#include "metagate/result/kind.h"
 #include "metagate/core/outcome.h"
+#include "metagate/result/kind.h"
 
 namespace metagate {
 

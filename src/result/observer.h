@@ -3,9 +3,9 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "metagate/result/result.h"
 #include "metagate/core/outcome.h"
 #include "metagate/core/side.h"
+#include "metagate/result/result.h"
 
 namespace metagate {
 

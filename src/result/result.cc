@@ -62,8 +62,8 @@ std::vector<std::string> WhyUnchecked(const Result& result) {
 
 Verdict VerdictOf(const Result& result) {
   if (!WhyUnchecked(result).empty()) return Verdict::kUnchecked;
-  const bool red = std::ranges::any_of(result.findings,
-                               [](const Finding& finding) { return IsRed(finding.status); });
+  const bool red = std::ranges::any_of(
+      result.findings, [](const Finding& finding) { return IsRed(finding.status); });
   return red ? Verdict::kRed : Verdict::kGreen;
 }
 

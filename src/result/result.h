@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "metagate/result/kind.h"
 #include "metagate/core/dtype.h"
+#include "metagate/result/kind.h"
 
 // What a run found. Every report is made from this alone, and the JSON report holds all of it, so
 // cases and outcomes are kept in the notation.

@@ -7,11 +7,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/io/byte_source.h"
 #include "metagate/io/case_lines.h"
-#include "metagate/core/contains.h"
 #include "metagate/io/dump_layout.h"
 
 namespace metagate {
@@ -59,7 +59,8 @@ absl::StatusOr<std::shared_ptr<CaseFile>> CaseFile::Load(const std::vector<std::
   auto cases = std::make_shared<CaseFile>();
   for (const std::string& path : paths) {
     METAGATE_ASSIGN_OR_RETURN(const std::vector<std::string> files, CaseFilesAt(path));
-    for (const std::string& file : files) METAGATE_RETURN_IF_ERROR(cases->Read(file, validate, letters));
+    for (const std::string& file : files)
+      METAGATE_RETURN_IF_ERROR(cases->Read(file, validate, letters));
   }
   return cases;
 }
@@ -84,7 +85,8 @@ absl::Status CaseFile::Read(const std::string& path, Validator validate, Letters
         AppendCase(line.call, text);
         METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, text));
         return spool_.Append(stream, absl::string_view(text).substr(case_start));
-      }, letters));
+      },
+      letters));
   file_names_.push_back(InputName(path));
   METAGATE_RETURN_IF_ERROR(spool_.Append(kAllCasesStream, ""));
   for (const std::string& dir : ValueDirCandidates(path)) {

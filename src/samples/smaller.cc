@@ -44,7 +44,8 @@ int64_t Oddness(Dtype dtype) {
 
 class StepCollector {
  public:
-  StepCollector(const Op& op, const Case& call) : op_(op), call_(call), limit_(ComplexityOf(op, call)) {
+  StepCollector(const Op& op, const Case& call)
+      : op_(op), call_(call), limit_(ComplexityOf(op, call)) {
     ForEachTensor(call, [this](const Tensor& /*tensor*/) { ++tensors_; });
   }
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/core/text.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/text.h"
 #include "metagate/samples/suites/parts.h"
 
 namespace metagate {

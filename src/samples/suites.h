@@ -18,7 +18,8 @@ struct SuiteOptions {
   // Whether to include cases with a 0-dim CPU operand, which only a side on another device can
   // judge.
   bool mixed_devices = true;
-  bool strides = true;  // Whether to include cases with other strides than the default, or an offset.
+  bool strides =
+      true;  // Whether to include cases with other strides than the default, or an offset.
 };
 
 struct SuiteInfo {

@@ -40,8 +40,8 @@ Part VariationsPart(std::vector<Variation> variations) {
 }
 
 bool Calls(const std::vector<BoundCall>& drafts, const Schema& schema) {
-  return std::ranges::any_of(drafts,
-                        [&](const BoundCall& draft) { return draft.signature->op == schema.name; });
+  return std::ranges::any_of(
+      drafts, [&](const BoundCall& draft) { return draft.signature->op == schema.name; });
 }
 
 // A valid call of each overload for which one can be found.

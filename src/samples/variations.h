@@ -15,7 +15,7 @@ namespace metagate {
 struct VariationOptions {
   int budget = 1500;                // The most variations of one op.
   std::vector<Dtype> other_dtypes;  // The subject's dtypes beyond the standard 13, such as float8.
-  bool strides = true;  // Whether to vary layouts.
+  bool strides = true;              // Whether to vary layouts.
 };
 
 // The parts "examples" (kExample) and "variations" (kVariation, with traits). With no examples, it

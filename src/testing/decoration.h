@@ -7,9 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "metagate/core/dtype.h"
 #include "metagate/expectations/expectation.h"
 #include "metagate/result/kind.h"
-#include "metagate/core/dtype.h"
 
 namespace metagate {
 

@@ -81,8 +81,7 @@ bool Accepts(const Value& value) {
     return value.As<None>() != nullptr || Accepts<typename T::value_type>(value);
   } else if constexpr (kIsA<T, std::vector>) {
     const List* list = value.As<List>();
-    return list != nullptr &&
-           std::ranges::all_of(*list, Accepts<typename T::value_type>);
+    return list != nullptr && std::ranges::all_of(*list, Accepts<typename T::value_type>);
   } else {
     static_assert(std::same_as<T, Value>, "this parameter type needs a metagate::TensorAdapter");
     return true;

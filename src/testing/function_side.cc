@@ -35,9 +35,8 @@ std::optional<std::vector<const Value*>> MatchArguments(const Function& function
 
 std::optional<Alias> AliasOf(const Invocation::Returned& output, const Invocation& call,
                              const Form& form) {
-  const auto passed =
-      std::ranges::find_if(call.tensors,
-                   [&](const auto& tensor) { return tensor.identity == output.identity; });
+  const auto passed = std::ranges::find_if(
+      call.tensors, [&](const auto& tensor) { return tensor.identity == output.identity; });
   if (output.identity == nullptr || passed == call.tensors.end()) return std::nullopt;
   const size_t positional = call.values.size() - form.keywords.size();
   if (passed->parameter < positional) {

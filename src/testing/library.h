@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "metagate/result/kind.h"
 #include "metagate/core/op.h"
+#include "metagate/result/kind.h"
 #include "metagate/testing/decoration.h"
 #include "metagate/testing/function.h"
 

@@ -8,12 +8,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/expectations/file.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/expectations/file.h"
 #include "metagate/samples/suites.h"
-#include "metagate/core/contains.h"
 #include "metagate/testing/function_side.h"
 
 namespace metagate::binding {
@@ -25,15 +25,14 @@ absl::Status ErrorAt(absl::string_view location, absl::string_view cause) {
 
 template <typename Predicate>
 bool AnyFunction(const LibraryOp& op, Predicate holds) {
-  return std::ranges::any_of(op.meta, holds) || std::ranges::any_of(op.kernels, [&](const auto& side) {
-           return std::ranges::any_of(side.second, holds);
-         });
+  return std::ranges::any_of(op.meta, holds) ||
+         std::ranges::any_of(
+             op.kernels, [&](const auto& side) { return std::ranges::any_of(side.second, holds); });
 }
 
 bool TakesKeyword(const LibraryOp& op, absl::string_view keyword) {
-  return AnyFunction(op, [&](const Function& function) {
-    return Contains(function.form.keywords, keyword);
-  });
+  return AnyFunction(
+      op, [&](const Function& function) { return Contains(function.form.keywords, keyword); });
 }
 
 // Whether the suite has a case that one of the op's functions takes.
@@ -44,7 +43,8 @@ bool SuiteApplies(const std::string& suite, const LibraryOp& op) {
   const auto look = [&](const Case& call, absl::Span<const Symbol> /*traits*/) {
     found = found || AnyFunction(op, [&](const Function& f) { return Takes(f, call); });
   };
-  return std::ranges::any_of(parts, [&](const Part& part) { return part.emit(look).ok() && found; });
+  return std::ranges::any_of(parts,
+                             [&](const Part& part) { return part.emit(look).ok() && found; });
 }
 
 absl::Status RequireKnown(absl::string_view what, const std::string& name,
@@ -82,7 +82,8 @@ absl::Status RequireJudged(const Library& library, const Expectation& entry) {
       (entry.meta.empty() && entry.real.empty()) || !NamesVersion(entry, library.version)) {
     return absl::OkStatus();
   }
-  if (std::ranges::none_of(library.ops, [&](const LibraryOp& op) { return NamesOp(entry, op.name); })) {
+  if (std::ranges::none_of(library.ops,
+                           [&](const LibraryOp& op) { return NamesOp(entry, op.name); })) {
     return ErrorAt(entry.location, "the entry is stale: there is no such op");
   }
   if (!entry.meta.empty() && !Contains(entry.meta, FullSideName(library, "meta"))) {

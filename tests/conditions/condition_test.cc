@@ -150,7 +150,7 @@ TEST(Condition, ErrorsGiveTheColumnAndAdvice) {
       {"lhs is premuted", R"(8: unknown word "premuted"; did you mean "permuted"?)"},
       {"lhs is f17", R"(8: unknown word "f17"; did you mean)"},
       {"lhs has an ofset", R"(5: unknown phrase "has an ofset"; did you mean "has an offset"?)"},
-      {"the cal is in-place", R"(1: unknown subject "the cal"; did you mean "the call"?)"},
+      {"the cal is in-place", R"(1: unknown topic "the cal"; did you mean "the call"?)"},
       {"the call is f16", R"(13: unknown word "f16")"},
       {"lhs is f16 or rhs is f16", R"(12: alternatives are parted by "; or")"},
       {"lhs is f16,", "12: expected the name of an argument"},

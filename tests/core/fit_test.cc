@@ -50,6 +50,12 @@ TEST(Fit, AllowsWhatConverts) {
     EXPECT_EQ(WhyNot(FitOp("lib::f"), call), "") << call;
 }
 
+TEST(Fit, OnlyAUfuncsOperandsCountAsTheyBroadcast) {
+  const char* call = "Outer(f32[100000,1], f32[100000])";
+  EXPECT_EQ(WhyNot({}, call), "");
+  EXPECT_THAT(WhyNot({.ufunc = Ufunc()}, call), testing::HasSubstr("too many elements"));
+}
+
 TEST(Fit, APlainNameStandsForAnyOverload) {
   EXPECT_EQ(WhyNot(FitOp("lib::f.named"), "lib::f(f32[2], 1)"), "");
   EXPECT_THAT(WhyNot(FitOp("lib::f.named"), "lib::f(f32[2])"), testing::HasSubstr("no overload"));

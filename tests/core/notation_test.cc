@@ -58,7 +58,7 @@ TEST(Notation, ErrorsGiveTheColumnAndTheCause) {
   EXPECT_THAT(Reprint("add(1) -> rejectd"), StartsWith("11: expected an outcome"));
   EXPECT_THAT(Reprint("f(" + std::string(100000, '[')),
               StartsWith("19: lists are nested too deeply"));
-  EXPECT_THAT(Reprint("add(f32[100000,1], f32[100000])"),
+  EXPECT_THAT(Reprint("add(f32[100000,100000], 1)"),
               StartsWith("1: a tensor has too many elements"));
   EXPECT_THAT(Reprint("add(f32[2]{1000000000})"),
               StartsWith("1: the case's tensors take too many bytes"));

@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "metagate/gate/promotion_oracle.h"
 #include "metagate/core/notation.h"
+#include "metagate/gate/promotion_oracle.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {
@@ -102,15 +102,15 @@ TEST(PromotionOracle, KindsAndTargets) {
 }
 
 TEST(Shrink, AnIncidentalDtypeBecomesAPlainOne) {
-  EXPECT_EQ(ToString(SimplerCases(ParseCase("m::f(uint16[], c128[])").value()).at(0)),
+  EXPECT_EQ(ToString(SimplerCases({}, ParseCase("m::f(uint16[], c128[])").value()).at(0)),
             "m::f(f32[], f32[])");
 }
 
 TEST(Shrink, StepsKeepLayoutsAndCoupledSizes) {
   const Case call = ParseCase("m::f(f32[8,6]{1,8}+4, f32[6,5], [1, 2])").value();
   std::vector<std::string> steps;
-  for (const Case& step : SimplerCases(call)) {
-    EXPECT_LT(ComplexityOf(step), ComplexityOf(call));
+  for (const Case& step : SimplerCases({}, call)) {
+    EXPECT_LT(ComplexityOf({}, step), ComplexityOf({}, call));
     steps.push_back(ToString(step));
   }
   EXPECT_THAT(steps, testing::IsSupersetOf({"m::f(f32[8,2]{1,8}+4, f32[2,5], [1, 2])",

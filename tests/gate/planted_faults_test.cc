@@ -12,8 +12,8 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "metagate/gate/runner.h"
 #include "metagate/core/status.h"
+#include "metagate/gate/runner.h"
 #include "metagate/kernels/promotion.h"
 #include "metagate/kernels/side.h"
 #include "metagate/report/terminal.h"

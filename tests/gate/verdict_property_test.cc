@@ -8,8 +8,8 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "metagate/gate/runner.h"
 #include "metagate/core/notation.h"
+#include "metagate/gate/runner.h"
 #include "metagate/report/json.h"
 #include "metagate/report/merge.h"
 #include "metagate/samples/variations.h"

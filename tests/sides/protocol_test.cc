@@ -39,11 +39,14 @@ TEST(Protocol, DecodesUfuncsAndSchemas) {
 TEST(Protocol, BadRepliesAreErrors) {
   using Code = absl::StatusCode;
   const std::tuple<std::string, Code, const char*> rows[] = {
-      {R"({"protocol":2})", Code::kUnavailable, "version 2 of the protocol"},
+      {R"({"protocol":3})", Code::kUnavailable, "version 3 of the protocol"},
+      {R"({"protocol":2})", Code::kUnavailable, "invalid subject"},
+      {R"({"schemas":[{"name":"f","parameters":[{"name":"x","type":"tnsor"}]}]})",
+       Code::kUnavailable, "unknown type"},
       {R"({"error":"no such file","usage":true})", Code::kInvalidArgument, "no such file"},
       {R"({"error":"no PyTorch"})", Code::kUnavailable, "no PyTorch"},
       {R"({"pid":1e300})", Code::kDataLoss, "malformed"},
-      {R"({"ufuncs":[3]})", Code::kDataLoss, "malformed"},
+      {R"({"protocol":1,"ufuncs":[3]})", Code::kDataLoss, "malformed"},
       {R"({"names":"a"})", Code::kDataLoss, "malformed"},
       {"f32[5]", Code::kDataLoss, "malformed"},
       {std::string(20000, '['), Code::kDataLoss, "malformed"}};

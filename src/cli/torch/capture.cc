@@ -18,12 +18,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "metagate/cli/torch/python.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/io/file.h"
 #include "metagate/io/interrupt.h"
 #include "metagate/io/scratch_dir.h"
-#include "metagate/cli/torch/python.h"
 
 // The work is done in the command's own Python processes; capture/spool.py describes the folder
 // that is laid out here.
@@ -97,7 +97,8 @@ absl::StatusOr<int> MergeSpool(const std::filesystem::path& spool, const std::st
   std::error_code absent;
   const std::filesystem::path python = std::filesystem::read_symlink(spool / "python", absent);
   if (!absent) {
-    return RunPythonModule(python.string(), "metagate.torch.capture.spool", {spool.string(), output});
+    return RunPythonModule(python.string(), "metagate.torch.capture.spool",
+                           {spool.string(), output});
   }
   absl::FPrintF(stderr,
                 "metagate: captured nothing, and did not write %s\n"

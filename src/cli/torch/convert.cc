@@ -9,14 +9,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "metagate/cli/op_finder.h"
 #include "metagate/cli/check.h"
 #include "metagate/cli/console.h"
-#include "metagate/cli/torch/convert_dict.h"
 #include "metagate/cli/expect.h"
+#include "metagate/cli/op_finder.h"
+#include "metagate/cli/torch/convert_dict.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/core/contains.h"
 #include "metagate/expectations/file.h"
 
 namespace metagate::cli {
@@ -43,7 +43,9 @@ absl::StatusOr<std::vector<Conversion>> ChooseEntries(std::vector<OptestEntry> e
   std::vector<Conversion> conversions;
   for (OptestEntry& entry : entries) {
     const std::string op(PlainName(entry.op));
-    const auto selects = [&](const std::string& name) { return GlobMatches(OpPattern(name, Letters::kFolded), op); };
+    const auto selects = [&](const std::string& name) {
+      return GlobMatches(OpPattern(name, Letters::kFolded), op);
+    };
     if (entry.status == "xsuccess" ||
         (!options.ops.empty() && std::ranges::none_of(options.ops, selects))) {
       continue;

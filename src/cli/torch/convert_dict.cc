@@ -6,11 +6,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/io/file.h"
-#include "metagate/core/contains.h"
 #include "metagate/report/json_outline.h"
 
 namespace metagate::cli {

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/cli/torch/python.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/io/file.h"
-#include "metagate/cli/torch/python.h"
 
 namespace metagate::cli {
 namespace {
@@ -33,7 +33,8 @@ absl::StatusOr<std::vector<SourceResult>> ParseSources(const std::string& text) 
   }
   return sources;
 } catch (const nlohmann::json::exception& error) {
-  return absl::InternalError(absl::StrCat("the list of OpInfo's entries is unreadable: ", error.what()));
+  return absl::InternalError(
+      absl::StrCat("the list of OpInfo's entries is unreadable: ", error.what()));
 }
 
 }  // namespace
@@ -52,9 +53,9 @@ absl::StatusOr<std::unique_ptr<OpInfoExamples>> CollectOpInfo(const Options& opt
   const absl::StatusOr<std::string> text =
       ReadText(absl::StrCat(folder, "/result.json"), kMaxFileBytes);
   if (status != 0 || !text.ok()) {
-    return absl::UnavailableError(absl::StrCat(ChoosePython(options.python),
-                                               " did not finish collecting OpInfo's samples (exit status ",
-                                               status, ")"));
+    return absl::UnavailableError(
+        absl::StrCat(ChoosePython(options.python),
+                     " did not finish collecting OpInfo's samples (exit status ", status, ")"));
   }
   METAGATE_ASSIGN_OR_RETURN(opinfo->sources, ParseSources(*text));
   return opinfo;

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "metagate/result/result.h"
-#include "metagate/io/scratch_dir.h"
 #include "metagate/cli/options.h"
+#include "metagate/io/scratch_dir.h"
+#include "metagate/result/result.h"
 
 namespace metagate::cli {
 

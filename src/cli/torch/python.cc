@@ -47,7 +47,8 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(absl::string_view
   argv.insert(argv.end(), args.begin(), args.end());
   std::vector<int> descriptors = {sources.get()};
   descriptors.insert(descriptors.end(), inherited.begin(), inherited.end());
-  auto child = ChildProcess::Start(argv, descriptors, mode, inherited.empty() ? "" : "METAGATE_FDS=4,5");
+  auto child =
+      ChildProcess::Start(argv, descriptors, mode, inherited.empty() ? "" : "METAGATE_FDS=4,5");
   if (child.ok()) return child;
   return absl::UnavailableError(absl::StrCat("cannot run ", argv[0], ": ", child.status().message(),
                                              "; name a Python that has PyTorch with --python"));
@@ -71,7 +72,8 @@ absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view 
 
 void UseBuiltinWorker(const std::string& python, WorkerOptions& options) {
   options.start = [python](int requests, int replies) {
-    return StartInterpreter(python, "metagate.torch", {}, {requests, replies}, ChildProcess::kBackground);
+    return StartInterpreter(python, "metagate.torch", {}, {requests, replies},
+                            ChildProcess::kBackground);
   };
   options.no_greeting = ChoosePython(python) + " is not a Python with a working PyTorch";
   options.version1_subject = kTorchSubject;

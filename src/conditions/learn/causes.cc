@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "metagate/conditions/learn/search.h"
 #include "metagate/conditions/learn/fact_table.h"
+#include "metagate/conditions/learn/search.h"
 
 namespace metagate::conditions {
 namespace {
@@ -164,8 +164,7 @@ std::vector<Cause> CauseFinder::Find(const CaseSet& failing, const CaseSet& pass
                                      const CaseSet& refused) const {
   if (failing.empty()) return {};
   return conditions::FindCauses(impl_->table, impl_->Literals(), failing,
-                                passing - failing - refused,
-                                (passing - failing) & refused);
+                                passing - failing - refused, (passing - failing) & refused);
 }
 
 Condition CauseFinder::Bound(const CaseSet& failing, const CaseSet& passing) const {

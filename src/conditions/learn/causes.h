@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "metagate/core/case_set.h"
 #include "metagate/conditions/condition.h"
+#include "metagate/core/case_set.h"
 #include "metagate/core/op.h"
 
 namespace metagate {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "metagate/core/contains.h"
 #include "metagate/conditions/learn/vocabulary.h"
+#include "metagate/core/contains.h"
 
 namespace metagate::conditions {
 namespace {

@@ -44,7 +44,7 @@ std::vector<Candidate> BestCandidates(std::vector<Step>& steps) {
     if (i > 0 && steps[i].score == steps[i - 1].score) continue;
     const auto& [score, candidate, literal] = steps[i];
     candidates.push_back({candidate->rule.With(literal), candidate->failing & literal->holds,
-                      candidate->passing & literal->holds});
+                          candidate->passing & literal->holds});
   }
   return candidates;
 }

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "metagate/core/case_set.h"
 #include "metagate/conditions/learn/fact_table.h"
+#include "metagate/core/case_set.h"
 
 // Finds rules: a few clauses that together hold for failing cases and not for passing ones.
 namespace metagate::conditions {

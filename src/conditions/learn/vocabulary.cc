@@ -32,23 +32,27 @@ using enum Trait;
 // These merge into the next clause's words, as in "a 0-dim f16".
 constexpr Trait kAdjectives[] = {kZeroDim, kRanked};
 constexpr Trait kPlainTraits[] = {
-    kInplace, kHasOut, kGiven, kNone, kPythonScalar, kTensor, kEmpty, kRowMajor, kPermuted, kChannelsLast,
-    kExpanded, kGapped, kOverlapping, kDense, kOffset, kDeviceMark, kSharedStorage, kDifferInDtype, kBroadcast};
-constexpr Trait kDetailedTraits[] = {
-    kSizeOneDimension, kDefaultStrides, kHasCommonDtype, kHoldsCommonDtype, kHasBroadcastShape, kDifferInCategory,
-    kDifferInRank, kDifferInShape, kDifferInOrder, kDifferInStrides, kPromoteByPriority};
+    kInplace,  kHasOut,     kGiven,         kNone,          kPythonScalar, kTensor,      kEmpty,
+    kRowMajor, kPermuted,   kChannelsLast,  kExpanded,      kGapped,       kOverlapping, kDense,
+    kOffset,   kDeviceMark, kSharedStorage, kDifferInDtype, kBroadcast};
+constexpr Trait kDetailedTraits[] = {kSizeOneDimension, kDefaultStrides,    kHasCommonDtype,
+                                     kHoldsCommonDtype, kHasBroadcastShape, kDifferInCategory,
+                                     kDifferInRank,     kDifferInShape,     kDifferInOrder,
+                                     kDifferInStrides,  kPromoteByPriority};
 constexpr Trait kRelations[] = {kMultipleOfOther, kAboveOther, kBelowOther, kEqualToOther};
 
 // These are usual, so it is their opposite that marks a fault.
-constexpr Trait kUsual[] = {kRowMajor, kDense, kDefaultStrides, kHasCommonDtype, kHoldsCommonDtype,
-                            kHasBroadcastShape, kBroadcast, kMultipleOfOther, kEqualToOther};
-// Row-major is not among them: it ignores the stride of a size-1 dimension, which a result can depend on.
-constexpr Trait kBroad[] = {kInplace, kHasOut, kGiven, kNone, kPythonScalar, kDefaultStrides, kDeviceMark,
-                            kSharedStorage, kHoldsCommonDtype, kDifferInDtype};
+constexpr Trait kUsual[] = {
+    kRowMajor,          kDense,     kDefaultStrides,  kHasCommonDtype, kHoldsCommonDtype,
+    kHasBroadcastShape, kBroadcast, kMultipleOfOther, kEqualToOther};
+// Row-major is not among them: it ignores the stride of a size-1 dimension, which a result can
+// depend on.
+constexpr Trait kBroad[] = {kInplace,          kHasOut,         kGiven,      kNone,
+                            kPythonScalar,     kDefaultStrides, kDeviceMark, kSharedStorage,
+                            kHoldsCommonDtype, kDifferInDtype};
 
 constexpr Trait kCategories[] = {kBool, kInteger, kFloating, kComplex};
-constexpr Trait kPythonTypes[] = {kPythonBool, kPythonInt, kPythonFloat,
-                                  kPythonComplex};
+constexpr Trait kPythonTypes[] = {kPythonBool, kPythonInt, kPythonFloat, kPythonComplex};
 
 Clause AnyOf(const Topic& topic, absl::Span<const Test> tests, bool negated = false) {
   Clause clause{.topic = topic, .negated = negated};
@@ -77,8 +81,8 @@ std::vector<Dtype> DtypesOf(Values values) {
 class Proposer {
  public:
   Proposer(const Source& source, bool ufunc) : source_(source), ufunc_(ufunc) {
-    // Of two ways to say one thing, the one that names the argument is the clearer. A ufunc's target
-    // is the exception: it gives one wording to ops with and without an in-place form.
+    // Of two ways to say one thing, the one that names the argument is the clearer. A ufunc's
+    // target is the exception: it gives one wording to ops with and without an in-place form.
     if (source.kind == Source::kTarget) extra_ = ufunc ? -1 : 1;
     if (source.kind == Source::kEachOperand) extra_ = 1;
     if (source.kind == Source::kPair || source.kind > Source::kOperands) extra_ = kStep;
@@ -95,13 +99,15 @@ class Proposer {
     }
     ProposeForNumbers({source_, Topic::kLength}, lengths, kDetailed);
     ProposeForValues({source_, Topic::kEachElement}, elements, kStep);
-    for (const int index : {0, 1}) ProposeForValues({source_, Topic::kElement, index}, elements, 2 * kStep);
+    for (const int index : {0, 1})
+      ProposeForValues({source_, Topic::kElement, index}, elements, 2 * kStep);
     return std::move(literals_);
   }
 
  private:
   // The clause and its opposite, which for "an operand is" is "no operand is".
-  void Add(const Topic& topic, absl::Span<const Test> tests, int cost, bool broad = false, bool usual = false) {
+  void Add(const Topic& topic, absl::Span<const Test> tests, int cost, bool broad = false,
+           bool usual = false) {
     const auto add = [&](Topic::Quantifier quantifier, bool negated, int steps) {
       literals_.push_back({AnyOf(topic, tests, negated), cost + extra_ + steps * kStep, broad});
       literals_.back().clause.topic.quantifier = quantifier;
@@ -124,7 +130,7 @@ class Proposer {
             Contains(kUsual, trait));
       }
     };
-    add_traits(kAdjectives, kPlain - kStep);
+    add_traits(kAdjectives, kDetailed / 2 - 1);  // Two are plainer than one detail.
     add_traits(kPlainTraits, kPlain);
     add_traits(kDetailedTraits, kDetailed);
     add_traits(kRelations, kNumeric);
@@ -138,17 +144,23 @@ class Proposer {
     for (const Facts* value : values) {
       if (value->Has(kPythonInt) && std::abs(value->number) < 1e15) {
         integers.insert(static_cast<int64_t>(value->number));
-      } else if (!value->text.empty() && value->text.size() <= kMaxValueBytes && others.size() < kMaxValuesTried) {
+      } else if (!value->text.empty() && value->text.size() <= kMaxValueBytes &&
+                 others.size() < kMaxValuesTried) {
         others[value->text] = value;
       }
     }
     for (const auto& [text, value] : others) {
-      const bool mode = !value->Has(kNumber) && !value->Has(kList);  // A flag, a string or a word.
-      Add(topic, {{.kind = Test::kEquals, .number = value->Has(kNumber) ? std::optional(value->number) : std::nullopt, .text = text}},
+      const bool mode =
+          !AnyHas(values, kNumber) && !value->Has(kList);  // A flag, a string or a word.
+      Add(topic,
+          {{.kind = Test::kEquals,
+            .number = value->Has(kNumber) ? std::optional(value->number) : std::nullopt,
+            .text = text}},
           extra + (mode ? kPlain - 1 : kNumeric), mode);
     }
     if (!AnyHas(values, kNumber)) return;
-    for (const Trait sign : {kNegative, kPositive}) Add(topic, {TraitTest(sign)}, kPlain + extra, true);
+    for (const Trait sign : {kNegative, kPositive})
+      Add(topic, {TraitTest(sign)}, kPlain + extra, true);
     ProposeForNumbers(topic, integers, kDetailed + extra);
   }
 
@@ -175,7 +187,9 @@ class Proposer {
       const auto next = std::next(at);
       if (next == numbers.end()) break;
       // Either bound takes in the numbers between two that were tried.
-      for (const Test& bound : {NumberTest(Test::kAbove, *at), *next > *at + 1 ? NumberTest(Test::kBelow, *next) : NumberTest(Test::kAtMost, *at)})
+      for (const Test& bound :
+           {NumberTest(Test::kAbove, *at),
+            *next > *at + 1 ? NumberTest(Test::kBelow, *next) : NumberTest(Test::kAtMost, *at)})
         literals_.push_back({AnyOf(topic, {bound}), cost + extra_ + 1});
     }
     if (numbers.empty() || topic.part == Topic::kRank || topic.part == Topic::kLength) return;
@@ -203,7 +217,8 @@ class Proposer {
     ProposeForNumbers({source_, Topic::kNumel}, numels, kNumeric + (ufunc_ ? 4 : 2) * kStep);
     if (ufunc_) return;
     for (const int dim : {-1, 0, -2, 1, 2, 3})
-      ProposeForNumbers({source_, Topic::kSize, dim}, sizes, kNumeric + (dim == -1 || dim == 0 ? 0 : 1));
+      ProposeForNumbers({source_, Topic::kSize, dim}, sizes,
+                        kNumeric + (dim == -1 || dim == 0 ? 0 : 1));
   }
 
   Source source_;
@@ -253,7 +268,8 @@ std::vector<Literal> ProposeListings(const Source& source, Values values, Values
     std::vector<Test> tests = TypesOf(values, negated ? others : chosen);
     if (!negated && AnyHas(chosen, kNone)) tests.push_back(TraitTest(kNone));
     if (dtypes.empty() || tests.size() < 2 || tests.size() > kMaxListed) continue;
-    const int steps = static_cast<int>(tests.size()) + (negated ? 2 : 0) + (source.kind == Source::kArgument ? 0 : 1);
+    const int steps = static_cast<int>(tests.size()) + (negated ? 2 : 0) +
+                      (source.kind == Source::kArgument ? 0 : 1);
     literals.push_back({AnyOf({source}, tests, negated), kDetailed - kStep + steps * kStep});
   }
   return literals;

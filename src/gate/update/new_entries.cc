@@ -6,11 +6,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/conditions/facts.h"
-#include "metagate/gate/case_lookup.h"
-#include "metagate/expectations/symptom.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/core/contains.h"
+#include "metagate/expectations/symptom.h"
+#include "metagate/gate/case_lookup.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {
@@ -75,8 +75,7 @@ void Inherit(const Expectation& old, Expectation& entry) {
 
 class EntryMaker {
  public:
-  EntryMaker(OpContext& context, const OpRun& run, const Probing& probing,
-             const CaseLookup& lookup)
+  EntryMaker(OpContext& context, const OpRun& run, const Probing& probing, const CaseLookup& lookup)
       : context_(context),
         run_(run),
         all_(probing.run),
@@ -207,7 +206,8 @@ class EntryMaker {
     for (const Condition& alternative : alternatives) {
       METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases,
                                 all_.cases.Collect(fit & lookup_.finder().Where(alternative)));
-      if (!cases.empty()) chosen.push_back(*std::ranges::min_element(cases, {}, ByComplexity(context_.op())));
+      if (!cases.empty())
+        chosen.push_back(*std::ranges::min_element(cases, {}, ByComplexity(context_.op())));
     }
     METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> candidates, all_.cases.Collect(fit));
     AddUnlike(context_.op(), candidates, most, chosen);

@@ -13,8 +13,7 @@ constexpr int kProbeRounds = 2;
 constexpr int kProbesOfARound = 600;  // For each kind.
 constexpr size_t kProbeSeeds = 24;
 
-absl::Status RunVariations(const OpContext& context, const CaseSet& seeds, int budget,
-                           OpRun& run) {
+absl::Status RunVariations(const OpContext& context, const CaseSet& seeds, int budget, OpRun& run) {
   if (seeds.empty()) return absl::OkStatus();
   VariationOptions options = context.options().variations;
   options.budget = budget;

@@ -20,7 +20,7 @@ struct EntryRequest {
 };
 
 struct Probing {
-  OpRun run;     // The run's cases, in their positions, and then the probes.
+  OpRun run;         // The run's cases, in their positions, and then the probes.
   CaseSet held_out;  // The last probes, to test what is learned from the others.
 };
 

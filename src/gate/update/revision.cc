@@ -5,8 +5,8 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "metagate/gate/update/new_entries.h"
 #include "metagate/core/status.h"
+#include "metagate/gate/update/new_entries.h"
 
 namespace metagate {
 namespace {
@@ -120,8 +120,7 @@ class PairReviser {
     Expectation& entry = edit_.add.emplace_back(
         Expectation{.kind = kind, .when = cause.when, .suites = PartsWith(cause.cases)});
     if (cause.passing_inside == 0) return;
-    Pins pins =
-        SuitePins(lookup_.finder().Where(cause.when), run_.pairs[pair_].Differing(kind));
+    Pins pins = SuitePins(lookup_.finder().Where(cause.when), run_.pairs[pair_].Differing(kind));
     if (!pins.empty()) entry.pins[edit_.op] = std::move(pins);  // Random cases cannot be pinned.
   }
 
@@ -146,8 +145,7 @@ class PairReviser {
     std::vector<std::string> parts;
     for (const bool random : {false, true}) {
       for (const SampledPart& sampled : run_.cases.parts()) {
-        if ((sampled.origin != Part::kFixed) == random &&
-            cases.CountCommon(sampled.members) > 0)
+        if ((sampled.origin != Part::kFixed) == random && cases.CountCommon(sampled.members) > 0)
           parts.push_back(sampled.name);
       }
       if (!parts.empty()) break;

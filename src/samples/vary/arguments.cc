@@ -5,8 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/core/notation.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/notation.h"
 #include "metagate/samples/vary/change.h"
 
 namespace metagate::vary {
@@ -158,8 +158,7 @@ Alternatives NegateDimensions(BoundCall call, int index) {
 Value NextElement(const BoundCall& call, const Parameter& parameter, const List& list) {
   const int64_t rank = MainRank(call);
   for (int64_t dim = 0; NamesDimensions(parameter) && dim < rank; ++dim) {
-    if (!Contains(list, Value(dim)) &&
-        !Contains(list, Value(dim - rank))) {
+    if (!Contains(list, Value(dim)) && !Contains(list, Value(dim - rank))) {
       return dim;
     }
   }
@@ -270,8 +269,7 @@ void AddScalarsForTensor(const BoundCall& call, int index, Changes& changes) {
   const absl::string_view op = call.signature->op.view();
   const bool given_scalar = IsScalar(call.values[index]);
   const absl::string_view name = call.parameter(index).name.view();
-  if (!given_scalar && HasNamespace(op) &&
-      !(absl::StartsWith(op, "aten::") && name == "other")) {
+  if (!given_scalar && HasNamespace(op) && !(absl::StartsWith(op, "aten::") && name == "other")) {
     return;
   }
   if (call.parameter(index).mutated) return;

@@ -187,8 +187,7 @@ Dims DistinctSizes(const BoundCall& call) {
   Dims distinct;
   for (const Slot slot : TellingSlots(call)) {
     for (const int64_t size : TensorAt(call, slot)->sizes) {
-      if (distinct.size() < kMost && !Contains(distinct, size))
-        distinct.push_back(size);
+      if (distinct.size() < kMost && !Contains(distinct, size)) distinct.push_back(size);
     }
   }
   return distinct;

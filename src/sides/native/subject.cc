@@ -39,9 +39,9 @@ class NativeSubject final : public Subject {
       known->ufunc->rounding_modes |= op.ufunc->rounding_modes;
     }
     for (Op& op : ops) {
- op.keywords.emplace();
- op.shares_worker = true;
-}
+      op.keywords.emplace();
+      op.shares_worker = true;
+    }
     return ops;
   }
 

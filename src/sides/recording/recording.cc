@@ -73,8 +73,7 @@ class RecordingHeaders {
   static Symbol DeviceIn(absl::string_view text) {
     const absl::string_view kind =
         absl::StripAsciiWhitespace(text.substr(0, text.find_first_of(":-(,")));
-    const bool is_word =
-        !kind.empty() && std::ranges::all_of(kind, absl::ascii_isalpha);
+    const bool is_word = !kind.empty() && std::ranges::all_of(kind, absl::ascii_isalpha);
     return is_word ? Symbol(kind) : Symbol();
   }
 

@@ -13,7 +13,8 @@ namespace metagate {
 // The side `recorded:PATH`, which answers from a recording, and with kUnrecorded where that lacks
 // the case. Without headers it is a real side on the CPU, though it may serve in either role. A
 // recording that gives one case two outcomes is kInvalidArgument; one without cases, kUnavailable.
-absl::StatusOr<std::unique_ptr<Side>> OpenRecording(const std::string& path, Letters letters = Letters::kFolded);
+absl::StatusOr<std::unique_ptr<Side>> OpenRecording(const std::string& path,
+                                                    Letters letters = Letters::kFolded);
 
 }  // namespace metagate
 

@@ -26,7 +26,8 @@ absl::Status LoadUserCode(Worker& worker, absl::string_view flag, absl::string_v
   return absl::InvalidArgumentError(absl::StrCat(flag, " ", name, ": ", status.message()));
 }
 
-absl::StatusOr<std::unique_ptr<ChildProcess>> StartProcess(const WorkerOptions& options, int requests, int replies) {
+absl::StatusOr<std::unique_ptr<ChildProcess>> StartProcess(const WorkerOptions& options,
+                                                           int requests, int replies) {
   if (options.command.empty()) return options.start(requests, replies);
   // A simple command takes the shell's place, so that the signal that it dies of is seen.
   const bool simple = options.command.find_first_of(";&|(\n") == std::string::npos &&
@@ -51,8 +52,10 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& optio
 
   absl::StatusOr<Reply> greeting = worker->AwaitReply();
   if (absl::IsAborted(greeting.status())) {
-    return absl::UnavailableError(
-        absl::StrCat(options.command.empty() ? options.no_greeting : "the worker " + Excerpt(options.command) + " sent no greeting", ": ", greeting.status().message()));
+    return absl::UnavailableError(absl::StrCat(
+        options.command.empty() ? options.no_greeting
+                                : "the worker " + Excerpt(options.command) + " sent no greeting",
+        ": ", greeting.status().message()));
   }
   METAGATE_ASSIGN_OR_RETURN(worker->greeting_, std::move(greeting));
   if (worker->greeting_.protocol == 0) return absl::UnavailableError("the worker sent no greeting");

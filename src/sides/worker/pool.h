@@ -11,10 +11,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "metagate/sides/worker/protocol.h"
-#include "metagate/sides/worker/subject.h"
 #include "metagate/sides/worker/channel.h"
 #include "metagate/sides/worker/process.h"
+#include "metagate/sides/worker/protocol.h"
+#include "metagate/sides/worker/subject.h"
 
 namespace metagate {
 
@@ -99,7 +99,7 @@ class WorkerPool {
   std::mutex mutex_;  // Guards what follows, but not the contents of a Job.
   std::shared_ptr<Worker> zygote_;
   std::vector<std::string> opened_;  // The requests of OpenHostSide.
-  std::map<int, Job> jobs_;  // Last, as a spare in the making uses the members above.
+  std::map<int, Job> jobs_;          // Last, as a spare in the making uses the members above.
 };
 
 }  // namespace metagate

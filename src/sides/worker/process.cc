@@ -60,7 +60,8 @@ void RelayOutput(const Descriptor& output, int lifeline) {
 
 // `moves` are pairs of our descriptor and the child's. Returns 0 or the errno.
 int SpawnProgram(const std::vector<std::string>& argv,
-                 const std::vector<std::pair<int, int>>& moves, bool new_session, std::string variable, pid_t& pid) {
+                 const std::vector<std::pair<int, int>>& moves, bool new_session,
+                 std::string variable, pid_t& pid) {
   // Copies with high numbers, so that no move overwrites the source of a later one.
   std::vector<Descriptor> copies;
   copies.reserve(moves.size());
@@ -94,7 +95,8 @@ int SpawnProgram(const std::vector<std::string>& argv,
     if (name.empty() || !absl::StartsWith(*own, name)) environment.push_back(*own);
   }
   environment.push_back(nullptr);
-  const int error = posix_spawnp(&pid, words[0], &actions, &attributes, words.data(), environment.data());
+  const int error =
+      posix_spawnp(&pid, words[0], &actions, &attributes, words.data(), environment.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return error;
@@ -124,7 +126,8 @@ std::string DescribeExit(int wait_status) {
 }
 
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
-    const std::vector<std::string>& argv, absl::Span<const int> inherited, Mode mode, std::string variable) {
+    const std::vector<std::string>& argv, absl::Span<const int> inherited, Mode mode,
+    std::string variable) {
   std::unique_ptr<ChildProcess> child(new ChildProcess);
   METAGATE_ASSIGN_OR_RETURN(child->lifeline_, OpenPipe());
   const int lifeline = child->lifeline_.read.get();
@@ -141,7 +144,9 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
                                {output.write.get(), STDOUT_FILENO},
                                {output.write.get(), STDERR_FILENO}});
   }
-  if (const int error = SpawnProgram(argv, moves, mode == kBackground, std::move(variable), child->pid_); error != 0) {
+  if (const int error =
+          SpawnProgram(argv, moves, mode == kBackground, std::move(variable), child->pid_);
+      error != 0) {
     child->wait_status_ = 0;
     return SystemUnavailable(error);
   }

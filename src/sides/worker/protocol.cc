@@ -123,8 +123,10 @@ constexpr absl::string_view kWireTypes[] = {"tensor",  "int",           "float",
                                             "complex", "scalar",        "string", "dtype",
                                             "layout",  "memory-format", "device", "other"};
 constexpr absl::string_view kWireRoles[] = {"meta", "real"};
-constexpr absl::string_view kWireTraits[] = {"inplace", "out", "alpha", "rounding_modes", "integral", "shares_worker"};
-constexpr absl::string_view kWireFeatures[] = {"strides", "devices", "promotion", "case-sensitive-names", "schemas", "reproducers"};
+constexpr absl::string_view kWireTraits[] = {"inplace",        "out",      "alpha",
+                                             "rounding_modes", "integral", "shares_worker"};
+constexpr absl::string_view kWireFeatures[] = {
+    "strides", "devices", "promotion", "case-sensitive-names", "schemas", "reproducers"};
 
 // The helpers below throw nlohmann's exceptions, and DecodeReply catches them.
 
@@ -169,10 +171,12 @@ class ReplyDecoder {
 
   // For each known name, whether the list has it.
   template <size_t N>
-  std::array<bool, N> Flags(const ReplyJson& object, const char* key, const absl::string_view (&known)[N]) {
+  std::array<bool, N> Flags(const ReplyJson& object, const char* key,
+                            const absl::string_view (&known)[N]) {
     std::array<bool, N> flags{};
     for (const std::string& name : StringsOf(object, key)) {
-      if (const size_t i = Choose(absl::StrCat("value of ", key), name, known, N); i < N) flags[i] = true;
+      if (const size_t i = Choose(absl::StrCat("value of ", key), name, known, N); i < N)
+        flags[i] = true;
     }
     return flags;
   }
@@ -180,7 +184,8 @@ class ReplyDecoder {
   // The command line folds the letter case of subjects and sides, and parts them by punctuation.
   std::string Word(const ReplyJson& object, const char* key) {
     std::string word = object.value(key, "");
-    if (word.empty() || word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != word.npos)
+    if (word.empty() ||
+        word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != word.npos)
       Refuse(absl::StrCat("invalid ", key, " ", Excerpt(word), "; use a to z, digits, - and _"));
     return word;
   }
@@ -189,7 +194,8 @@ class ReplyDecoder {
     bool promotes = true;
     if (strict_) {
       reply.subject = Word(json, "subject");
-      if (reply.subject == "native" || reply.subject == "recorded") Refuse("engine's own name as its subject");
+      if (reply.subject == "native" || reply.subject == "recorded")
+        Refuse("engine's own name as its subject");
       for (const ReplyJson& row : RowsOf(json, "sides")) {
         reply.sides.push_back({.name = Word(row, "name"),
                                .predicts = Choose("role", row.value("role", ""), kWireRoles) == 0,
@@ -198,7 +204,8 @@ class ReplyDecoder {
                                .twin = row.value("twin", "")});
       }
       if (reply.sides.empty()) Refuse("empty list of sides");
-      const auto [strides, devices, promotion, cased, schemas, reproducers] = Flags(json, "has", kWireFeatures);
+      const auto [strides, devices, promotion, cased, schemas, reproducers] =
+          Flags(json, "has", kWireFeatures);
       reply.features = {strides, devices, cased ? Letters::kKept : Letters::kFolded};
       reply.has_schemas = schemas;
       reply.has_reproducers = reproducers;
@@ -210,19 +217,23 @@ class ReplyDecoder {
     reply.other_data = static_cast<int>(std::clamp<int64_t>(IntegerOf(json, "other_data"), 0, 64));
     for (const ReplyJson& row : RowsOf(json, "ufuncs")) {
       const auto [inplace, out, alpha, modes, integral, shares] = Flags(row, "traits", kWireTraits);
-      const size_t rule = Choose("promotion", row.value("promotion", "undeclared"), kWirePromotions);
-      reply.ufuncs.push_back(
-          {.name = Symbol(row.at("name").get<std::string>()),
-           .ufunc = Ufunc{static_cast<Promotion>(promotes ? rule : 0), inplace, out, alpha, modes, integral},
-           .keywords = row.contains("keywords") ? std::optional(StringsOf(row, "keywords")) : std::nullopt,
-           .shares_worker = shares || !strict_});
+      const size_t rule =
+          Choose("promotion", row.value("promotion", "undeclared"), kWirePromotions);
+      reply.ufuncs.push_back({.name = Symbol(row.at("name").get<std::string>()),
+                              .ufunc = Ufunc{static_cast<Promotion>(promotes ? rule : 0), inplace,
+                                             out, alpha, modes, integral},
+                              .keywords = row.contains("keywords")
+                                              ? std::optional(StringsOf(row, "keywords"))
+                                              : std::nullopt,
+                              .shares_worker = shares || !strict_});
     }
   }
 
   Parameter DecodeParameter(const ReplyJson& row) {
     Parameter parameter = {
         .name = Symbol(row.at("name").get<std::string>()),
-        .type = static_cast<Parameter::Type>(Choose("type", row.value("type", "other"), kWireTypes, Parameter::kOther)),
+        .type = static_cast<Parameter::Type>(
+            Choose("type", row.value("type", "other"), kWireTypes, Parameter::kOther)),
         .optional = row.value("optional", false),
         .list = row.value("list", false),
         .optional_elements = row.value("optional_elements", false),
@@ -245,9 +256,9 @@ class ReplyDecoder {
 absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
   Reply reply = {.protocol = IntegerOf(json, "protocol")};
   if (json.contains("protocol") && (reply.protocol < 1 || reply.protocol > kProtocolVersion)) {
-    return absl::UnavailableError(
-        absl::StrCat("the worker speaks version ", reply.protocol,
-                     " of the protocol, and this metagate speaks up to version ", kProtocolVersion));
+    return absl::UnavailableError(absl::StrCat(
+        "the worker speaks version ", reply.protocol,
+        " of the protocol, and this metagate speaks up to version ", kProtocolVersion));
   }
   if (json.contains("error")) {
     return absl::Status(json.value("usage", false) ? absl::StatusCode::kInvalidArgument

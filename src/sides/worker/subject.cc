@@ -11,8 +11,8 @@
 #include "metagate/core/profiler.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/sides/worker/protocol.h"
 #include "metagate/sides/worker/pool.h"
+#include "metagate/sides/worker/protocol.h"
 
 namespace metagate {
 namespace {
@@ -154,7 +154,8 @@ class WorkerSubject : public Subject {
     std::vector<std::string> names;
     for (const std::string& name : overloads_) {
       // As in a path, a wildcard does not reach into a namespace.
-      if (HasNamespace(name) == HasNamespace(pattern) && GlobMatches(pattern, PlainName(name))) names.push_back(name);
+      if (HasNamespace(name) == HasNamespace(pattern) && GlobMatches(pattern, PlainName(name)))
+        names.push_back(name);
     }
     if (names.empty()) return std::vector<Op>();
     METAGATE_ASSIGN_OR_RETURN(Reply reply,
@@ -179,7 +180,8 @@ class WorkerSubject : public Subject {
     absl::string_view meta_name = meta.name;
     absl::string_view real_name = real.name;
     const std::string prefix = name() + ":";
-    if (!pool_->greeting().has_reproducers || !absl::ConsumePrefix(&meta_name, prefix) || !absl::ConsumePrefix(&real_name, prefix)) {
+    if (!pool_->greeting().has_reproducers || !absl::ConsumePrefix(&meta_name, prefix) ||
+        !absl::ConsumePrefix(&real_name, prefix)) {
       return std::nullopt;
     }
     const Symbol target = meta.predicts && !meta.device.empty() ? meta.device : real.device;
@@ -224,7 +226,8 @@ class WorkerSubject : public Subject {
     const bool predicts = side.predicts;
     const bool on_host = !side.name.empty() && (predicts || side.device == CpuDevice());
     const std::string request = EncodeRequest("open", {{"side", name}});
-    const absl::StatusOr<Reply> reply = on_host ? pool_->OpenHostSide(request) : pool_->OpenDevice(request);
+    const absl::StatusOr<Reply> reply =
+        on_host ? pool_->OpenHostSide(request) : pool_->OpenDevice(request);
     if (absl::IsInvalidArgument(reply.status())) return unknown;
     if (!reply.ok()) return absl::UnavailableError(reply.status().message());
     if (!reply->unavailable.empty()) return absl::UnavailableError(reply->unavailable);
@@ -236,7 +239,9 @@ class WorkerSubject : public Subject {
                      .version = version(),
                      .hardware = reply->hardware,
                      .other_data = predicts ? 0 : pool_->greeting().other_data};
-    Side* twin = side.twin.empty() || side.twin == name || is_twin ? nullptr : OpenSideLocked(side.twin, true).value_or(nullptr);
+    Side* twin = side.twin.empty() || side.twin == name || is_twin
+                     ? nullptr
+                     : OpenSideLocked(side.twin, true).value_or(nullptr);
     return (sides_[name] = std::make_unique<WorkerSide>(std::move(info), options_, *pool_, twin))
         .get();
   }
