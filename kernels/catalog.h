@@ -14,7 +14,7 @@ struct Row {
   int index;
 };
 
-// Finds the call's row, and puts its arguments into the work, if the op can be called that way.
+// Finds the call's row, and puts its arguments into `work`, if the op can be called that way.
 MaybeRefusal BindArguments(const Case& call, const Row*& row, KernelCall& work);
 
 }  // namespace metagate::kernels

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <type_traits>
 
 // Marks code that runs on the host and in CUDA kernels. The second form is for large functions that

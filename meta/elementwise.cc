@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <optional>
-#include <utility>
 
 namespace metagate::meta {
 namespace {

@@ -1,6 +1,5 @@
 #include "metagate/meta/rules.h"
 
-#include <cmath>
 #include <complex>
 #include <optional>
 #include <utility>

@@ -1,8 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-metagate_folder(cli SOURCES ${sources} PRIVATE
-  metagate::gate metagate::io metagate::report metagate::sides
-  $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+metagate_folder(cli SOURCES ${sources}
+  PUBLIC metagate::gate metagate::io metagate::report metagate::sides
+  PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 add_executable(metagate main.cc)
 set_target_properties(metagate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -18,10 +18,10 @@ add_custom_command(OUTPUT ${python_table}
   DEPENDS ${python_files} ${PROJECT_SOURCE_DIR}/cmake/embed_python.cmake
   VERBATIM)
 target_sources(metagate_cli PRIVATE ${python_table})
-set_source_files_properties(${python_table} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(METAGATE_QUICK AND NOT METAGATE_CUDA)
   include(${PROJECT_SOURCE_DIR}/cmake/quick.cmake)
 else()
+  set_source_files_properties(${python_table} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(metagate PRIVATE metagate::cli)
 endif()

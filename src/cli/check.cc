@@ -10,17 +10,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "metagate/cli/commands.h"
 #include "metagate/cli/console.h"
 #include "metagate/cli/expect.h"
-#include "metagate/cli/overwrite.h"
-#include "metagate/cli/rerun.h"
+#include "metagate/cli/options.h"
+#include "metagate/cli/plan.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/expectations/text.h"
 #include "metagate/io/dump_layout.h"
 #include "metagate/io/file.h"
 #include "metagate/report/dump.h"
-#include "metagate/report/trace.h"
+#include "metagate/report/formats.h"
 
 namespace metagate::cli {
 namespace {

@@ -1,7 +1,6 @@
 #ifndef METAGATE_CLI_CHECK_H_
 #define METAGATE_CLI_CHECK_H_
 
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -41,9 +40,6 @@ class Check {
   Profiler profiler_;
   absl::Status writes_;
 };
-
-// `metagate check`. Returns the exit code.
-absl::StatusOr<int> RunCheck(const Options& options);
 
 }  // namespace metagate::cli
 

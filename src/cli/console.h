@@ -31,6 +31,11 @@ class ProgressDisplay {
   int64_t last_line_ns_;
 };
 
+// From now on Ctrl-C, SIGTERM and SIGHUP run the cleanups of io/interrupt.h, print one line and end
+// the process by that signal. A closed pipe and a limit on file size become errors of the write.
+// Child processes inherit none of this.
+void InstallSignalHandlers();
+
 }  // namespace metagate::cli
 
 #endif  // METAGATE_CLI_CONSOLE_H_

@@ -24,11 +24,11 @@ absl::StatusOr<std::vector<Answer>> ChosenAnswers(const RunOptions& run, const C
   METAGATE_RETURN_IF_ERROR(sides.Judge(
       context.op(), context.MakeBatch({&call, 1}, /*messages=*/true), context.Skipped({call})));
   std::vector<Answer> answers;
-  for (const SidePairs::Answers& lane : sides.answers()) {
-    const SideInfo& info = lane.side->info();
-    const bool retargeted = info.device.empty() && lane.target != CpuDevice();
-    answers.push_back({retargeted ? absl::StrCat(info.name, "@", lane.target.view()) : info.name,
-                       ToString(lane.outcomes[0])});
+  for (const SidePairs::Answers& said : sides.answers()) {
+    const SideInfo& info = said.side->info();
+    const bool retargeted = info.device.empty() && said.target != CpuDevice();
+    answers.push_back({retargeted ? absl::StrCat(info.name, "@", said.target.view()) : info.name,
+                       ToString(said.outcomes[0])});
   }
   return answers;
 }

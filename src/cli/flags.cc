@@ -1,11 +1,10 @@
-#include "metagate/cli/flags.h"
-
 #include <algorithm>
 #include <sstream>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
 #include "metagate/cli/console.h"
+#include "metagate/cli/options.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/core/version.h"

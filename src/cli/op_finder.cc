@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
-#include "metagate/cli/torch/python.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/fit.h"
 #include "metagate/core/limits.h"
@@ -59,9 +56,8 @@ absl::Status OpFinder::UnknownOp(const std::string& name) {
     METAGATE_ASSIGN_OR_RETURN(
         near, subject_.FindOps(absl::StrCat(name.substr(0, name.find("::")), "::*")));
     if (near.empty())
-      hint = subject_.name() != "native"
-                 ? "; register it with --import or --load"
-                 : absl::StrCat("; for such an op, name the subject ", kTorchSubject);
+      hint = subject_.name() != "native" ? "; register it with --import or --load"
+                                         : "; for an op of a framework, name that subject";
   }
   std::vector<std::string> known;
   known.reserve(near.size());

@@ -1,11 +1,10 @@
 #ifndef METAGATE_CLI_OPTIONS_H_
 #define METAGATE_CLI_OPTIONS_H_
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "metagate/cli/outputs.h"
 #include "metagate/result/kind.h"
 #include "metagate/samples/suites.h"
@@ -66,6 +65,12 @@ struct RawFlags {
 // Reads the raw flags into `options`, splits its lists, and refuses options that do not go
 // together.
 absl::Status CompleteOptions(RawFlags raw, Options& options);
+
+// After --help or --version, which it prints, the command is empty.
+absl::StatusOr<Options> ParseFlags(int argc, const char* const* argv);
+
+// Refuses a command line on which one file is both read and replaced by an output.
+absl::Status CheckNoInputIsOverwritten(const Options& options);
 
 }  // namespace metagate::cli
 

@@ -14,13 +14,8 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/io/file.h"
-#include "metagate/report/annotations.h"
-#include "metagate/report/html.h"
+#include "metagate/report/formats.h"
 #include "metagate/report/json.h"
-#include "metagate/report/junit.h"
-#include "metagate/report/markdown.h"
-#include "metagate/report/op_table.h"
-#include "metagate/report/terminal.h"
 
 namespace metagate::cli {
 namespace {

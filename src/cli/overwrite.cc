@@ -1,10 +1,9 @@
-#include "metagate/cli/overwrite.h"
-
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "metagate/cli/options.h"
 #include "metagate/io/file.h"
 
 namespace metagate::cli {

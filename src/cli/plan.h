@@ -1,18 +1,28 @@
 #ifndef METAGATE_CLI_PLAN_H_
 #define METAGATE_CLI_PLAN_H_
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "metagate/cli/subjects.h"
-#include "metagate/cli/torch/opinfo.h"
 #include "metagate/gate/runner.h"
+#include "metagate/io/scratch_dir.h"
 #include "metagate/samples/case_file.h"
 
 namespace metagate::cli {
+
+struct OpInfoExamples {
+  std::string examples_file;  // Its values are beside it, in FILE.values/.
+  std::vector<SourceResult> sources;
+  std::unique_ptr<ScratchDir> folder;  // Holds the files, which go with it.
+};
+
+// Turns the samples of PyTorch's OpInfo entries into examples of the dispatcher ops that they
+// reach. No globs means every entry. kInvalidArgument if a glob matches no entry; kUnavailable if
+// the database cannot be imported.
+absl::StatusOr<std::unique_ptr<OpInfoExamples>> CollectOpInfo(const Options& options);
 
 // Which cases a command runs.
 struct Plan {
@@ -34,6 +44,11 @@ absl::StatusOr<Plan> MakePlan(const Options& options, Subjects& subjects,
 
 // The plan of exactly one case.
 absl::StatusOr<Plan> PlanOneCase(const Options& options, Subjects& subjects, const Case& call);
+
+// The shell command that shows a finding again, with only the options that it needs. `opinfo` may
+// be null.
+std::string RerunLine(const Finding& finding, const Options& options, const WorkerOptions& worker,
+                      const Subject& subject, const OpInfoExamples* opinfo);
 
 }  // namespace metagate::cli
 

@@ -1,7 +1,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/overwrite.h"
+#include "metagate/cli/options.h"
 #include "metagate/cli/plan.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"

@@ -1,8 +1,7 @@
-#include "metagate/cli/rerun.h"
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/cli/plan.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/text.h"

@@ -1,5 +1,3 @@
-#include "metagate/cli/signals.h"
-
 #include <poll.h>
 #include <semaphore.h>
 #include <unistd.h>
@@ -8,10 +6,10 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
-#include <string>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/cli/console.h"
 #include "metagate/io/descriptor.h"
 #include "metagate/io/interrupt.h"
 

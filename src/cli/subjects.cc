@@ -108,9 +108,9 @@ absl::StatusOr<Side*> Subjects::OpenSide(const std::string& name) {
   const std::string key = CanonicalSide(full);
   if (const auto found = sides_.find(key); found != sides_.end()) return found->second.get();
   if (absl::string_view path = full; absl::ConsumePrefix(&path, "recorded:")) {
-    METAGATE_ASSIGN_OR_RETURN(const Letters letters, MainLetters());
+    METAGATE_ASSIGN_OR_RETURN(const Subject* subject, MainSubject());
     METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<Side> recording,
-                              OpenRecording(std::string(path), letters));
+                              OpenRecording(std::string(path), subject));
     return (sides_[key] = std::move(recording)).get();
   }
   const size_t at = full.find('@');

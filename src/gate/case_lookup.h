@@ -2,7 +2,6 @@
 #define METAGATE_GATE_CASE_LOOKUP_H_
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"

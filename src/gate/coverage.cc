@@ -1,9 +1,8 @@
-#include "metagate/gate/coverage.h"
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "metagate/core/status.h"
+#include "metagate/gate/steps.h"
 #include "metagate/result/compare.h"
 
 namespace metagate {

@@ -1,5 +1,3 @@
-#include "metagate/gate/findings.h"
-
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -13,6 +11,7 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/gate/promotion_oracle.h"
+#include "metagate/gate/steps.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {

@@ -1,11 +1,10 @@
-#include "metagate/gate/judgement.h"
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/text.h"
+#include "metagate/gate/steps.h"
 
 namespace metagate {
 namespace {
@@ -30,7 +29,7 @@ class PairJudge {
       }
       if (ExpectsGap(*entry)) {
         gap_expected_ = true;
-        GroupFor(*entry, sets_.gap->kind, FindingStatus::kXfail, {}, sets_.gap->note).of_gap = true;
+        GroupFor(*entry, sets_.gap->kind, FindingStatus::kXfail, {}, sets_.gap->note);
       }
       JudgeExpectedFailure(*entry);
     }
@@ -44,8 +43,7 @@ class PairJudge {
         {.pair = pair_,
          .kind = sets_.gap->kind,
          .status = sets_.gap->warns ? FindingStatus::kWarn : FindingStatus::kFail,
-         .note = sets_.gap->note,
-         .of_gap = true});
+         .note = sets_.gap->note});
   }
 
  private:

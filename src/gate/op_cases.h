@@ -2,7 +2,6 @@
 #define METAGATE_GATE_OP_CASES_H_
 
 #include <cstddef>
-#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"

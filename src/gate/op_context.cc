@@ -1,7 +1,5 @@
 #include "metagate/gate/op_context.h"
 
-#include <algorithm>
-
 #include "metagate/core/contains.h"
 #include "metagate/expectations/cover_table.h"
 #include "metagate/expectations/symptom.h"

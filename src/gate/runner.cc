@@ -10,9 +10,7 @@
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/gate/coverage.h"
-#include "metagate/gate/findings.h"
-#include "metagate/gate/update/revision.h"
+#include "metagate/gate/steps.h"
 
 namespace metagate {
 namespace {

@@ -1,7 +1,6 @@
 #ifndef METAGATE_GATE_SIDE_PAIRS_H_
 #define METAGATE_GATE_SIDE_PAIRS_H_
 
-#include <cstdint>
 #include <vector>
 
 #include "absl/status/status.h"

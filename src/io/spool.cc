@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "metagate/core/status.h"
 #include "metagate/io/interrupt.h"

@@ -1,5 +1,3 @@
-#include "metagate/report/annotations.h"
-
 #include <filesystem>
 #include <vector>
 
@@ -9,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "metagate/report/block.h"
+#include "metagate/report/formats.h"
 #include "metagate/report/summary.h"
 
 namespace metagate {

@@ -1,5 +1,3 @@
-#include "metagate/report/html.h"
-
 #include <map>
 #include <vector>
 
@@ -12,8 +10,8 @@
 #include "metagate/core/version.h"
 #include "metagate/report/block.h"
 #include "metagate/report/escape.h"
+#include "metagate/report/formats.h"
 #include "metagate/report/html_figures.h"
-#include "metagate/report/op_table.h"
 #include "metagate/report/summary.h"
 #include "page_assets.h"
 

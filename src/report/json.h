@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -23,6 +24,15 @@ absl::StatusOr<Result> ParseJsonReport(absl::string_view text, absl::string_view
 
 // The text as a JSON string, with its quotes.
 std::string JsonString(absl::string_view text);
+
+struct Shard {
+  std::string file;  // For messages.
+  Result result;
+};
+
+// Joins shards, in any order, into what one run would have found. A missing shard makes the result
+// incomplete; one given twice, or from another run, is kInvalidArgument.
+absl::StatusOr<Result> MergeShards(std::vector<Shard> shards);
 
 }  // namespace metagate
 

@@ -1,14 +1,12 @@
-#include "metagate/report/junit.h"
-
 #include <map>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "metagate/core/text.h"
 #include "metagate/report/block.h"
 #include "metagate/report/escape.h"
+#include "metagate/report/formats.h"
 #include "metagate/report/summary.h"
 
 namespace metagate {

@@ -1,5 +1,3 @@
-#include "metagate/report/markdown.h"
-
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -9,7 +7,7 @@
 #include "metagate/core/text.h"
 #include "metagate/report/block.h"
 #include "metagate/report/escape.h"
-#include "metagate/report/op_table.h"
+#include "metagate/report/formats.h"
 #include "metagate/report/summary.h"
 
 namespace metagate {

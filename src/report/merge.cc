@@ -1,12 +1,9 @@
-#include "metagate/report/merge.h"
-
 #include <algorithm>
 #include <iterator>
 #include <map>
 #include <set>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "metagate/core/side.h"
@@ -14,6 +11,7 @@
 #include "metagate/core/text.h"
 #include "metagate/report/block.h"
 #include "metagate/report/escape.h"
+#include "metagate/report/json.h"
 
 namespace metagate {
 namespace {

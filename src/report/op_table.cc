@@ -1,5 +1,3 @@
-#include "metagate/report/op_table.h"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -11,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "metagate/core/text.h"
 #include "metagate/report/escape.h"
+#include "metagate/report/formats.h"
 
 namespace metagate {
 namespace {

@@ -1,5 +1,3 @@
-#include "metagate/report/terminal.h"
-
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -8,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "metagate/report/block.h"
 #include "metagate/report/escape.h"
-#include "metagate/report/op_table.h"
+#include "metagate/report/formats.h"
 #include "metagate/report/summary.h"
 
 namespace metagate {

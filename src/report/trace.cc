@@ -1,5 +1,3 @@
-#include "metagate/report/trace.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -9,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "metagate/report/escape.h"
+#include "metagate/report/formats.h"
 #include "metagate/report/json.h"
 
 namespace metagate {

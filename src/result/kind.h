@@ -2,8 +2,6 @@
 #define METAGATE_RESULT_KIND_H_
 
 #include <cstdint>
-#include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"

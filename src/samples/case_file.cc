@@ -1,6 +1,5 @@
 #include "metagate/samples/case_file.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <system_error>
 #include <utility>

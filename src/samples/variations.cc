@@ -25,7 +25,7 @@ constexpr int kSearchEffort = 4000;
 constexpr int kLeastShare = 12;
 
 struct Seed {
-  BoundCall draft;
+  BoundCall call;
   int weight;  // Its share of the budget.
 };
 
@@ -39,9 +39,9 @@ Part VariationsPart(std::vector<Variation> variations) {
           }};
 }
 
-bool Calls(const std::vector<BoundCall>& drafts, const Schema& schema) {
+bool Calls(const std::vector<BoundCall>& calls, const Schema& schema) {
   return std::ranges::any_of(
-      drafts, [&](const BoundCall& draft) { return draft.signature->op == schema.name; });
+      calls, [&](const BoundCall& call) { return call.signature->op == schema.name; });
 }
 
 // A valid call of each overload for which one can be found.
@@ -49,11 +49,11 @@ std::vector<BoundCall> SearchOverloads(const Op& op, Prober& prober) {
   std::vector<BoundCall> found;
   for (const Schema& schema : op.schemas) {
     if (!IsSafeToGuess(schema)) continue;
-    std::optional<BoundCall> draft;
-    if (!found.empty()) draft = BorrowCall(schema, found.front(), prober);
-    if (!draft)
-      draft = SearchCall(schema, kSearchEffort / std::min<int>(op.schemas.size(), 8), prober);
-    if (draft) found.push_back(*std::move(draft));
+    std::optional<BoundCall> call;
+    if (!found.empty()) call = BorrowCall(schema, found.front(), prober);
+    if (!call)
+      call = SearchCall(schema, kSearchEffort / std::min<int>(op.schemas.size(), 8), prober);
+    if (call) found.push_back(*std::move(call));
   }
   return found;
 }
@@ -77,16 +77,17 @@ absl::Status NoValidCall(const Op& op, Prober& prober) {
 // the first in a dtype that it does accept.
 std::vector<BoundCall> ValidExamples(const Op& op, absl::Span<const Case> examples,
                                      Prober& prober) {
-  std::vector<BoundCall> drafts;
-  for (const Case& example : examples) drafts.push_back(Bind(op, example));
-  const std::vector<const Outcome*> outcomes = prober.Ask(drafts);
+  std::vector<BoundCall> calls;
+  for (const Case& example : examples) calls.push_back(Bind(op, example));
+  const std::vector<const Outcome*> outcomes = prober.Ask(calls);
   std::vector<BoundCall> valid;
-  for (size_t i = 0; i < drafts.size(); ++i) {
-    if (outcomes[i]->ok()) valid.push_back(drafts[i]);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (outcomes[i]->ok()) valid.push_back(calls[i]);
   }
   if (valid.empty() && outcomes.front()->status == Outcome::kNoKernel) {
-    const Alternatives ways = WithDtype(drafts.front(), Dtype::kF32);
-    if (const int found = prober.FirstValid({ways})[0]; found >= 0) valid.push_back(ways[found]);
+    const Alternatives alternatives = WithDtype(calls.front(), Dtype::kF32);
+    if (const int found = prober.FirstValid({alternatives})[0]; found >= 0)
+      valid.push_back(alternatives[found]);
   }
   return valid;
 }
@@ -99,9 +100,9 @@ std::vector<Seed> MakeSeeds(const Op& op, const std::vector<BoundCall>& examples
   const int overloads =
       std::ranges::count_if(op.schemas, [&](const Schema& s) { return Calls(examples, s); });
   std::vector<Seed> seeds;
-  for (BoundCall& draft :
+  for (BoundCall& call :
        ChooseSeeds(examples, std::min(most, std::max(overloads, 2 + budget / 300)))) {
-    seeds.push_back({Shrink(std::move(draft), prober), 4});
+    seeds.push_back({Shrink(std::move(call), prober), 4});
   }
   if (seeds.empty()) return seeds;
   seeds.front().weight = 8;
@@ -109,9 +110,9 @@ std::vector<Seed> MakeSeeds(const Op& op, const std::vector<BoundCall>& examples
   for (const Schema& schema : op.schemas) {
     if (Calls(examples, schema) || !IsSafeToGuess(schema) || variations.size() >= budget / 4)
       continue;
-    std::optional<BoundCall> draft;
-    for (size_t i = 0; i < given && !draft; ++i) draft = BorrowCall(schema, seeds[i].draft, prober);
-    const BoundCall entered = draft.value_or(GuessCall(schema));
+    std::optional<BoundCall> call;
+    for (size_t i = 0; i < given && !call; ++i) call = BorrowCall(schema, seeds[i].call, prober);
+    const BoundCall entered = call.value_or(GuessCall(schema));
     if (prober.Ask(entered).status == Outcome::kMissing) continue;
     variations.Add(ToCase(entered), {Symbol(absl::StrCat("overload ", schema.name.view()))});
     if (prober.Ask(entered).ok() && seeds.size() < most / 2) seeds.push_back({entered, 1});
@@ -146,17 +147,17 @@ void VarySeeds(const Op& op, const std::vector<BoundCall>& examples,
   for (const Seed& seed : seeds) weight_left += seed.weight;
   for (auto seed = seeds.begin(); seed != seeds.end() && variations.size() < options.budget;
        ++seed) {
-    variations.Add(ToCase(seed->draft), {});  // It is new if it was made smaller.
+    variations.Add(ToCase(seed->call), {});  // It is new if it was made smaller.
     const int64_t share = int64_t{options.budget - variations.size()} * seed->weight / weight_left;
     weight_left -= seed->weight;
     const auto same_overload = [&](const Seed& other) {
-      return other.draft.signature->op == seed->draft.signature->op;
+      return other.call.signature->op == seed->call.signature->op;
     };
-    Explore({.seed = seed->draft,
-             .known = KnownValuesOf(seed->draft, examples, prober),
+    Explore({.seed = seed->call,
+             .known = KnownValuesOf(seed->call, examples, prober),
              .other_dtypes = options.other_dtypes,
              .strides = options.strides,
-             .budget = AffordableShare(seed->draft, share),
+             .budget = AffordableShare(seed->call, share),
              .turn = static_cast<int>(std::count_if(seeds.begin(), seed, same_overload))},
             prober, variations);
   }
@@ -174,7 +175,7 @@ absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Ca
     valid = vary::SearchOverloads(op, prober);
     METAGATE_RETURN_IF_ERROR(prober.status());
     if (valid.empty()) return vary::NoValidCall(op, prober);
-    for (const vary::BoundCall& draft : valid) given.push_back(vary::ToCase(draft));
+    for (const vary::BoundCall& call : valid) given.push_back(vary::ToCase(call));
   } else if (options.budget > 0) {
     valid = vary::ValidExamples(op, examples, prober);
   }

@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 #include "metagate/core/status.h"
 #include "metagate/gate/runner.h"
-#include "metagate/report/terminal.h"
+#include "metagate/report/formats.h"
 #include "metagate/samples/suites.h"
 #include "metagate/samples/variations.h"
 #include "metagate/testing/function_side.h"

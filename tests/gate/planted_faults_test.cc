@@ -16,9 +16,9 @@
 #include "metagate/gate/runner.h"
 #include "metagate/kernels/promotion.h"
 #include "metagate/kernels/side.h"
-#include "metagate/report/terminal.h"
+#include "metagate/report/formats.h"
 #include "metagate/samples/suites.h"
-#include "metagate/sides/native/meta_side.h"
+#include "metagate/sides/native/subject.h"
 
 namespace metagate::planted {
 namespace {
@@ -49,10 +49,9 @@ void PrintTo(const Fault& fault, std::ostream* out) { *out << fault.name; }
 
 class FaultySide final : public Side {
  public:
-  FaultySide(std::unique_ptr<Side> correct, const Fault& fault)
-      : correct_(std::move(correct)), fault_(fault) {}
+  FaultySide(Side& correct, const Fault& fault) : correct_(correct), fault_(fault) {}
 
-  const SideInfo& info() const override { return correct_->info(); }
+  const SideInfo& info() const override { return correct_.info(); }
 
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
     std::vector<Case> seen(batch.cases.begin(), batch.cases.end());
@@ -60,7 +59,7 @@ class FaultySide final : public Side {
     Batch inner = batch;
     inner.cases = seen;
     if (fault_.ignores_target_device) inner.target = CpuDevice();
-    METAGATE_RETURN_IF_ERROR(correct_->Run(inner, outcomes));
+    METAGATE_RETURN_IF_ERROR(correct_.Run(inner, outcomes));
     for (size_t i = 0; i < seen.size(); ++i) {
       if (fault_.outcome) fault_.outcome(batch.cases[i], outcomes[i]);
       if (fault_.result && outcomes[i].ok()) {
@@ -71,7 +70,7 @@ class FaultySide final : public Side {
   }
 
  private:
-  std::unique_ptr<Side> correct_;
+  Side& correct_;
   const Fault& fault_;
 };
 
@@ -101,16 +100,17 @@ class FaultyDevice final : public kernels::Device {
 };
 
 Result RunDefaultSuite(const Fault& fault) {
-  std::unique_ptr<Side> meta = MakeNativeMetaSide();
+  const std::unique_ptr<Subject> native = MakeNativeSubject();
+  Side* meta = native->OpenSide("meta").value();
   std::unique_ptr<Side> real = kernels::MakeKernelSide("planted:real", [&] {
                                  return std::make_unique<FaultyDevice>(fault);
                                }).value();
-  if (fault.where != Fault::kKernel) meta = std::make_unique<FaultySide>(std::move(meta), fault);
-  if (fault.where != Fault::kMeta) real = std::make_unique<FaultySide>(std::move(real), fault);
-  RunOptions options = {.ops = NativeMetaOps(),
+  FaultySide faulty_meta(*meta, fault);
+  FaultySide faulty_real(*real, fault);
+  RunOptions options = {.ops = native->Ufuncs(),
                         .sampler = SuiteSampler({"default"}).value(),
-                        .meta = {meta.get()},
-                        .real = {real.get()}};
+                        .meta = {fault.where == Fault::kKernel ? meta : &faulty_meta},
+                        .real = {fault.where == Fault::kMeta ? real.get() : &faulty_real}};
   std::erase_if(options.ops, [&](const Op& op) { return op.name.view() != fault.op; });
   return RunGate(options).value();
 }

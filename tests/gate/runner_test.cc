@@ -195,9 +195,9 @@ TEST_F(Runner, AnOpOfOneDeviceGetsItsVariationsAndIsGreenOnDefaultSides) {
   options_.real.push_back(&cuda);
   options_.default_real = true;
   options_.sampler = [](const Op& op, Probe probe) {
-    return VaryExamples(op, {*ParseCase("f(f32[4,6], 1)")}, {.budget = 50}, probe);
+    return VaryExamples(op, {*ParseCase("t::f(f32[4,6], 1)")}, {.budget = 50}, probe);
   };
-  options_.ops[0].ufunc.reset();
+  options_.ops = {{Symbol("t::f")}};
   for (const Outcome::Status status : {Outcome::kMissing, Outcome::kRejected}) {
     real_.script = [status](const Tensor&, const Batch&, Outcome& outcome) {
       outcome.SetStatus(status);

@@ -11,7 +11,6 @@
 #include "metagate/core/notation.h"
 #include "metagate/gate/runner.h"
 #include "metagate/report/json.h"
-#include "metagate/report/merge.h"
 #include "metagate/samples/variations.h"
 #include "metagate/sides/recording/recording.h"
 

@@ -1,14 +1,10 @@
+#include "metagate/report/formats.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "metagate/report/annotations.h"
-#include "metagate/report/html.h"
-#include "metagate/report/junit.h"
-#include "metagate/report/markdown.h"
-#include "metagate/report/op_table.h"
-#include "metagate/report/trace.h"
 #include "tests/report/results.h"
 
 // tests/python/test_reports.py reads these formats back with parsers and a browser.

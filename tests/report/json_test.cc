@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "metagate/report/merge.h"
 #include "tests/report/results.h"
 
 namespace metagate {

@@ -1,10 +1,9 @@
-#include "metagate/report/terminal.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_cat.h"
 #include "metagate/report/escape.h"
+#include "metagate/report/formats.h"
 #include "tests/report/results.h"
 
 namespace metagate {

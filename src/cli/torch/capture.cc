@@ -1,5 +1,3 @@
-#include "metagate/cli/torch/capture.h"
-
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -18,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "metagate/cli/commands.h"
 #include "metagate/cli/torch/python.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -110,11 +109,8 @@ absl::StatusOr<int> MergeSpool(const std::filesystem::path& spool, const std::st
 
 }  // namespace
 
-absl::StatusOr<int> RunCapture(const CaptureOptions& options) {
-  if (options.command.empty()) {
-    return absl::InvalidArgumentError("capture needs a command after --");
-  }
-  if (options.output.empty() || options.output == "-") {
+absl::StatusOr<int> RunCapture(const Options& options) {
+  if (options.output == "-") {
     return absl::InvalidArgumentError("capture needs -o FILE; it keeps values beside that file");
   }
   METAGATE_RETURN_IF_ERROR(CheckWritable(options.output));
@@ -123,7 +119,7 @@ absl::StatusOr<int> RunCapture(const CaptureOptions& options) {
   METAGATE_RETURN_IF_ERROR(LayOutSpool(spool, options.ops));
   METAGATE_ASSIGN_OR_RETURN(
       const int status,
-      RunCapturedCommand(options.command, EnvironmentWithPythonPath((spool / "site").string())));
+      RunCapturedCommand(options.operands, EnvironmentWithPythonPath((spool / "site").string())));
   METAGATE_ASSIGN_OR_RETURN(const int merged, MergeSpool(spool, options.output));
   if (status != 0) return status;
   return merged == 0 ? 0 : kCapturedNothing;

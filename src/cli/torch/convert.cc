@@ -1,5 +1,3 @@
-#include "metagate/cli/torch/convert.h"
-
 #include <algorithm>
 #include <set>
 #include <string>
@@ -10,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "metagate/cli/check.h"
+#include "metagate/cli/commands.h"
 #include "metagate/cli/console.h"
 #include "metagate/cli/expect.h"
 #include "metagate/cli/op_finder.h"

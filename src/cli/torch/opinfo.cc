@@ -1,10 +1,8 @@
-#include "metagate/cli/torch/opinfo.h"
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/cli/plan.h"
 #include "metagate/cli/torch/python.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/status.h"

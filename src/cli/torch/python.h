@@ -1,7 +1,6 @@
 #ifndef METAGATE_CLI_TORCH_PYTHON_H_
 #define METAGATE_CLI_TORCH_PYTHON_H_
 
-#include <memory>
 #include <string>
 #include <vector>
 

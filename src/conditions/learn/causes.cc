@@ -1,9 +1,7 @@
 #include "metagate/conditions/learn/causes.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <memory>
-#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -139,39 +137,21 @@ std::vector<Cause> FindCauses(const FactTable& table, const std::vector<Literal>
 
 namespace metagate {
 
-struct CauseFinder::Impl {
-  explicit Impl(const Op& op) : table(op, conditions::SourcesToLearnFrom(op)) {}
-
-  conditions::FactTable table;
-  // Made when first needed after an Add.
-  std::optional<std::vector<conditions::Literal>> literals;
-
-  const std::vector<conditions::Literal>& Literals() {
-    if (!literals) literals = table.Literals();
-    return *literals;
-  }
-};
-
-CauseFinder::CauseFinder(const Op& op) : impl_(std::make_unique<Impl>(op)) {}
-CauseFinder::~CauseFinder() = default;
-
-void CauseFinder::Add(const Case& call) {
-  impl_->table.Add(call);
-  impl_->literals.reset();
+const std::vector<conditions::Literal>& CauseFinder::Literals() const {
+  if (!literals_) literals_ = table_.Literals();
+  return *literals_;
 }
 
 std::vector<Cause> CauseFinder::Find(const CaseSet& failing, const CaseSet& passing,
                                      const CaseSet& refused) const {
   if (failing.empty()) return {};
-  return conditions::FindCauses(impl_->table, impl_->Literals(), failing,
-                                passing - failing - refused, (passing - failing) & refused);
+  return conditions::FindCauses(table_, Literals(), failing, passing - failing - refused,
+                                (passing - failing) & refused);
 }
 
 Condition CauseFinder::Bound(const CaseSet& failing, const CaseSet& passing) const {
-  const conditions::RuleSearch search(impl_->table, impl_->Literals(), failing);
-  return conditions::ToCondition({search.Bound({}, failing, passing)}, impl_->table);
+  const conditions::RuleSearch search(table_, Literals(), failing);
+  return conditions::ToCondition({search.Bound({}, failing, passing)}, table_);
 }
-
-CaseSet CauseFinder::Where(const Condition& learned) const { return impl_->table.Where(learned); }
 
 }  // namespace metagate

@@ -1,12 +1,10 @@
 #ifndef METAGATE_CONDITIONS_LEARN_CAUSES_H_
 #define METAGATE_CONDITIONS_LEARN_CAUSES_H_
 
-#include <memory>
+#include <optional>
 #include <vector>
 
-#include "metagate/conditions/condition.h"
-#include "metagate/core/case_set.h"
-#include "metagate/core/op.h"
+#include "metagate/conditions/learn/fact_table.h"
 
 namespace metagate {
 
@@ -21,11 +19,11 @@ struct Cause {
 // for each case, not the case.
 class CauseFinder {
  public:
-  explicit CauseFinder(const Op& op);  // `op` must outlive it.
-  ~CauseFinder();
+  // `op` must outlive it.
+  explicit CauseFinder(const Op& op) : table_(op, conditions::SourcesToLearnFrom(op)) {}
 
-  // The first case added has position 0 in a CaseSet.
-  void Add(const Case& call);
+  // The first case added has position 0 in a CaseSet. All are added before the first search.
+  void Add(const Case& call) { table_.Add(call); }
 
   // Splits `failing` into a few causes, the largest first. A case in neither set says nothing.
   // `refused` are those of `passing` that both sides refused. They are invalid for reasons of their
@@ -37,11 +35,13 @@ class CauseFinder {
   Condition Bound(const CaseSet& failing, const CaseSet& passing) const;
 
   // The cases for which a condition that it has found holds.
-  CaseSet Where(const Condition& learned) const;
+  CaseSet Where(const Condition& learned) const { return table_.Where(learned); }
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
+  const std::vector<conditions::Literal>& Literals() const;
+
+  conditions::FactTable table_;
+  mutable std::optional<std::vector<conditions::Literal>> literals_;
 };
 
 }  // namespace metagate

@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "metagate/conditions/learn/vocabulary.h"
 #include "metagate/core/contains.h"
 
 namespace metagate::conditions {

@@ -64,6 +64,15 @@ class FactTable {
   size_t size_ = 0;
 };
 
+// The vocabulary: the clauses worth trying about a source that takes these values, with their
+// costs. `holds` is left empty.
+std::vector<Literal> ProposeLiterals(const Source& source, absl::Span<const Facts* const> values,
+                                     bool ufunc);
+
+// Clauses that list the types of the `chosen` ones among a source's values.
+std::vector<Literal> ProposeListings(const Source& source, absl::Span<const Facts* const> values,
+                                     absl::Span<const Facts* const> chosen);
+
 }  // namespace metagate::conditions
 
 #endif  // METAGATE_CONDITIONS_LEARN_FACT_TABLE_H_

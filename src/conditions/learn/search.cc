@@ -49,6 +49,37 @@ std::vector<Candidate> BestCandidates(std::vector<Step>& steps) {
   return candidates;
 }
 
+// The rule that holds for no passing case, and for the most failing ones for its cost. `score`
+// ranks unfinished rules by the failing and passing cases that they hold for.
+std::optional<Rule> BeamSearch(absl::Span<const Literal* const> literals, const CaseSet& failing,
+                               const CaseSet& passing, int max_cost,
+                               absl::FunctionRef<double(double in, double out, int cost)> score) {
+  std::optional<Rule> best;
+  double best_weight = 0;
+  std::vector<Candidate> candidates = {{Rule(), failing, passing}};
+  for (size_t depth = 0; depth < kMaxClauses; ++depth) {
+    std::vector<Step> steps;
+    for (const Candidate& candidate : candidates) {
+      const int64_t before = candidate.passing.Count();
+      for (const Literal* literal : literals) {
+        const int cost = candidate.rule.cost + literal->cost;
+        if (cost > max_cost) continue;
+        const double in = candidate.failing.CountCommon(literal->holds);
+        if (in / cost <= best_weight) continue;
+        const int64_t out = candidate.passing.CountCommon(literal->holds);
+        if (out == 0) {
+          best = candidate.rule.With(literal);
+          best_weight = in / cost;
+        } else if (out < before) {
+          steps.push_back({score(in, out, cost), &candidate, literal});
+        }
+      }
+    }
+    candidates = BestCandidates(steps);
+  }
+  return best;
+}
+
 // The bits that it takes to say which of the cases are the failing ones.
 double BitsToTellApart(int64_t failing, int64_t passing) {
   if (failing == 0 || passing == 0) return 0;
@@ -160,58 +191,18 @@ std::optional<Rule> RuleSearch::Cheapest(const CaseSet& failing, const CaseSet& 
   for (const Literal* literal : literals) inseparable &= literal->holds;
   if (inseparable.Count() > 0) return std::nullopt;
 
-  std::optional<Rule> best;
-  std::vector<Candidate> candidates = {{Rule(), failing, passing}};
-  for (size_t depth = 0; depth < kMaxClauses; ++depth) {
-    std::vector<Step> steps;
-    for (const Candidate& candidate : candidates) {
-      const int64_t before = candidate.passing.Count();
-      for (const Literal* literal : literals) {
-        const int cost = candidate.rule.cost + literal->cost;
-        if (cost > max_cost) continue;
-        const int64_t left = candidate.passing.CountCommon(literal->holds);
-        if (left == 0) {
-          best = candidate.rule.With(literal);
-          max_cost = cost - 1;
-        } else if (left < before) {
-          steps.push_back({-cost - 4 * std::log2(left), &candidate, literal});
-        }
-      }
-    }
-    candidates = BestCandidates(steps);
-  }
-  return best;
+  return BeamSearch(literals, failing, passing, max_cost,
+                    [](double /*in*/, double out, int cost) { return -cost - 4 * std::log2(out); });
 }
 
 // A rule that holds for much of `failing`. Candidates grow by the information that a clause gains.
 std::optional<Rule> RuleSearch::Widest(const CaseSet& failing, const CaseSet& passing) {
   const auto purity = [](double in, double out) { return std::log2(in / (in + out)); };
   const double base = purity(failing.Count(), passing.Count());
-  const std::vector<const Literal*> literals = LiteralsFor(failing);
-  std::optional<Rule> best;
-  double best_weight = 0;
-  std::vector<Candidate> candidates = {{Rule(), failing, passing}};
-  for (size_t depth = 0; depth < kMaxClauses; ++depth) {
-    std::vector<Step> steps;
-    for (const Candidate& candidate : candidates) {
-      const int64_t before = candidate.passing.Count();
-      for (const Literal* literal : literals) {
-        const int cost = candidate.rule.cost + literal->cost;
-        if (cost > kMaxRuleCost) continue;
-        const int64_t in = candidate.failing.CountCommon(literal->holds);
-        const double weight = static_cast<double>(in) / cost;
-        if (weight <= best_weight) continue;
-        const int64_t out = candidate.passing.CountCommon(literal->holds);
-        if (out == 0) {
-          best = candidate.rule.With(literal);
-          best_weight = weight;
-        } else if (out < before) {
-          steps.push_back({in * (purity(in, out) - base) / std::sqrt(cost), &candidate, literal});
-        }
-      }
-    }
-    candidates = BestCandidates(steps);
-  }
+  const std::optional<Rule> best = BeamSearch(
+      LiteralsFor(failing), failing, passing, kMaxRuleCost, [&](double in, double out, int cost) {
+        return in * (purity(in, out) - base) / std::sqrt(cost);
+      });
   if (!best) return std::nullopt;
   return Cheapest(failing & Holds({*best}), passing, best->cost - 1).value_or(*best);
 }

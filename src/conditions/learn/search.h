@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"

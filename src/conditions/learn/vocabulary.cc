@@ -1,5 +1,3 @@
-#include "metagate/conditions/learn/vocabulary.h"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -10,6 +8,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
+#include "metagate/conditions/learn/fact_table.h"
 #include "metagate/core/contains.h"
 
 namespace metagate::conditions {
@@ -109,7 +108,8 @@ class Proposer {
   void Add(const Topic& topic, absl::Span<const Test> tests, int cost, bool broad = false,
            bool usual = false) {
     const auto add = [&](Topic::Quantifier quantifier, bool negated, int steps) {
-      literals_.push_back({AnyOf(topic, tests, negated), cost + extra_ + steps * kStep, broad});
+      const int own = steps == 0 ? cost : std::max(cost, kPlain - 1) + steps * kStep;
+      literals_.push_back({AnyOf(topic, tests, negated), own + extra_, broad});
       literals_.back().clause.topic.quantifier = quantifier;
     };
     const bool several = topic.source.kind == Source::kEachOperand ||

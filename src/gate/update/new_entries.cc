@@ -1,5 +1,3 @@
-#include "metagate/gate/update/new_entries.h"
-
 #include <algorithm>
 #include <set>
 
@@ -11,6 +9,7 @@
 #include "metagate/core/status.h"
 #include "metagate/expectations/symptom.h"
 #include "metagate/gate/case_lookup.h"
+#include "metagate/gate/update/probing.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {

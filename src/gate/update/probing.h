@@ -29,6 +29,12 @@ struct Probing {
 absl::StatusOr<Probing> ProbeFailures(const OpContext& context, const OpRun& run,
                                       absl::Span<const EntryRequest> requests);
 
+// Makes an entry for each cause among the requests' failures, where the cases are not a fixed
+// suite's and so cannot be pinned. `edits` has one edit for each pair of sides.
+absl::Status AddNewEntries(OpContext& context, const OpRun& run,
+                           absl::Span<const EntryRequest> requests,
+                           absl::Span<ExpectationEdit> edits);
+
 }  // namespace metagate
 
 #endif  // METAGATE_GATE_UPDATE_PROBING_H_

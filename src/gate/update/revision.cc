@@ -1,12 +1,11 @@
-#include "metagate/gate/update/revision.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "absl/strings/match.h"
 #include "metagate/core/status.h"
-#include "metagate/gate/update/new_entries.h"
+#include "metagate/gate/steps.h"
+#include "metagate/gate/update/probing.h"
 
 namespace metagate {
 namespace {
@@ -19,7 +18,7 @@ bool WasFittedTo(const Expectation& entry, std::initializer_list<absl::string_vi
 }
 
 // Failures in fixed suites are expected by exact conditions and pins, which this makes itself. For
-// all others it asks new_entries.h.
+// all others it asks AddNewEntries.
 class PairReviser {
  public:
   PairReviser(const OpContext& context, const OpRun& run, const CaseLookup& lookup, size_t pair,
@@ -36,7 +35,7 @@ class PairReviser {
     for (const CaseGroup& group : judgement.groups) {
       if (group.pair != pair_ || group.status != FindingStatus::kFail || group.entry != nullptr)
         continue;
-      if (group.of_gap) {
+      if (group.cause.cases.empty()) {
         edit_.add.push_back({.kind = group.kind});
       } else if (varied_ || listed_) {
         requests_[group.kind].unexpected |= group.cause.cases;

@@ -1,7 +1,6 @@
 #include "metagate/samples/vary/strings.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"

@@ -12,10 +12,26 @@
 #include "metagate/core/text.h"
 #include "metagate/core/version.h"
 #include "metagate/kernels/side.h"
-#include "metagate/sides/native/meta_side.h"
+#include "metagate/meta/infer.h"
 
 namespace metagate {
 namespace {
+
+class NativeMetaSide final : public Side {
+ public:
+  const SideInfo& info() const override { return info_; }
+
+  absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
+    const meta::InferOptions options = {.device = batch.target, .messages = batch.messages};
+    for (size_t i = 0; i < batch.cases.size(); ++i) {
+      meta::Infer(batch.cases[i], options, outcomes[i]);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  SideInfo info_ = {.name = "native:meta", .predicts = true, .version = std::string(Version())};
+};
 
 class NativeSubject final : public Subject {
  public:
@@ -24,7 +40,7 @@ class NativeSubject final : public Subject {
 
   // An op that only one half has is listed too, so that the gate finds the other half missing.
   std::vector<Op> Ufuncs() const override {
-    std::vector<Op> ops = NativeMetaOps();
+    std::vector<Op> ops = meta::Ops();
     for (Op& op : kernels::KernelOps()) {
       const auto same_name = [&](const Op& other) { return other.name == op.name; };
       const auto known = std::ranges::find_if(ops, same_name);
@@ -64,7 +80,7 @@ class NativeSubject final : public Subject {
  private:
   absl::StatusOr<std::unique_ptr<Side>> MakeSide(absl::string_view name) const {
     const std::string full_name = absl::StrCat("native:", name);
-    if (name == "meta") return MakeNativeMetaSide();
+    if (name == "meta") return std::make_unique<NativeMetaSide>();
     if (name == "cpu") return kernels::MakeKernelSide(full_name, kernels::MakeCpuDevice);
     if (name == "cuda") return kernels::MakeKernelSide(full_name, kernels::OpenCudaDevice);
     if (name == "cuda-emulated")

@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -87,7 +89,10 @@ class RecordingHeaders {
 
 class RecordedSide : public Side {
  public:
-  absl::Status Load(const std::string& path, Letters letters) {
+  absl::Status Load(const std::string& path, const Subject* subject) {
+    absl::flat_hash_set<absl::string_view> ufuncs;
+    for (const Op& op : subject ? subject->Ufuncs() : std::vector<Op>())
+      ufuncs.insert(op.name.view());
     RecordingHeaders headers;
     OutcomeNumbers numbers;
     METAGATE_RETURN_IF_ERROR(ForEachCaseLine(
@@ -95,7 +100,12 @@ class RecordedSide : public Side {
         [&](absl::string_view key, absl::string_view value, int64_t number) {
           return headers.Add(key, value, number);
         },
-        [&](const CaseLine& line, int64_t number) { return Add(line, number, numbers); }, letters));
+        [&](const CaseLine& line, int64_t number) {
+          if (ufuncs.contains(PlainName(line.call.op.view())))
+            METAGATE_RETURN_IF_ERROR(CheckUfuncLimits(line.call));
+          return Add(line, number, numbers);
+        },
+        subject ? subject->features().letters : Letters::kFolded));
     if (answers_.empty()) {
       return absl::UnavailableError(absl::StrCat(InputName(path), ": the recording is empty"));
     }
@@ -161,9 +171,10 @@ class RecordedSide : public Side {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Side>> OpenRecording(const std::string& path, Letters letters) {
+absl::StatusOr<std::unique_ptr<Side>> OpenRecording(const std::string& path,
+                                                    const Subject* subject) {
   auto side = std::make_unique<RecordedSide>();
-  METAGATE_RETURN_IF_ERROR(side->Load(path, letters));
+  METAGATE_RETURN_IF_ERROR(side->Load(path, subject));
   return side;
 }
 

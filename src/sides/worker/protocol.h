@@ -2,7 +2,6 @@
 #define METAGATE_SIDES_WORKER_PROTOCOL_H_
 
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <utility>

@@ -220,7 +220,7 @@ class WorkerSubject : public Subject {
       known.push_back(declared.name);
       if (declared.name == name) side = declared;
     }
-    const absl::Status unknown = absl::InvalidArgumentError(UnknownName("side", name, known));
+    absl::Status unknown = absl::InvalidArgumentError(UnknownName("side", name, known));
     if (side.name.empty() && !features().devices) return unknown;
 
     const bool predicts = side.predicts;

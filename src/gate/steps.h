@@ -1,0 +1,56 @@
+#ifndef METAGATE_GATE_STEPS_H_
+#define METAGATE_GATE_STEPS_H_
+
+#include <string>
+#include <vector>
+
+#include "metagate/gate/case_lookup.h"
+
+// The steps from an op's run to its findings, in their order.
+namespace metagate {
+
+// Gives a gap to each pair of sides that did not check the op.
+absl::Status FindGaps(const OpContext& context, OpRun& run);
+
+// A finding that has its cases but no example yet. That of a gap has no cases.
+struct CaseGroup {
+  size_t pair = 0;
+  Kind kind = Kind::kDtype;
+  FindingStatus status = FindingStatus::kFail;
+  Cause cause;
+  const Expectation* entry = nullptr;
+  std::string note;
+};
+
+// An entry that no longer says what happens for this op and pair.
+struct Outdated {
+  size_t pair = 0;
+  const Expectation* entry = nullptr;
+  CaseSet failing;         // The cases inside it that fail.
+  bool whole = false;      // The run saw all that the entry speaks of.
+  std::vector<Case> gone;  // The witnesses or listed cases that no longer show its fault.
+};
+
+struct Judgement {
+  std::vector<CaseGroup> groups;
+  std::vector<Outdated> outdated;
+};
+
+// Holds what differed against what was expected to.
+Judgement JudgeOp(const OpContext& context, const OpRun& run, const CaseLookup& lookup);
+
+// Gives each group its smallest example, shrinks it, and confirms it in a fresh worker. A group
+// that does not show there keeps its status, and says what it takes to show it.
+absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRun& run,
+                                                  const std::vector<CaseGroup>& groups);
+
+// The edits after which the same run would be green for this op, and would ask for no further edit.
+// They leave alone what the run could not judge, so it may stay red.
+absl::StatusOr<std::vector<ExpectationEdit>> ReviseExpectations(OpContext& context,
+                                                                const OpRun& run,
+                                                                const CaseLookup& lookup,
+                                                                const Judgement& judgement);
+
+}  // namespace metagate
+
+#endif  // METAGATE_GATE_STEPS_H_
