@@ -117,7 +117,7 @@ class Proposer {
     add(Topic::kSome, false, usual ? 1 : 0);
     add(Topic::kSome, true, usual ? 0 : several ? 5 : 2);
     if (!several) return;
-    add(Topic::kNo, false, usual ? 3 : 1);
+    add(Topic::kNo, false, usual ? 3 : 2);
     add(Topic::kEvery, false, 2);
   }
 
