@@ -89,6 +89,7 @@ std::map<std::string, std::string> DescribeOptions(const Options& options, const
           {"random-cases", absl::StrCat(options.suite_options.random_cases)},
           {"strides", options.exact_strides ? "exact" : "significant"},
           {"fail-on", absl::StrJoin(fail_on, ",")},
+          {"checks", ChecksText(options)},
           {"timeout", absl::StrCat(options.worker.timeout_seconds)},
           {"real", options.real.empty() ? "default" : "named"},
           {"import", bare_names(options.worker.imports)},
@@ -126,7 +127,7 @@ class TolerantObserver : public FindingObserver {
 
 }  // namespace
 
-absl::Status Check::Prepare(const Case* only) {
+absl::Status PreparedCheck::Prepare(const Case* only) {
   METAGATE_RETURN_IF_ERROR(CheckNoInputIsOverwritten(options_));
   METAGATE_RETURN_IF_ERROR(CheckOutputs(options_.outputs));
   if (!options_.profile.empty()) METAGATE_RETURN_IF_ERROR(CheckWritable(options_.profile));
@@ -150,7 +151,7 @@ absl::Status Check::Prepare(const Case* only) {
   } else {
     METAGATE_ASSIGN_OR_RETURN(plan_, MakePlan(options_, subjects_, open_sides));
   }
-  METAGATE_ASSIGN_OR_RETURN(const Subject* subject, subjects_.MainSubject());
+  METAGATE_ASSIGN_OR_RETURN(Subject * subject, subjects_.MainSubject());
   METAGATE_RETURN_IF_ERROR(CheckSidesOf(expectations, subjects_, chosen_));
 
   RunOptions& run = plan_.run;
@@ -162,6 +163,13 @@ absl::Status Check::Prepare(const Case* only) {
   run.jobs = options_.jobs;
   run.exact_strides = options_.exact_strides;
   run.fail_on = options_.fail_on;
+  run.checks = options_.checks;
+  run.checks_off = options_.checks_off;
+  run.variations.value_dirs = subjects_.worker().value_dirs;
+  run.find_op = [subject](absl::string_view name) -> std::optional<Op> {
+    std::vector<Op> ops = subject->FindOps(name).value_or(std::vector<Op>());
+    return ops.empty() ? std::nullopt : std::optional(std::move(ops[0]));
+  };
   run.expectations = std::move(expectations);
   run.subject_version = subject->version();
   run.metrics = std::move(metrics);
@@ -173,7 +181,7 @@ absl::Status Check::Prepare(const Case* only) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Result> Check::Run(std::vector<ExpectationEdit>* edits) {
+absl::StatusOr<Result> PreparedCheck::Run(std::vector<ExpectationEdit>* edits) {
   RunOptions run = plan_.run;
   run.edits = edits;
   std::optional<TolerantObserver> dumper;
@@ -214,7 +222,7 @@ absl::StatusOr<Result> Check::Run(std::vector<ExpectationEdit>* edits) {
   return result;
 }
 
-absl::StatusOr<int> Check::Conclude(const absl::StatusOr<Result>& result) {
+absl::StatusOr<int> PreparedCheck::Conclude(const absl::StatusOr<Result>& result) {
   if (absl::IsInvalidArgument(result.status())) return result.status();
   if (!result.ok()) {
     const std::string reason(result.status().message());
@@ -246,7 +254,7 @@ absl::StatusOr<int> Check::Conclude(const absl::StatusOr<Result>& result) {
 }
 
 absl::StatusOr<int> RunCheck(const Options& options) {
-  Check check(options);
+  PreparedCheck check(options);
   if (const absl::Status prepared = check.Prepare(); !prepared.ok())
     return check.Conclude(prepared);
   std::vector<ExpectationEdit> edits;

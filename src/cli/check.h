@@ -9,10 +9,10 @@
 namespace metagate::cli {
 
 // A check whose inputs are read and whose sides are open.
-class Check {
+class PreparedCheck {
  public:
   // `options` must outlive it.
-  explicit Check(const Options& options) : options_(options), subjects_(options) {}
+  explicit PreparedCheck(const Options& options) : options_(options), subjects_(options) {}
 
   // Checks the outputs and reads the inputs. With `only`, that is the one case to check.
   absl::Status Prepare(const Case* only = nullptr);

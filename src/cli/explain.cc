@@ -27,6 +27,9 @@ absl::StatusOr<std::vector<Answer>> ChosenAnswers(const RunOptions& run, const C
   for (const SidePairs::Answers& said : sides.answers()) {
     const SideInfo& info = said.side->info();
     const bool retargeted = info.device.empty() && said.target != CpuDevice();
+    // A side that has no part in the case's checks was not asked.
+    if (!call.with.empty() && said.outcomes[0] == Outcome{.status = Outcome::kNotApplicable})
+      continue;
     answers.push_back({retargeted ? absl::StrCat(info.name, "@", said.target.view()) : info.name,
                        ToString(said.outcomes[0])});
   }
@@ -48,10 +51,10 @@ absl::Status AddOtherAnswers(Subjects& subjects, const Case& call, std::vector<A
   return absl::OkStatus();
 }
 
-absl::StatusOr<Result> Explain(const Options& options, const Case& call, Check& check) {
+absl::StatusOr<Result> Explain(const Options& options, const Case& call, PreparedCheck& check) {
   METAGATE_RETURN_IF_ERROR(check.Prepare(&call));
   METAGATE_ASSIGN_OR_RETURN(std::vector<Answer> answers, ChosenAnswers(check.run(), call));
-  if (options.meta.empty() && options.real.empty() && options.expect.empty())
+  if (options.meta.empty() && options.real.empty() && options.expect.empty() && call.with.empty())
     METAGATE_RETURN_IF_ERROR(AddOtherAnswers(check.subjects(), call, answers));
   for (const SideResult& side : check.chosen().not_run)
     answers.push_back({side.name, "not run: " + side.reason});
@@ -67,7 +70,7 @@ absl::StatusOr<Result> Explain(const Options& options, const Case& call, Check& 
 }  // namespace
 
 absl::StatusOr<int> RunExplain(const Options& options) {
-  Check check(options);
+  PreparedCheck check(options);
   METAGATE_ASSIGN_OR_RETURN(const Letters letters, check.subjects().MainLetters());
   // A line pasted from a recording will do.
   const absl::StatusOr<CaseLine> line = ParseCaseLine(options.operands[0], letters);

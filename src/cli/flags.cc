@@ -62,6 +62,9 @@ class FlagSet {
     group_ = "Judging";
     Many("--meta", options_.meta, "S,...", "The sides that predict; each must run");
     Many("--real", options_.real, "S,...", "The sides that execute; each must run");
+    Many("--checks", raw_.checks, "NAME,...",
+         "schema, edges, data, symbolic, backward, autocast, devices, values, compile; all, none "
+         "or no-NAME (all for a custom op)");
     One("--strides", raw_.strides, "exact", "Also compare strides that address no element");
     Many("--fail-on", raw_.fail_on, "KIND,...|all", "Make these warnings fail");
     Many("--expect", options_.expect, "FILE", "The expected failures");

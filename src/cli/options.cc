@@ -9,7 +9,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "metagate/cli/torch/python.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
@@ -97,6 +99,21 @@ absl::Status ReadNumbers(const RawFlags& raw, Options& options) {
   return absl::OkStatus();
 }
 
+absl::Status ReadChecks(std::vector<std::string> names, Options& options) {
+  METAGATE_RETURN_IF_ERROR(SplitNames("--checks", names, /*lower=*/true));
+  for (absl::string_view name : names) {
+    const bool off = absl::ConsumePrefix(&name, "no-");
+    CheckSet checks = name == "none" ? 0 : kAllChecks;
+    if (name != "all" && name != "none") {
+      METAGATE_ASSIGN_OR_RETURN(const Check check, ParseCheck(name));
+      checks = Bit(check);
+    }
+    if (off) options.checks_off |= checks;
+    if (!off) options.checks = options.checks.value_or(0) | checks;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadNames(RawFlags& raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(SplitNames("--op", options.ops, /*lower=*/false));
   METAGATE_RETURN_IF_ERROR(SplitNames("--metric", options.metrics, /*lower=*/false));
@@ -104,6 +121,7 @@ absl::Status ReadNames(RawFlags& raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(SplitNames("--meta", options.meta, /*lower=*/true));
   METAGATE_RETURN_IF_ERROR(SplitNames("--real", options.real, /*lower=*/true));
   METAGATE_RETURN_IF_ERROR(SplitNames("--fail-on", raw.fail_on, /*lower=*/true));
+  METAGATE_RETURN_IF_ERROR(ReadChecks(raw.checks, options));
   METAGATE_RETURN_IF_ERROR(SuiteSampler(options.suites).status());
   for (const std::string& name : raw.fail_on) {
     if (name == "all") {
@@ -180,6 +198,19 @@ absl::Status CheckCombinations(const Options& options) {
 }
 
 }  // namespace
+
+std::string ChecksText(const Options& options) {
+  std::vector<std::string> names;
+  for (int i = 0; i < kCheckCount; ++i) {
+    const auto check = static_cast<Check>(i);
+    const bool off = Has(options.checks_off, check);
+    if (options.checks ? Has(*options.checks, check) && !off : off)
+      names.push_back(absl::StrCat(off ? "no-" : "", Name(check)));
+  }
+  if (options.checks && (names.empty() || names.size() == kCheckCount))
+    return names.empty() ? "none" : "all";
+  return absl::StrJoin(names, ",");
+}
 
 absl::Status CompleteOptions(RawFlags raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(ReadNumbers(raw, options));

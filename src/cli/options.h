@@ -33,6 +33,8 @@ struct Options {
 
   bool exact_strides = false;
   KindSet fail_on = 0;
+  std::optional<CheckSet> checks;  // As in RunOptions.
+  CheckSet checks_off = 0;
   std::vector<std::string> expect;
   bool update = false;
   std::string reason;
@@ -52,6 +54,7 @@ struct Options {
 // The options whose text is checked after parsing, so that every error reads alike.
 struct RawFlags {
   std::vector<std::string> fail_on;
+  std::vector<std::string> checks;
   std::string strides;
   std::string shard;
   std::string worker_fds;
@@ -65,6 +68,9 @@ struct RawFlags {
 // Reads the raw flags into `options`, splits its lists, and refuses options that do not go
 // together.
 absl::Status CompleteOptions(RawFlags raw, Options& options);
+
+// What --checks would have to be; empty for the default.
+std::string ChecksText(const Options& options);
 
 // After --help or --version, which it prints, the command is empty.
 absl::StatusOr<Options> ParseFlags(int argc, const char* const* argv);

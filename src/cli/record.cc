@@ -75,7 +75,11 @@ absl::Status RecordSampled(const Op& op, const Sampler& sampler,
   recorder.StartVisit();
   const auto probe = [&](absl::Span<const Case> cases) -> absl::StatusOr<std::vector<Outcome>> {
     METAGATE_ASSIGN_OR_RETURN(const std::vector<Side*> judges, open_judges());
-    return RunOnAny(judges, {.cases = cases, .visit = recorder.batch().visit, .apart = true},
+    return RunOnAny(judges,
+                    {.cases = cases,
+                     .visit = recorder.batch().visit,
+                     .apart = true,
+                     .checks = Bit(Check::kSchema)},
                     [](const Side&, size_t) { return false; });
   };
   METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts, sampler(op, probe));

@@ -68,8 +68,10 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
   }
   if (!IsDefaultSide(subject, finding.meta, /*predicts=*/true)) add("--meta", finding.meta);
   if (!IsDefaultSide(subject, finding.real, /*predicts=*/false)) add("--real", finding.real);
+  if (options.checks || options.checks_off != 0) add("--checks", ChecksText(options));
   if (options.exact_strides) add("--strides", "exact");
-  const bool warns = finding.kind == Kind::kNoKernel || finding.kind == Kind::kDeviceDependent;
+  const bool warns = finding.kind == Kind::kNoKernel || finding.kind == Kind::kDeviceDependent ||
+                     ChecksThatFind(finding.kind) != 0;
   if (warns && (options.fail_on & Bit(finding.kind)) != 0) add("--fail-on", Name(finding.kind));
   if (finding.kind == Kind::kCrash && worker.timeout_seconds != WorkerOptions().timeout_seconds)
     add("--timeout", absl::StrCat(worker.timeout_seconds));

@@ -62,7 +62,7 @@ absl::StatusOr<int> RunTable(const Options& options) {
   Options table_options = options;
   table_options.ops = options.operands;
   table_options.suites = {"mixed-dtype"};
-  Check check(table_options);
+  PreparedCheck check(table_options);
   METAGATE_RETURN_IF_ERROR(check.Prepare());
   if (check.run().ops.size() != 1 || !check.run().ops[0].ufunc)
     return absl::InvalidArgumentError("table takes one op with two tensor operands");

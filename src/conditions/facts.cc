@@ -313,6 +313,10 @@ Facts CaseFacts::OfCall() const {
   Facts facts;
   facts.Set(Trait::kInplace, IsInplaceName(call_.op.view()));
   facts.Set(Trait::kHasOut, has_out_);
+  const CheckSet checks = ChecksOf(call_);
+  facts.Set(Trait::kSymbolic, Has(checks, Check::kSymbolic));
+  facts.Set(Trait::kAutocast, Has(checks, Check::kAutocast));
+  facts.Set(Trait::kCompiled, Has(checks, Check::kCompile));
   return facts;
 }
 

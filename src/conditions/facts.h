@@ -61,6 +61,9 @@ enum class Trait : uint8_t {
   // Of the call.
   kInplace,
   kHasOut,
+  kSymbolic,
+  kAutocast,
+  kCompiled,
   // Of several operands together.
   kDifferInDtype,
   kDifferInCategory,

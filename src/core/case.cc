@@ -1,9 +1,11 @@
 #include "metagate/core/case.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "absl/strings/match.h"
+#include "metagate/core/notation.h"
 
 namespace metagate {
 namespace {
@@ -55,6 +57,7 @@ class StableHash {
     AddText(tensor.device.view());
     AddText(tensor.values.view());
     Add(int64_t{tensor.storage});
+    if (tensor.requires_grad) Add(true);
   }
   void Add(const List& list) {
     Add(uint64_t{list.size()});
@@ -74,6 +77,10 @@ class StableHash {
     for (const Argument& argument : call.args) {
       AddText(argument.keyword.view());
       AddValue(argument.value);
+    }
+    for (const Setting& setting : call.with) {
+      Add(static_cast<uint64_t>(setting.check));
+      AddValue(setting.value);
     }
   }
 
@@ -110,6 +117,23 @@ const Value* FindKeyword(const Case& call, Symbol keyword) {
     if (argument.keyword == keyword) return &argument.value;
   }
   return nullptr;
+}
+
+const Value* FindSetting(const Case& call, Check check) {
+  const auto found = std::ranges::find(call.with, check, &Setting::check);
+  return found == call.with.end() ? nullptr : &found->value;
+}
+
+Case With(Case call, Check check, Value value) {
+  call.with.insert(std::ranges::upper_bound(call.with, check, {}, &Setting::check),
+                   {check, std::move(value)});
+  return call;
+}
+
+Symbol InlineValues(const List& numbers) {
+  std::string text = ToString(Value(numbers));
+  std::erase(text, ' ');
+  return Symbol(text);
 }
 
 void ForEachTensor(const Case& call, absl::FunctionRef<void(const Tensor&)> visit) {

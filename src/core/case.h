@@ -9,6 +9,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
+#include "metagate/core/check.h"
 #include "metagate/core/dtype.h"
 #include "metagate/core/symbol.h"
 #include "metagate/core/tensor.h"
@@ -56,12 +57,36 @@ struct Argument {
   friend bool operator==(const Argument&, const Argument&) = default;
 };
 
+// A check that a case runs under, as in `with autocast=bf16`.
+struct Setting {
+  Check check = Check::kSymbolic;
+  Value value;  // None if it has none.
+  friend bool operator==(const Setting&, const Setting&) = default;
+};
+
+// The values of `with backward`: the layouts of the incoming gradients besides row-major, and one
+// for the first output alone.
+inline constexpr absl::string_view kIncomingGradients[] = {"expanded", "permuted", "first"};
+
 // One call: an op as the notation spells it (`add`, `add_`, `aten::amax.out`) and its arguments.
 struct Case {
   Symbol op;
   absl::InlinedVector<Argument, 3> args;
+  std::vector<Setting> with;  // In the order of their checks.
   friend bool operator==(const Case&, const Case&) = default;
 };
+
+inline CheckSet ChecksOf(const Case& call) {
+  CheckSet checks = 0;
+  for (const Setting& setting : call.with) checks |= Bit(setting.check);
+  return checks;
+}
+
+// The value of this setting, or null if the case does not run under the check.
+const Value* FindSetting(const Case& call, Check check);
+
+// The case under one more check.
+Case With(Case call, Check check, Value value = None{});
 
 // The argument passed by this keyword, or null.
 const Value* FindKeyword(const Case& call, Symbol keyword);
@@ -69,6 +94,9 @@ const Value* FindKeyword(const Case& call, Symbol keyword);
 // Visits every tensor among the arguments, those in lists too, in order.
 void ForEachTensor(const Case& call, absl::FunctionRef<void(const Tensor&)> visit);
 void ForEachMutableTensor(Case& call, absl::FunctionRef<void(Tensor&)> visit);
+
+// The mark that gives a tensor these numbers as its values.
+Symbol InlineValues(const List& numbers);
 
 // Whether a tensor carries a device mark, as `f32[]@cpu` does.
 bool IsMixedDevice(const Case& call);

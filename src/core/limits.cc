@@ -60,7 +60,13 @@ absl::Status CheckLimits(const Case& call, bool with_result) {
 
 }  // namespace
 
-absl::Status CheckLimits(const Case& call) { return CheckLimits(call, false); }
+absl::Status CheckLimits(const Case& call) {
+  absl::Status status = CheckLimits(call, false);
+  for (const Setting& setting : call.with)
+    status.Update(CheckLimits({.args = {{.value = setting.value}}}, false));
+  return status;
+}
+
 absl::Status CheckUfuncLimits(const Case& call) { return CheckLimits(call, true); }
 
 }  // namespace metagate

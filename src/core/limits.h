@@ -10,6 +10,7 @@ namespace metagate {
 
 inline constexpr int kMaxRank = 64;
 inline constexpr int kMaxNesting = 16;
+inline constexpr int kMaxInlineValues = 4096;               // Of one tensor.
 inline constexpr int64_t kMaxElements = int64_t{1} << 28;   // Of one tensor.
 inline constexpr int64_t kMaxCaseBytes = int64_t{1} << 30;  // Of all the tensors of one case.
 inline constexpr int64_t kMaxLineBytes = int64_t{1} << 20;

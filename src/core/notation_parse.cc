@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/formula.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/notation_scanner.h"
@@ -33,6 +34,31 @@ std::string NormalName(absl::string_view name) {
   while (absl::ConsumePrefix(&rest, "torch.")) {
   }
   return std::string(rest);
+}
+
+bool IsValidSetting(const Case& call, const Setting& setting) {
+  const Value& value = setting.value;
+  switch (setting.check) {
+    case Check::kSymbolic:
+      return value.As<None>() || (value.As<List>() && value.As<List>()->size() == call.args.size());
+    case Check::kBackward:
+      return value.As<None>() ||
+             (value.As<std::string>() && Contains(kIncomingGradients, *value.As<std::string>()));
+    case Check::kAutocast:
+      return value == Dtype::kF16 || value == Dtype::kBF16;
+    default:
+      return value.As<None>() && setting.check != Check::kSchema && setting.check != Check::kEdges;
+  }
+}
+
+// Empty if there is none.
+std::string ProblemOfSettings(const Case& call) {
+  if (call.with.size() > 1 && ChecksOf(call) != (Bit(Check::kSymbolic) | Bit(Check::kBackward)))
+    return "only symbolic and backward go together";
+  const auto valid = [&](const Setting& setting) { return IsValidSetting(call, setting); };
+  if (std::ranges::all_of(call.with, valid)) return "";
+  return R"(a case runs with data, devices, values, compile, autocast=f16 or bf16, symbolic, )"
+         R"(symbolic=[each argument], backward, or backward="expanded", "permuted" or "first")";
 }
 
 class NotationParser {
@@ -67,6 +93,11 @@ class NotationParser {
     ReadItems(')', [&] {
       call.args.push_back(ReadArgument(letters_ == Letters::kKept || HasNamespace(name), keywords));
     });
+    if (in_.Accept("with")) {
+      do {
+        ReadSetting(call);
+      } while (in_.Accept(','));
+    }
     if (!in_.ok()) return call;
     if (const absl::Status limits = CheckLimits(call); !limits.ok())
       in_.FailAt(start, limits.message());
@@ -83,10 +114,18 @@ class NotationParser {
     }
     in_outcome_ = true;
     do {
-      AddOutputs(ReadValue(0), outcome);
+      const size_t start = in_.Position();
+      Value value = ReadValue(0);
+      if (value.As<List>() != nullptr && !formulas_.empty())
+        in_.FailAt(start, "outputs with formulas cannot be in a list");
+      AddOutputs(std::move(value), outcome);
       if (!outcome.outputs.empty() && in_.Accept("aliases"))
         outcome.outputs.back().alias = ReadAlias();
+      if (in_.ok() && !formulas_.empty())
+        outcome.outputs.back().formulas = std::exchange(formulas_, {});
     } while (in_.Accept(','));
+    in_outcome_ = false;
+    while (in_.Accept(';')) outcome.remarks.push_back(ReadRemark());
     return outcome;
   }
 
@@ -101,6 +140,10 @@ class NotationParser {
     const absl::string_view spelled = in_.Name(".");
     if (const std::optional<Dtype> dtype = FindStandardDtype(spelled))
       return ReadDtypeOrTensor(*dtype);
+    if (in_outcome_ && IsFormulaSymbol(spelled) && in_.Peek() != '[') {
+      formulas_.emplace_back(0, absl::AsciiStrToLower(spelled));
+      return Word{Symbol("?")};
+    }
     const std::string name = NormalName(spelled);
     if (name == "none") return None{};
     if (name == "true" || name == "false") return name == "true";
@@ -145,6 +188,32 @@ class NotationParser {
     return {keyword, ReadValue(0)};
   }
 
+  void ReadSetting(Case& call) {
+    const size_t start = in_.Position();
+    const absl::StatusOr<Check> check = ParseCheck(in_.Name());
+    if (!check.ok()) return in_.FailAt(start, check.status().message());
+    if (FindSetting(call, *check) != nullptr)
+      return in_.FailAt(start, absl::StrCat(Name(*check), " is given twice"));
+    call = With(std::move(call), *check, in_.Accept('=') ? ReadValue(0) : None{});
+    if (const std::string problem = ProblemOfSettings(call); !problem.empty())
+      in_.FailAt(start, problem);
+  }
+
+  Remark ReadRemark() {
+    const size_t start = in_.Position();
+    const std::string name = absl::AsciiStrToLower(in_.Name());
+    const auto* const found = std::ranges::find(kRemarkNames, name);
+    if (found == std::end(kRemarkNames)) {
+      const std::vector<std::string> known(std::begin(kRemarkNames), std::end(kRemarkNames));
+      in_.FailAt(start, UnknownName("remark", name, known));
+      return {};
+    }
+    Remark remark{static_cast<Remark::Type>(found - kRemarkNames)};
+    in_.Expect('(');
+    ReadItems(')', [&] { remark.details.push_back(ReadValue(0)); });
+    return remark;
+  }
+
   Value ReadList(int depth) {
     if (depth > kMaxNesting) {
       in_.FailAt(in_.Position(),
@@ -162,19 +231,59 @@ class NotationParser {
     return in_outcome_ && in_.Accept('?') ? kUnknown : in_.Count(what);
   }
 
-  Dims ReadExtents(absl::string_view what, char close) {
+  // `position` is that of Output::formulas.
+  int64_t ReadExtentOrFormula(absl::string_view what, int position) {
+    const size_t start = in_.Position();
+    if (!in_outcome_ || in_.Peek() == '?') return ReadExtent(what);
+    const std::optional<int64_t> extent =
+        ReadFormula(in_, [](absl::string_view) { return std::nullopt; });
+    if (extent.value_or(0) < 0) in_.FailAt(start, absl::StrCat(what, " cannot be negative"));
+    if (extent) return *extent;
+    std::string formula = absl::AsciiStrToLower(in_.Since(start));
+    std::erase_if(formula, [](char c) { return !absl::ascii_isgraph(c); });
+    formulas_.emplace_back(position, std::move(formula));
+    return kUnknown;
+  }
+
+  Dims ReadExtents(absl::string_view what, char close, int before) {
     Dims extents;
     ReadItems(close, [&] {
       if (extents.size() == kMaxRank) {
         in_.FailAt(in_.Position(), absl::StrCat("the rank is too high; the limit is ", kMaxRank));
       }
-      extents.push_back(ReadExtent(what));
+      extents.push_back(ReadExtentOrFormula(what, before + static_cast<int>(extents.size())));
     });
     return extents;
   }
 
-  Symbol ReadMark(absl::string_view what, absl::string_view extra) {
-    const absl::string_view name = in_.Name(extra);
+  // Nested lists are flattened.
+  void ReadNumbers(int depth, List& numbers) {
+    if (depth < kMaxNesting && in_.Accept('[')) {
+      ReadItems(']', [&] { ReadNumbers(depth + 1, numbers); });
+      return;
+    }
+    const size_t start = in_.Position();
+    std::optional<Value> number = in_.Accept("true")    ? Value(int64_t{1})
+                                  : in_.Accept("false") ? Value(int64_t{0})
+                                                        : in_.Number();
+    if (!number || number->As<std::complex<double>>() != nullptr) {
+      in_.Rewind(start);
+      return in_.Expected("a real number");
+    }
+    if (numbers.size() == kMaxInlineValues)
+      in_.FailAt(start, absl::StrCat("too many values in line; the limit is ", kMaxInlineValues));
+    numbers.push_back(*std::move(number));
+  }
+
+  Symbol ReadValues() {
+    if (in_.Peek() != '[') return ReadMark("values in brackets, or the hash of stored ones");
+    List numbers;
+    ReadNumbers(0, numbers);
+    return numbers.empty() ? Symbol() : InlineValues(numbers);
+  }
+
+  Symbol ReadMark(absl::string_view what) {
+    const absl::string_view name = in_.Name();
     if (name.empty()) in_.Expected(what);
     return Symbol(absl::AsciiStrToLower(name));
   }
@@ -182,9 +291,19 @@ class NotationParser {
   // Marks may come in any order. Returns whether there was one that the tensor still lacked.
   bool ReadMarkOnce(Tensor& tensor) {
     if (tensor.device.empty() && in_.Accept('@')) {
-      tensor.device = ReadMark("a device", ":");
+      tensor.device = ReadMark("a device");
+      // The colon of "cuda:1" is not that of ":grad".
+      const size_t colon = in_.Position();
+      if (in_.Accept(':') && absl::ascii_isdigit(in_.Peek())) {
+        tensor.device = Symbol(absl::StrCat(tensor.device.view(), ":", in_.Count("an index")));
+      } else {
+        in_.Rewind(colon);
+      }
+    } else if (!tensor.requires_grad && in_.Accept(':')) {
+      if (!in_.Accept("grad")) in_.Expected(R"("grad")");
+      tensor.requires_grad = true;
     } else if (tensor.values.empty() && in_.Accept('~')) {
-      tensor.values = ReadMark("the hash of stored values", "");
+      tensor.values = ReadValues();
     } else if (tensor.storage == 0 && in_.Accept('&')) {
       tensor.storage = static_cast<int>(in_.Count("a storage's number", INT32_MAX));
     } else {
@@ -195,9 +314,10 @@ class NotationParser {
 
   Value ReadDtypeOrTensor(Dtype dtype) {
     if (!in_.Accept('[')) return dtype;
-    Tensor tensor{.dtype = dtype, .sizes = ReadExtents("a size", ']')};
+    Tensor tensor{.dtype = dtype, .sizes = ReadExtents("a size", ']', 0)};
     const size_t strides_start = in_.Position();
-    tensor.strides = in_.Accept('{') ? ReadExtents("a stride", '}') : DefaultStrides(tensor.sizes);
+    tensor.strides = in_.Accept('{') ? ReadExtents("a stride", '}', tensor.rank())
+                                     : DefaultStrides(tensor.sizes);
     if (tensor.strides.size() != tensor.sizes.size()) {
       in_.FailAt(strides_start, absl::StrCat(Counted(std::ssize(tensor.strides), "stride"),
                                              " for a tensor of rank ", tensor.rank()));
@@ -230,7 +350,8 @@ class NotationParser {
 
   NotationScanner in_;
   Letters letters_;
-  bool in_outcome_ = false;  // Only there may `?` stand for a number.
+  bool in_outcome_ = false;                            // Only there may `?` stand for a number.
+  std::vector<std::pair<int, std::string>> formulas_;  // Of the output being read.
 };
 
 }  // namespace

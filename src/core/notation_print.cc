@@ -54,8 +54,10 @@ class NotationPrinter {
 
   void Print(const Tensor& tensor) {
     Print(tensor.dtype);
-    Extents('[', tensor.sizes, ']');
-    if (tensor.strides != DefaultStrides(tensor.sizes)) Extents('{', tensor.strides, '}');
+    Extents('[', tensor.sizes, ']', 0);
+    if (tensor.strides != DefaultStrides(tensor.sizes) ||
+        (!formulas_.empty() && formulas_.back().first >= tensor.rank()))
+      Extents('{', tensor.strides, '}', tensor.rank());
     if (tensor.offset != 0) {
       out_ += '+';
       Extent(tensor.offset);
@@ -63,16 +65,10 @@ class NotationPrinter {
     if (!tensor.device.empty()) absl::StrAppend(&out_, "@", tensor.device.view());
     if (!tensor.values.empty()) absl::StrAppend(&out_, "~", tensor.values.view());
     if (tensor.storage != 0) absl::StrAppend(&out_, "&", tensor.storage);
+    if (tensor.requires_grad) out_ += ":grad";
   }
 
-  void Print(const List& list) {
-    out_ += '[';
-    for (const Value& element : list) {
-      if (&element != list.data()) out_ += ", ";
-      PrintValue(element);
-    }
-    out_ += ']';
-  }
+  void Print(const List& list) { Items('[', list, ']'); }
 
   void PrintValue(const Value& value) {
     std::visit([this](const auto& alternative) { Print(alternative); },
@@ -88,10 +84,23 @@ class NotationPrinter {
       PrintValue(argument.value);
     }
     out_ += ')';
+    for (const Setting& setting : call.with) {
+      absl::StrAppend(&out_, &setting == call.with.data() ? " with " : ", ", Name(setting.check));
+      if (setting.value.As<None>() != nullptr) continue;
+      out_ += '=';
+      PrintValue(setting.value);
+    }
   }
 
   void PrintOutcome(const Outcome& outcome) {
-    if (outcome.ok()) return Outputs(outcome);
+    if (outcome.ok()) {
+      Outputs(outcome);
+      for (const Remark& remark : outcome.remarks) {
+        absl::StrAppend(&out_, "; ", kRemarkNames[remark.type]);
+        Items('(', remark.details, ')');
+      }
+      return;
+    }
     for (const auto& [status, name] : kOutcomeStatusNames) {
       if (status == outcome.status) Text(name);
     }
@@ -123,11 +132,25 @@ class NotationPrinter {
     Print(extent);
   }
 
-  void Extents(char open, const Dims& extents, char close) {
+  void Extents(char open, const Dims& extents, char close, int before) {
     out_ += open;
-    for (size_t d = 0; d < extents.size(); ++d) {
+    for (int d = 0; d < extents.size(); ++d) {
       if (d > 0) out_ += ',';
-      Extent(extents[d]);
+      if (!formulas_.empty() && formulas_[0].first == before + d) {
+        Text(formulas_[0].second);
+        formulas_.remove_prefix(1);
+      } else {
+        Extent(extents[d]);
+      }
+    }
+    out_ += close;
+  }
+
+  void Items(char open, const List& list, char close) {
+    out_ += open;
+    for (const Value& element : list) {
+      if (&element != list.data()) out_ += ", ";
+      PrintValue(element);
     }
     out_ += close;
   }
@@ -136,7 +159,13 @@ class NotationPrinter {
     if (outcome.outputs.empty()) out_ += "()";
     for (const Output& output : outcome.outputs) {
       if (&output != outcome.outputs.data()) out_ += ", ";
-      PrintValue(output.value);
+      formulas_ = output.formulas;
+      if (output.value.As<Word>() != nullptr && !formulas_.empty()) {
+        Text(formulas_[0].second);
+      } else {
+        PrintValue(output.value);
+      }
+      formulas_ = {};
       if (!output.alias) continue;
       out_ += " aliases=";
       if (output.alias->keyword.empty()) {
@@ -149,6 +178,7 @@ class NotationPrinter {
   }
 
   std::string& out_;
+  absl::Span<const std::pair<int, std::string>> formulas_;  // What is left of an output's.
 };
 
 }  // namespace

@@ -26,6 +26,7 @@ class NotationScanner {
 
   size_t Position();
   void Rewind(size_t position);
+  absl::string_view Since(size_t position) const { return text_.substr(position, at_ - position); }
   bool AtEnd() { return Position() == text_.size(); }
   char Peek() { return AtEnd() ? '\0' : text_[at_]; }
 

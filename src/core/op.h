@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "metagate/core/case.h"
@@ -57,11 +58,17 @@ struct Parameter {
   std::optional<Value> default_value;
   bool required = false;      // It has no default, not even one that the notation cannot spell.
   bool tensors_only = false;  // For kTensor: a number will not do.
+  bool symbolic = false;      // For kInt: the compiler can trace it as a symbol.
+  bool returned = false;      // An output may share its storage.
 };
 
 struct Schema {
   Symbol name;  // As a case spells it: `aten::amax.out`, or `aten::amax` for the default overload.
   std::vector<Parameter> parameters;
+  bool builtin = false;     // The framework's own, so most checks run only on request.
+  bool decomposes = false;  // The compiler sees the ops that it calls, and ignores this schema.
+  bool row_major_inputs = false;  // The compiler gives it no other layout.
+  std::string flaw;               // Why the compiler cannot functionalise it; empty if it can.
 };
 
 // An op of a subject: the unit that is selected, sharded and reported.

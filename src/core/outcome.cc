@@ -5,7 +5,9 @@ namespace metagate {
 void Outcome::SetTensor(Tensor tensor, std::optional<Alias> alias) {
   status = kOk;
   message.clear();
+  remarks.clear();
   outputs.resize(1);
+  outputs[0].formulas.clear();
   outputs[0].value = std::move(tensor);
   outputs[0].alias = alias;
 }
@@ -13,6 +15,7 @@ void Outcome::SetTensor(Tensor tensor, std::optional<Alias> alias) {
 void Outcome::SetStatus(Status new_status, absl::string_view new_message) {
   status = new_status;
   outputs.clear();
+  remarks.clear();
   message.assign(new_message.begin(), new_message.end());
 }
 

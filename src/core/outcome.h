@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
@@ -22,7 +24,41 @@ struct Alias {
 struct Output {
   Value value;  // Never a list: a list of outputs is flattened.
   std::optional<Alias> alias;
+  // What stands for the numbers that depend on data (formula.h), by their position among a tensor's
+  // sizes and then strides; 0 for an int.
+  std::vector<std::pair<int, std::string>> formulas;
   friend bool operator==(const Output&, const Output&) = default;
+};
+
+// What a side observed besides the outputs. An argument goes by its parameter's name, as "x" or
+// "xs[1]", and an output by its position.
+struct Remark {
+  enum Type : uint8_t {
+    kWrites,         // (ARGUMENT): the call changed its contents.
+    kResizes,        // (ARGUMENT, TENSOR): it changed its sizes or strides to these.
+    kShares,         // (OUTPUT, EARLIER OUTPUT): they share a storage.
+    kRange,          // (SYMBOL, LEAST, MOST): the bounds of a formula's symbol; None for none.
+    kFollowsData,    // (OUTPUT, DIMENSION): other data changed this size.
+    kFixes,          // (ARGUMENT, DIMENSION or None, BY WHAT): the trace holds for one size only.
+    kGuards,         // (ARGUMENT, DIMENSION or None, SIZES): the trace does not hold for these.
+    kLayoutMatters,  // (OUTPUT or ARGUMENT): row-major inputs give it other values.
+    kUnwritten,      // (OUTPUT, COUNT): so many elements were never written.
+    kFails,          // (STAGE, MESSAGE)
+    kUnjudged,       // (WHY)
+    kCalls,          // (CASE, as a string): the backward made this call of a custom op.
+  };
+
+  Type type = kWrites;
+  List details;
+
+  // The detail at this position if it is a T, else T().
+  template <typename T>
+  T Detail(size_t i) const {
+    const T* detail = i < details.size() ? details[i].As<T>() : nullptr;
+    return detail != nullptr ? *detail : T();
+  }
+
+  friend bool operator==(const Remark&, const Remark&) = default;
 };
 
 // What one side said to one case.
@@ -41,6 +77,7 @@ struct Outcome {
   Status status = kOk;
   absl::InlinedVector<Output, 1> outputs;
   std::string message;
+  std::vector<Remark> remarks;  // Only beside outputs.
 
   bool ok() const { return status == kOk; }
   bool refused() const { return status == kRejected || status == kNoKernel; }

@@ -36,6 +36,7 @@ absl::StatusOr<std::vector<Outcome>> RunOnAny(
     absl::FunctionRef<bool(const Side& side, size_t position)> skipped) {
   std::vector<Outcome> best(batch.cases.size(), {.status = Outcome::kNotApplicable});
   std::vector<Outcome> outcomes(best.size());
+  batch.probing = true;
   for (Side* side : sides) {
     std::vector<size_t> open;
     for (size_t i = 0; i < best.size(); ++i) {

@@ -27,6 +27,7 @@ struct SideInfo {
   std::string hardware;  // In words: the GPU's name, or "emulated on the host".
   std::string origin;    // For a recording: the side that made it, if its headers say.
   int other_data = 0;    // The highest Batch::other_data that it knows.
+  CheckSet checks = 0;   // Those that it can take part in.
 };
 
 struct Batch {
@@ -45,6 +46,13 @@ struct Batch {
   bool apart = false;
   // From 1, a real side fills the inputs with other data than usual.
   int other_data = 0;
+  // With kSchema, a side that can remarks on what each call did to its arguments; with kData, it
+  // gives formulas for the sizes that depend on data.
+  CheckSet checks = 0;
+  // The answers only steer a sampler, so a side may leave out remarks and refuse sooner.
+  bool probing = false;
+  // If above 0, an isolated side gives a case no more seconds than this.
+  double patience = 0;
 };
 
 // One way to get an answer for a case.

@@ -19,6 +19,11 @@ inline constexpr std::pair<Outcome::Status, absl::string_view> kOutcomeStatusNam
     {Outcome::kUnrecorded, "unrecorded"},
 };
 
+// In the order of Remark::Type.
+inline constexpr absl::string_view kRemarkNames[] = {
+    "writes", "resizes",        "shares",    "range", "follows_data", "fixes",
+    "guards", "layout_matters", "unwritten", "fails", "unjudged",     "calls"};
+
 }  // namespace metagate
 
 #endif  // METAGATE_CORE_STATUS_NAMES_H_

@@ -19,6 +19,7 @@ struct SideName {
   bool by_default = false;      // Used, where it can run, when the user names no side of its role.
   Symbol device = CpuDevice();  // Of a real side.
   std::string twin;             // See Side::DeviceAwareTwin.
+  CheckSet checks = 0;
 };
 
 // What a subject has. The engine asks this, and never the spelling of a name.

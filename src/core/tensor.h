@@ -22,8 +22,9 @@ struct Tensor {
   Dims strides;  // In elements; as long as `sizes`.
   int64_t offset = 0;
   Symbol device;    // Empty on the side's own device.
-  Symbol values;    // `~HASH`: the content hash of stored values; empty if any values will do.
+  Symbol values;    // After `~`: the hash of stored values, or `[5,3,2]`; empty if any will do.
   int storage = 0;  // `&N`: arguments with the same N > 0 are views of one storage.
+  bool requires_grad = false;  // `:grad`
 
   int rank() const { return static_cast<int>(sizes.size()); }
   friend bool operator==(const Tensor&, const Tensor&) = default;

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "metagate/conditions/facts.h"
+#include "metagate/result/breach.h"
 #include "metagate/result/compare.h"
 
 namespace metagate {
@@ -202,7 +203,11 @@ std::vector<SymptomGroup> SplitByCause(const std::vector<std::vector<Symptom>>& 
 bool ShowsSymptoms(const Op& op, Kind kind, const Difference& failure,
                    absl::Span<const std::string> symptoms) {
   if (symptoms.empty()) return true;
-  const std::vector<Symptom> own = SymptomList(op, kind, failure).Take();
+  std::vector<Symptom> own = SymptomList(op, kind, failure).Take();
+  for (const Breach& breach : FindBreaches(op, failure.call, failure.predicted, failure.real)) {
+    if (breach.kind == kind && breach.weight != Breach::kRefuted)
+      own.push_back({Symptom::kReal, breach.symptom});
+  }
   return std::ranges::all_of(symptoms, [&](const std::string& words) {
     // A recording may leave messages out.
     return HasSymptom(own, words) || (own.empty() && absl::StartsWith(words, kRefusalSays));

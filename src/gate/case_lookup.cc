@@ -59,12 +59,24 @@ std::vector<Cause> CaseLookup::Causes(size_t pair, Kind kind, const CaseSet& cas
   return finder_.Find(cases, passing, passing - run_.pairs[pair].both_ok);
 }
 
+Cause CaseLookup::OneCause(size_t pair, Kind kind, const CaseSet& cases) const {
+  constexpr size_t kMostAlternatives = 2;
+  const std::vector<Cause> causes = Causes(pair, kind, cases);
+  const CaseSet passing = run_.pairs[pair].Passing(kind);
+  Cause cause{causes[0].when, cases};
+  for (size_t i = 1; i < causes.size(); ++i) cause.when = cause.when.Or(causes[i].when);
+  if (causes.size() > kMostAlternatives) cause.when = finder_.Bound(cases, passing);
+  cause.passing_inside = finder_.Where(cause.when).CountCommon(passing);
+  return cause;
+}
+
 Pins CaseLookup::PinsOf(size_t pair, const CaseSet& cover, const CaseSet& failing) const {
   Pins pins;
   for (const SampledPart& sampled : run_.cases.parts()) {
     const CaseSet inside = cover & sampled.members;
     // A recording that lacks some of the cases cannot say whether they fail.
-    if (sampled.origin == Part::kRandom || sampled.origin == Part::kWitness || inside.empty() ||
+    if (sampled.origin == Part::kRandom || sampled.origin == Part::kWitness ||
+        sampled.origin == Part::kCheck || inside.empty() ||
         inside.CountCommon(run_.pairs[pair].unrecorded) > 0)
       continue;
     Pin& pin = pins[sampled.name];

@@ -27,6 +27,9 @@ class CaseLookup {
   // Splits cases that differ in this way into causes.
   std::vector<Cause> Causes(size_t pair, Kind kind, const CaseSet& cases) const;
 
+  // The same for cases that are known to have one cause.
+  Cause OneCause(size_t pair, Kind kind, const CaseSet& cases) const;
+
   // The cases inside one of the op's expectations.
   const CaseSet& CoverOf(const Expectation& entry) const { return covers_.at(&entry); }
 

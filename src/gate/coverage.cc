@@ -56,6 +56,7 @@ class GapFinder {
       const bool other_device = options_.default_real && any_valid && run_.Valid(pair).empty();
       if (other_device && !FailsOn(Kind::kMissing))
         sets.warning[static_cast<int>(Kind::kMissing)] = sets.Differing(Kind::kMissing);
+      if (any_checked && !own_.empty() && own_.IsIn(sets.unsupported)) sets.gap.reset();
       if (!sets.gap) continue;
       const bool by_nature = sets.gap->kind == Kind::kUnchecked && any_checked &&
                              !sets.why_silent.empty() && !IsChecked(pair) &&
@@ -111,6 +112,7 @@ class GapFinder {
                      own_.empty() ? "the selection has no case of it" : "every case was refused"};
     }
     const std::string& silent = none_valid ? real : meta;
+    if (own_.IsIn(sets.unsupported)) return Gap{.note = "these sides cannot run the cases' checks"};
     if (!sets.unrecorded.empty()) return Gap{.note = "the recording lacks its valid cases"};
     return Gap{.note = absl::StrCat(silent, none_valid ? " ran no case" : " answered no valid case",
                                     sets.why_silent.empty() ? "" : ": ", sets.why_silent)};

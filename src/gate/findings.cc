@@ -12,6 +12,7 @@
 #include "metagate/core/text.h"
 #include "metagate/gate/promotion_oracle.h"
 #include "metagate/gate/steps.h"
+#include "metagate/result/promise.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {
@@ -21,6 +22,7 @@ constexpr size_t kShrinkBatch = 8;
 constexpr int kShrinkTrials = 400;
 // Each crashing trial costs a worker, and each hanging one a whole timeout.
 constexpr int kCrashShrinkTrials = 24;
+constexpr int kCheckShrinkTrials = 48;  // Tracing is slow.
 constexpr size_t kCrashWitnesses = 16;
 constexpr size_t kUnshrunkTrials = 4;
 constexpr size_t kLongestHistory = 4096;
@@ -99,7 +101,7 @@ class FindingMaker {
 
   absl::Status Shrink(Picks& picks) {
     if (!picks.smallest || !IsUnexpected() || !context_.options().shrink ||
-        group_.kind == Kind::kMissing)
+        group_.kind == Kind::kMissing || !IsWorthShrinking(*picks.smallest))
       return absl::OkStatus();
     METAGATE_ASSIGN_OR_RETURN(const Difference sampled, RunAlone(*picks.smallest));
     if (!Shows(0) || Hung(0)) return absl::OkStatus();
@@ -131,13 +133,19 @@ class FindingMaker {
     }
     if (picks.smallest) finding.example = ToString(example ? example->call : *picks.smallest);
     if (example) {
-      finding.predicted = ToString(example->predicted);
+      if (!Has(kKernelKinds, group_.kind) && !IsForKernelAlone(example->call))
+        finding.predicted = ToString(example->predicted);
       finding.real_outcome = ToString(example->real);
       if (group_.kind == Kind::kPromotion && finding.note.empty() && context_.op().ufunc) {
         finding.note = DescribePromotion(*context_.op().ufunc, example->call);
       }
+      if (group_.kind == Kind::kShape && example->predicted.ok() && example->real.ok() &&
+          example->predicted.outputs.size() == example->real.outputs.size()) {
+        const std::string broken = Solve(example->predicted, example->real).broken;
+        if (!broken.empty()) AddNote(finding, broken);
+      }
     }
-    finding.cause = CauseOf(finding, example);
+    finding.cause = group_.symptom.empty() ? CauseOf(finding, example) : group_.symptom;
     if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
     if (example && context_.options().observer != nullptr)
       METAGATE_RETURN_IF_ERROR(Show(finding, *example, picks.all));
@@ -146,7 +154,19 @@ class FindingMaker {
   }
 
  private:
-  bool Shows(size_t i) const { return (runner_.Kinds(i) & Bit(group_.kind)) != 0; }
+  bool Shows(size_t i) const {
+    const auto is_own = [&](const Breach& breach) {
+      return breach.symptom == group_.symptom && breach.weight != Breach::kRefuted;
+    };
+    return Has(runner_.Kinds(i), group_.kind) &&
+           (group_.symptom.empty() || std::ranges::any_of(runner_.Breaches(i), is_own));
+  }
+
+  // A breach that only warns is about the op as a whole, and compiling takes long.
+  bool IsWorthShrinking(const Case& call) const {
+    return (group_.symptom.empty() || group_.status != FindingStatus::kWarn) &&
+           group_.kind != Kind::kNoBackward && !Has(ChecksOf(call), Check::kCompile);
+  }
   bool Hung(size_t i) const {
     return runner_.Predicted(i).status == Outcome::kTimedOut ||
            runner_.Real(i).status == Outcome::kTimedOut;
@@ -244,7 +264,9 @@ class FindingMaker {
 
   absl::StatusOr<Case> Simplest(const Difference& sampled) {
     Case best = sampled.call;
-    int trials = group_.kind == Kind::kCrash ? kCrashShrinkTrials : kShrinkTrials;
+    int trials = group_.kind == Kind::kCrash ? kCrashShrinkTrials
+                 : best.with.empty()         ? kShrinkTrials
+                                             : kCheckShrinkTrials;
     std::vector<Case> steps;
     size_t next = 0;
     for (bool improved = true; trials > 0;) {
@@ -259,6 +281,7 @@ class FindingMaker {
       const auto batch = absl::MakeConstSpan(steps).subspan(next, kShrinkBatch);
       if (batch.empty()) break;
       METAGATE_RETURN_IF_ERROR(runner_.Run(batch, run_.detailed));
+      METAGATE_RETURN_IF_ERROR(runner_.DropPlainKinds(batch));
       next += batch.size();
       trials -= static_cast<int>(batch.size());
       for (size_t i = 0; i < batch.size() && !improved; ++i) {

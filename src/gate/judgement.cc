@@ -19,7 +19,8 @@ class PairJudge {
         pair_(pair),
         sets_(run.pairs[pair]),
         judgement_(judgement),
-        unexpected_(sets_.differing) {}
+        unexpected_(sets_.differing),
+        breaches_(sets_.breaches) {}
 
   void Run() {
     for (const Expectation* entry : context_.EntriesOf(pair_)) {
@@ -27,12 +28,16 @@ class PairJudge {
         JudgeSkip(*entry);
         continue;
       }
+      if (!sets_.unsupported.empty() && IsForAnotherPair(*entry)) continue;
       if (ExpectsGap(*entry)) {
         gap_expected_ = true;
         GroupFor(*entry, sets_.gap->kind, FindingStatus::kXfail, {}, sets_.gap->note);
       }
       JudgeExpectedFailure(*entry);
     }
+    for (const auto& [key, breached] : breaches_) GroupBreach(key.first, key.second, breached);
+    for (const auto& [key, breached] : sets_.breaches)
+      unexpected_[static_cast<int>(key.first)] -= breached.cases;
     for (int k = 0; k < kKindCount; ++k) {
       const auto kind = static_cast<Kind>(k);
       GroupByCause(kind, FindingStatus::kFail, unexpected_[k] - sets_.Warning(kind));
@@ -52,6 +57,32 @@ class PairJudge {
       judgement_.groups.push_back(
           {.pair = pair_, .kind = kind, .status = status, .cause = std::move(cause)});
     }
+  }
+
+  // A breach names its cause, so its cases are one finding however many clauses they take.
+  void GroupBreach(Kind kind, const std::string& symptom, const Breached& breached) {
+    if (breached.cases.empty()) return;
+    const CaseSet failing = breached.cases - breached.warning;
+    judgement_.groups.push_back(
+        {.pair = pair_,
+         .kind = kind,
+         .status = failing.empty() ? FindingStatus::kWarn : FindingStatus::kFail,
+         .cause = lookup_.OneCause(pair_, kind, failing.empty() ? breached.cases : failing),
+         .note = absl::StrCat(symptom, breached.advice.empty() ? "" : "; ", breached.advice),
+         .symptom = symptom});
+  }
+
+  // Whether only another meta side can run the checks under which the entry's cases fail.
+  bool IsForAnotherPair(const Expectation& entry) const {
+    if (!entry.meta.empty()) return false;
+    if (entry.kind && (ChecksThatFind(*entry.kind) &
+                       ~context_.sides().ChecksOfPair(pair_, /*with_recordings=*/true)) != 0)
+      return true;
+    for (size_t other = 0; other < run_.pairs.size(); ++other) {
+      const CaseSet failing = lookup_.ExpectedBy(other, entry) - run_.cases.Of(Part::kWitness);
+      if (!failing.empty() && failing.IsIn(sets_.unsupported)) return true;
+    }
+    return false;
   }
 
   CaseGroup& GroupFor(const Expectation& entry, Kind kind, FindingStatus status, CaseSet cases,
@@ -114,6 +145,13 @@ class PairJudge {
     const CaseSet inside = lookup_.CoverOf(entry) & (entry.kind ? sets_.Passing(*entry.kind)
                                                                 : sets_.both_ok - outdated.failing);
     CaseSet expected = outdated.failing;
+    // An entry that was fitted to the variations cannot have foreseen the checks' own.
+    if (entry.kind && entry.witnesses.empty() && Contains(entry.suites, "variations"))
+      unexpected_[static_cast<int>(*entry.kind)] -= of_checks_ - sets_.under_checks;
+    for (auto& [key, breached] : breaches_) {
+      if (entry.kind.value_or(key.first) == key.first && SpeaksOf(entry, key.second))
+        breached.cases -= outdated.failing;
+    }
     bool current = true;
     if (can_judge_ && entry.kind == Kind::kUnchecked) {
       current = false;
@@ -167,7 +205,10 @@ class PairJudge {
 
   bool JudgeCases(const CaseSet& inside, Outdated& outdated, CaseSet& expected) {
     const Expectation& entry = *outdated.entry;
-    const CaseSet passing = inside - run_.cases.Of(Part::kRandom);
+    const CaseSet passing =
+        inside - run_.cases.Of(Part::kRandom) -
+        (ChecksThatFind(KindOf(entry)) != 0 || outdated.failing.IsIn(of_checks_) ? CaseSet()
+                                                                                 : of_checks_);
     for (const Case& listed : entry.cases) {
       const std::optional<size_t> index = lookup_.table().IndexOf(listed);
       if (index && passing.Contains(*index)) outdated.gone.push_back(listed);
@@ -252,6 +293,8 @@ class PairJudge {
   const PairRun& sets_;
   Judgement& judgement_;
   std::array<CaseSet, kKindCount> unexpected_;
+  std::map<std::pair<Kind, std::string>, Breached> breaches_;  // The unexpected ones.
+  const CaseSet of_checks_ = run_.cases.Of(Part::kCheck);
   // A kernel that accepted no call says nothing about the entries, and nor does a pair with a gap.
   const bool can_judge_ = !run_.Valid(pair_).empty() && !sets_.gap;
   bool gap_expected_ = false;

@@ -1,10 +1,29 @@
 #include "metagate/gate/op_context.h"
 
+#include <algorithm>
+
+#include "absl/strings/match.h"
 #include "metagate/core/contains.h"
 #include "metagate/expectations/cover_table.h"
 #include "metagate/expectations/symptom.h"
 
 namespace metagate {
+namespace {
+
+CheckSet ChecksFor(const RunOptions& options, const Op& op) {
+  const bool custom = !op.schemas.empty() && !op.schemas[0].builtin;
+  return options.checks.value_or(custom ? kAllChecks : Bit(Check::kEdges)) & ~options.checks_off;
+}
+
+// An entry for the fault of a check that is off says nothing of this run.
+bool NeedsOtherChecks(const Expectation& entry, CheckSet checks) {
+  const auto needs = [&](const Case& witness) { return (ChecksOf(witness) & ~checks) != 0; };
+  if (!entry.cases.empty()) return false;
+  return (entry.kind && (ChecksThatFind(*entry.kind) & ~checks) != 0) ||
+         (!entry.witnesses.empty() && std::ranges::all_of(entry.witnesses, needs));
+}
+
+}  // namespace
 
 std::vector<Side*> DistinctSides(const RunOptions& options) {
   std::vector<Side*> sides = options.meta;
@@ -25,10 +44,20 @@ bool Expects(const Expectation& entry, const Op& op, Kind kind, const Difference
          ShowsSymptoms(op, kind, failure, entry.symptoms);
 }
 
+bool SpeaksOf(const Expectation& entry, const std::string& symptom) {
+  return entry.symptoms.empty() || std::ranges::any_of(entry.symptoms, [&](const auto& words) {
+           return absl::EqualsIgnoreCase(words, symptom);
+         });
+}
+
 OpContext::OpContext(const RunOptions& options, const Op& op, Job& job)
-    : options_(options), op_(op), job_(job), entries_(job.sides.pairs().size()) {
+    : options_(options),
+      op_(op),
+      job_(job),
+      checks_(ChecksFor(options, op)),
+      entries_(job.sides.pairs().size()) {
   for (const Expectation& entry : options.expectations) {
-    if (!NamesOp(entry, op_.name.view())) continue;
+    if (!NamesOp(entry, op_.name.view()) || NeedsOtherChecks(entry, checks_)) continue;
     bool applies = false;
     for (size_t pair = 0; pair < entries_.size(); ++pair) {
       if (!AppliesToPair(entry, options, job.sides, pair)) continue;
@@ -59,7 +88,9 @@ Batch OpContext::MakeBatch(absl::Span<const Case> cases, bool messages) const {
           .job = job_.number,
           .visit = job_.visit,
           .profiler = options_.profiler,
-          .apart = !op_.shares_worker};
+          .apart = !op_.shares_worker,
+          .checks = checks_,
+          .patience = patience_};
 }
 
 absl::StatusOr<std::vector<Outcome>> OpContext::ProbeReal(absl::Span<const Case> cases) const {
@@ -83,6 +114,10 @@ PairRunner::PairRunner(const OpContext& context, size_t pair)
 absl::Status PairRunner::Run(absl::Span<const Case> cases, bool messages) {
   return sides_.Judge(context_.op(), context_.MakeBatch(cases, messages),
                       {context_.Skipped(cases)[pair_]});
+}
+
+absl::Status PairRunner::DropPlainKinds(absl::Span<const Case> cases) {
+  return sides_.DropPlainKinds(context_.MakeBatch(cases, /*messages=*/false));
 }
 
 }  // namespace metagate

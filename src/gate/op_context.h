@@ -24,6 +24,7 @@ class OpContext {
   const RunOptions& options() const { return options_; }
   const Op& op() const { return op_; }
   SidePairs& sides() const { return job_.sides; }
+  CheckSet checks() const { return checks_; }
 
   // The expectations that are about this op and this pair of the sides.
   const std::vector<const Expectation*>& EntriesOf(size_t pair) const { return entries_[pair]; }
@@ -37,11 +38,15 @@ class OpContext {
   absl::StatusOr<std::vector<Outcome>> ProbeReal(absl::Span<const Case> cases) const;
   // Later batches go to fresh workers.
   void StartVisit() { ++job_.visit; }
+  // See Batch::patience.
+  void set_patience(double seconds) { patience_ = seconds; }
 
  private:
   const RunOptions& options_;
   const Op& op_;
   Job& job_;
+  const CheckSet checks_;
+  double patience_ = 0;
   std::vector<std::vector<const Expectation*>> entries_;
   std::vector<const Expectation*> all_entries_;
   std::vector<const Expectation*> skips_;
@@ -53,8 +58,10 @@ class PairRunner {
   PairRunner(const OpContext& context, size_t pair);
 
   absl::Status Run(absl::Span<const Case> cases, bool messages = true);
+  absl::Status DropPlainKinds(absl::Span<const Case> cases);
   // These are of the last run.
   KindSet Kinds(size_t i) const { return sides_.pairs()[0].kinds[i]; }
+  const std::vector<Breach>& Breaches(size_t i) const { return sides_.pairs()[0].breaches[i]; }
   const Outcome& Predicted(size_t i) const { return Of(&SidePairs::Pair::meta).outcomes[i]; }
   const Outcome& Real(size_t i) const { return Of(&SidePairs::Pair::real).outcomes[i]; }
 
@@ -72,6 +79,9 @@ class PairRunner {
 
 // Whether the entry expects this failure.
 bool Expects(const Expectation& entry, const Op& op, Kind kind, const Difference& failure);
+
+// Whether the entry is about the breaches with this symptom, among others.
+bool SpeaksOf(const Expectation& entry, const std::string& symptom);
 
 // The meta sides and then the real ones, each once.
 std::vector<Side*> DistinctSides(const RunOptions& options);

@@ -2,15 +2,19 @@
 
 #include <algorithm>
 
+#include "metagate/core/contains.h"
 #include "metagate/core/fit.h"
 #include "metagate/core/status.h"
 #include "metagate/gate/grid.h"
 #include "metagate/result/compare.h"
+#include "metagate/samples/edges.h"
 
 namespace metagate {
 namespace {
 
 constexpr size_t kMostSeen = 2048;
+constexpr Remark::Type kHints[] = {Remark::kFixes, Remark::kGuards, Remark::kUnjudged,
+                                   Remark::kCalls};
 
 // A worker reuses inputs within a batch, so it gains from large ones. In this process, a small one
 // stays in the cache.
@@ -20,14 +24,35 @@ size_t BatchSizeFor(const SidePairs& sides) {
 }
 
 // Those of the kinds that only warn for a case of this origin, unless --fail-on names them.
-KindSet WarningKinds(Part::Origin origin, const Outcome& real) {
+KindSet WarningKinds(Part::Origin origin, const Case& call, const Outcome& real) {
   KindSet kinds = Bit(Kind::kNoKernel) | Bit(Kind::kDeviceDependent);
   // A variation may be invalid. So may an example, since the values that made it valid are not
   // kept.
-  const bool made = origin == Part::kVariation || origin == Part::kWitness;
+  const bool made =
+      origin == Part::kVariation || origin == Part::kWitness || origin == Part::kCheck;
   if (made || origin == Part::kExample) kinds |= Bit(Kind::kAccepts);
-  if (made && (real.died() || real.refused())) kinds |= Bit(Kind::kCrash);
+  if (made && (real.died() || real.refused()) && !Has(ChecksOf(call), Check::kBackward))
+    kinds |= Bit(Kind::kCrash);
   return kinds;
+}
+
+// A case that is long on purpose may rightly be too much for the op.
+bool IsTooLong(const Case& call, const Outcome& predicted, const Outcome& real) {
+  return (IsExhausted(predicted) || IsExhausted(real)) && IsPastLaunchLimits(call);
+}
+
+// Takes the cases of refuted breaches out of the pair's differences.
+void DropRefuted(PairRun& sets) {
+  for (auto& [key, breached] : sets.breaches) {
+    if (!breached.refuted) continue;
+    CaseSet gone = std::exchange(breached.cases, {});
+    for (const auto& [other_key, other] : sets.breaches) {
+      if (other_key.first == key.first) gone -= other.cases;
+    }
+    sets.moot[static_cast<int>(key.first)] |= gone;
+    sets.differing[static_cast<int>(key.first)] -= gone;
+    sets.warning[static_cast<int>(key.first)] -= gone;
+  }
 }
 
 void NoteSizes(const Outcome& predicted, PairRun& sets) {
@@ -42,7 +67,11 @@ void NoteSizes(const Outcome& predicted, PairRun& sets) {
 class OpRunner {
  public:
   OpRunner(const OpContext& context, absl::Span<const Metric> metrics, OpRun& run)
-      : context_(context), options_(context.options()), sides_(context.sides()), run_(run) {
+      : context_(context),
+        options_(context.options()),
+        sides_(context.sides()),
+        run_(run),
+        done_(run.cases.size()) {
     for (const Metric& metric : metrics) {
       if (metric.scope == Metric::kInput) {
         meters_.push_back({metric.meter, nullptr});
@@ -50,7 +79,7 @@ class OpRunner {
       }
       for (Side* side : DistinctSides(options_)) meters_.push_back({metric.meter, side});
     }
-    run.result.metrics.resize(meters_.size());
+    if (!meters_.empty()) run.result.metrics.resize(meters_.size());
   }
 
   absl::Status Run(std::vector<Part> parts) {
@@ -93,33 +122,43 @@ class OpRunner {
     const absl::Span<const Case> cases(cases_.data(), filled_);
     skipped_ = context_.Skipped(cases);
     failure_ = sides_.Judge(context_.op(), context_.MakeBatch(cases, run_.detailed), skipped_);
+    if (failure_.ok() && sources_[0].origin == Part::kCheck)
+      failure_ = sides_.DropPlainKinds(context_.MakeBatch(cases, /*messages=*/false));
     if (!failure_.ok()) return;
-    for (size_t i = 0; i < filled_; ++i) {
+    for (size_t i = 0; i < filled_; ++i, ++done_) {
       Tally tally;
       for (size_t pair = 0; pair < sides_.pairs().size(); ++pair) RecordPair(pair, i, tally);
-      RecordCase(i, tally);
+      if (sources_[i].origin != Part::kCheck) RecordCase(i, tally);
     }
-    RecordSides(cases);
+    if (sources_[0].origin != Part::kCheck) RecordSides(cases);
     filled_ = 0;
   }
 
   void RecordPair(size_t p, size_t i, Tally& tally) {
     const SidePairs::Pair& pair = sides_.pairs()[p];
-    const auto index = static_cast<size_t>(run_.result.counts.cases);
+    const size_t index = done_;
+    const Case& call = cases_[i];
     PairRun& sets = run_.pairs[p];
     if (!pair.judged[i]) {
-      if (skipped_[p].Contains(i)) sets.skipped.Insert(index);
+      if (skipped_[p].Contains(i)) {
+        sets.skipped.Insert(index);
+      } else if (!call.with.empty()) {
+        sets.unsupported.Insert(index);
+      }
       tally.skipped |= sets.skipped.Contains(index);
       return;
     }
     const Outcome& predicted = sides_.answers()[pair.meta].outcomes[i];
     const Outcome& real = sides_.answers()[pair.real].outcomes[i];
     const KindSet kinds = pair.kinds[i];
+    if (sources_[i].origin == Part::kCheck && IsTooLong(call, predicted, real)) return;
+    if (!call.with.empty()) RecordUnderCheck(pair, i, sets);
     if (real.refused()) sets.real_refused.Insert(index);
     if (real.ok()) sets.real_ok.Insert(index);
     tally.valid |= real.ok();
-    if (real.ok() && !sets.predicts_known_size) NoteSizes(predicted, sets);
-    if (predicted.answered() && real.answered()) {
+    if (real.ok() && (!sets.predicts_known_size || !context_.op().IsTrueUfunc()))
+      NoteSizes(predicted, sets);
+    if ((predicted.answered() || IsForKernelAlone(call)) && real.answered()) {
       sets.compared.Insert(index);
       if (predicted.ok() && real.ok()) sets.both_ok.Insert(index);
       tally.compared = true;
@@ -130,16 +169,48 @@ class OpRunner {
       sets.why_silent = (real.answered() ? predicted : real).message;
     }
     if (sets.compared.Contains(index) || kinds != 0) tally.accepted |= predicted.ok() || real.ok();
+    KindSet warning = kinds & WarningKinds(sources_[i].origin, call, real);
+    KindSet tentative = 0;
+    if (!pair.breaches[i].empty()) RecordBreaches(pair.breaches[i], sets, warning, tentative);
     if (kinds == 0) return;
     if (run_.detailed || sets.seen.size() < kMostSeen)
-      sets.seen.emplace(index, Difference{cases_[i], predicted, real});
-    const KindSet warning = kinds & WarningKinds(sources_[i].origin, real);
+      sets.seen.emplace(index, Difference{call, predicted, real});
     tally.failing |= kinds & ~warning;
-    tally.warning |= warning;
+    tally.warning |= warning & ~tentative;
     for (int kind = 0; kind < kKindCount; ++kind) {
       if ((kinds >> kind & 1) != 0) sets.differing[kind].Insert(index);
       if (((warning & ~options_.fail_on) >> kind & 1) != 0) sets.warning[kind].Insert(index);
     }
+  }
+
+  void RecordUnderCheck(const SidePairs::Pair& pair, size_t i, PairRun& sets) {
+    sets.under_checks.Insert(done_);
+    const KindSet shown = KindsShownBy(context_.op(), cases_[i]) & ~pair.plain_kinds[i];
+    for (int kind = 0; kind < kKindCount; ++kind) {
+      if (!Has(shown, static_cast<Kind>(kind))) sets.moot[kind].Insert(done_);
+    }
+    for (const int side : {pair.meta, pair.real}) {
+      for (const Remark& remark : sides_.answers()[side].outcomes[i].remarks) {
+        if (Contains(kHints, remark.type)) run_.hints.emplace_back(cases_[i], remark);
+      }
+    }
+  }
+
+  // Adds the kinds all of whose breaches warn to `warning`.
+  void RecordBreaches(const std::vector<Breach>& breaches, PairRun& sets, KindSet& warning,
+                      KindSet& tentative) {
+    KindSet failing = 0;
+    for (const Breach& breach : breaches) {
+      Breached& breached = sets.breaches[{breach.kind, breach.symptom}];
+      breached.refuted |= breach.weight == Breach::kRefuted;
+      if (breach.weight == Breach::kRefuted) continue;
+      breached.cases.Insert(done_);
+      if (breached.advice.empty() || !breach.warns) breached.advice = breach.advice;
+      if (breach.warns && !Has(options_.fail_on, breach.kind)) breached.warning.Insert(done_);
+      (breach.warns ? warning : failing) |= Bit(breach.kind);
+      if (breach.weight == Breach::kTentative) tentative |= Bit(breach.kind);
+    }
+    warning &= ~failing;
   }
 
   void RecordCase(size_t i, const Tally& tally) {
@@ -178,7 +249,8 @@ class OpRunner {
   }
 
   void Finish() {
-    run_.result.grid = grid_.Cells();
+    for (PairRun& sets : run_.pairs) DropRefuted(sets);
+    if (run_.result.grid.empty()) run_.result.grid = grid_.Cells();
     for (const Symbol trait : traits_) {
       if (!trait_was_valid_[trait]) run_.result.reach->never_valid.push_back(trait.str());
     }
@@ -192,6 +264,7 @@ class OpRunner {
   const RunOptions& options_;
   SidePairs& sides_;
   OpRun& run_;
+  size_t done_;  // The position of the case being recorded.
   absl::Status failure_;
   // The batch being gathered is the first `filled_` of each.
   std::vector<Case> cases_;
@@ -214,7 +287,7 @@ std::vector<Case> StoredCases(const OpContext& context) {
   }
   std::erase_if(cases, [&](const Case& call) {
     return PlainName(call.op.view()) != context.op().name.view() ||
-           !CheckFit(context.op(), call).ok();
+           !CheckFit(context.op(), call).ok() || (ChecksOf(call) & ~context.checks()) != 0;
   });
   return cases;
 }
@@ -223,8 +296,11 @@ std::vector<Case> StoredCases(const OpContext& context) {
 
 CaseSet PairRun::Passing(Kind kind) const {
   const bool of_outputs = (Bit(kind) & kOutputKinds) != 0;
-  CaseSet passing =
-      (of_outputs ? both_ok : compared) - Differing(kind) - Differing(Kind::kDeviceDependent);
+  CaseSet passing = of_outputs ? both_ok : ChecksThatFind(kind) != 0 ? real_ok : compared;
+  if ((ChecksThatFind(kind) & ~Bit(Check::kSchema)) != 0) passing &= under_checks;
+  if (Differing(kind).CountCommon(under_checks) == 0 && Has(kComparedKinds, kind))
+    passing -= under_checks;
+  passing -= moot[static_cast<int>(kind)] | Differing(kind) | Differing(Kind::kDeviceDependent);
   if (of_outputs) passing -= Differing(Kind::kCount);
   if (kind == Kind::kStrides || kind == Kind::kOffset) passing -= Differing(Kind::kShape);
   if (kind == Kind::kOffset) passing -= Differing(Kind::kAlias);
@@ -234,6 +310,14 @@ CaseSet PairRun::Passing(Kind kind) const {
 
 bool PairRun::AnyDiffer() const {
   return std::ranges::any_of(differing, [](const CaseSet& set) { return !set.empty(); });
+}
+
+std::map<std::string, Breached> PairRun::BreachesOf(Kind kind) const {
+  std::map<std::string, Breached> found;
+  for (const auto& [key, breached] : breaches) {
+    if (key.first == kind && !breached.cases.empty()) found.emplace(key.second, breached);
+  }
+  return found;
 }
 
 std::vector<MetricColumn> MetricColumns(const RunOptions& options) {
@@ -272,7 +356,8 @@ absl::StatusOr<OpRun> RunOp(OpContext& context) {
   const auto has = [&](Part::Origin origin) {
     return std::ranges::count(*parts, origin, &Part::origin) > 0;
   };
-  run.detailed = context.options().edits != nullptr && (has(Part::kExample) || has(Part::kListed));
+  run.detailed = context.options().edits != nullptr &&
+                 (has(Part::kExample) || has(Part::kListed) || context.options().checks);
   for (const Expectation* entry : context.entries()) run.detailed |= !entry->symptoms.empty();
   if (std::vector<Case> stored = StoredCases(context); !stored.empty() && !has(Part::kListed))
     parts->push_back(MakePart("witnesses", Part::kWitness, std::move(stored)));

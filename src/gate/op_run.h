@@ -21,16 +21,28 @@ struct Gap {
   std::string note;
 };
 
+// The cases that have one breach.
+struct Breached {
+  CaseSet cases;
+  CaseSet warning;
+  std::string advice;
+  bool refuted = false;
+};
+
 // What one pair of sides made of one op's cases, a few bits a case.
 struct PairRun {
   std::array<CaseSet, kKindCount> differing;
   std::array<CaseSet, kKindCount> warning;  // Those of `differing` that only warn.
+  std::array<CaseSet, kKindCount> moot;     // Cases under a check that cannot show the kind.
+  std::map<std::pair<Kind, std::string>, Breached> breaches;  // By kind and symptom.
+  CaseSet under_checks;
   CaseSet compared;
   CaseSet both_ok;
   CaseSet real_ok;
   CaseSet real_refused;
   CaseSet skipped;
   CaseSet unrecorded;
+  CaseSet unsupported;  // Under a check that the pair cannot run.
   // The differing cases, with the outcomes that were seen; only the first few unless
   // OpRun::detailed.
   std::map<size_t, Difference> seen;
@@ -45,6 +57,8 @@ struct PairRun {
   // nothing of strides, and nor does one whose shape is wrong.
   CaseSet Passing(Kind kind) const;
   bool AnyDiffer() const;
+  // Those of `breaches` that are of this kind and have cases, by symptom.
+  std::map<std::string, Breached> BreachesOf(Kind kind) const;
 };
 
 struct OpRun {
@@ -55,6 +69,8 @@ struct OpRun {
   // For each of SidePairs::answers, the cases that it was asked and those that its recording lacks.
   std::vector<int64_t> asked;
   std::vector<int64_t> unrecorded;
+  // Those remarks on cases under a check that say where to look next.
+  std::vector<std::pair<Case, Remark>> hints;
   bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
 
   // The cases that the pair's real side accepted. Witnesses do not vouch for an op's examples.
@@ -64,7 +80,7 @@ struct OpRun {
 // The first pass: runs all of an op's cases on all sides.
 absl::StatusOr<OpRun> RunOp(OpContext& context);
 
-// Runs more cases, without measuring them.
+// Runs more cases, without measuring them. Those of checks are not mixed with others.
 absl::Status ExtendRun(const OpContext& context, std::vector<Part> parts, OpRun& run);
 
 // The per-op table's columns, in the order of OpResult::metrics.

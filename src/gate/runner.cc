@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/gate/steps.h"
@@ -21,12 +22,14 @@ struct CheckedOp {
   std::vector<ExpectationEdit> edits;
   std::vector<int64_t> asked;
   std::vector<int64_t> unrecorded;
+  std::vector<Case> calls;  // Of custom ops, by its backward.
 };
 
 // One op's way from samples to findings.
 absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
   METAGATE_ASSIGN_OR_RETURN(OpRun run, RunOp(context));
   METAGATE_RETURN_IF_ERROR(FindGaps(context, run));
+  METAGATE_RETURN_IF_ERROR(RunChecks(context, run));
   CaseLookup lookup(context, run);
   METAGATE_RETURN_IF_ERROR(lookup.Gather());
   Judgement judgement = JudgeOp(context, run, lookup);
@@ -34,6 +37,10 @@ absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
   METAGATE_ASSIGN_OR_RETURN(checked.findings, MakeFindings(context, run, judgement.groups));
   if (context.options().edits != nullptr) {
     METAGATE_ASSIGN_OR_RETURN(checked.edits, ReviseExpectations(context, run, lookup, judgement));
+  }
+  for (const auto& [call, hint] : run.hints) {
+    if (hint.type != Remark::kCalls) continue;
+    METAGATE_ASSIGN_OR_RETURN(checked.calls.emplace_back(), ParseCase(hint.Detail<std::string>(0)));
   }
   checked.result = std::move(run.result);
   return checked;
@@ -88,6 +95,43 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
   }
   if (!status.ok()) return status;
   return checked;
+}
+
+// Checks the custom ops that were not selected but that a backward calls, on those very calls. Such
+// an op often trusts its caller, so its calls are not varied.
+absl::Status CheckCallees(const RunOptions& options, std::vector<CheckedOp>& checked) {
+  RunOptions callees = options;
+  callees.ops.clear();
+  std::map<Symbol, std::vector<Case>> calls;
+  std::vector<std::string> callers;
+  for (const CheckedOp& caller : checked) {
+    for (const Case& call : caller.calls) {
+      const Symbol name(PlainName(call.op.view()));
+      if (!options.find_op || std::ranges::count(options.ops, name, &Op::name) > 0) continue;
+      if (std::optional<Op> op =
+              calls.contains(name) ? std::nullopt : options.find_op(name.view())) {
+        callees.ops.push_back(*std::move(op));
+        callers.push_back(caller.result.op);
+      }
+      calls[name].push_back(call);
+    }
+  }
+  if (callees.ops.empty()) return absl::OkStatus();
+  callees.sampler = [&](const Op& op, Probe /*probe*/) {
+    return std::vector{MakePart("examples", Part::kExample, calls.at(op.name))};
+  };
+  callees.shard = callees.shards = 1;
+  callees.variations.budget = 0;
+  callees.covers_default = false;
+  callees.no_valid_sample =
+      FindingStatus::kWarn;  // The values that made a call valid are not kept.
+  callees.checks_off |= Bit(Check::kBackward) | Bit(Check::kCompile) | Bit(Check::kAutocast);
+  METAGATE_ASSIGN_OR_RETURN(std::vector<CheckedOp> more, CheckShard(callees));
+  for (size_t i = 0; i < more.size(); ++i) {
+    more[i].result.called_by = callers[i];
+    checked.push_back(std::move(more[i]));
+  }
+  return absl::OkStatus();
 }
 
 // Finds the entries for ops that no longer exist.
@@ -166,6 +210,7 @@ absl::StatusOr<Result> RunGate(const RunOptions& options) {
   }
 
   METAGATE_ASSIGN_OR_RETURN(std::vector<CheckedOp> checked, CheckShard(options));
+  METAGATE_RETURN_IF_ERROR(CheckCallees(options, checked));
   DescribeSides(options, sides, checked, result);
   for (CheckedOp& op : checked) {
     result.counts += op.result.counts;

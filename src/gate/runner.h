@@ -49,7 +49,12 @@ struct RunOptions {
   // Whether the user asked for this very op. Left empty, for every op. One that was not, and that
   // the suites have nothing for, is not `unchecked`.
   std::function<bool(const Op&)> named;
-  VariationOptions variations;  // For probing under `edits`, which sets its own budgets.
+  VariationOptions variations;  // For the checks, and for probing under `edits`.
+  // Left empty, a custom op gets all of them and any other op only kEdges.
+  std::optional<CheckSet> checks;
+  CheckSet checks_off = 0;
+  // Finds an op that a backward calls, so that it is checked too.
+  std::function<std::optional<Op>(absl::string_view name)> find_op;
 
   std::vector<Expectation> expectations;
   std::string subject_version;

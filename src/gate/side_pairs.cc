@@ -33,8 +33,12 @@ absl::Status SidePairs::Judge(const Op& op, const Batch& batch, absl::Span<const
     const bool on_cpu =
         answers_[pair.real].target == CpuDevice() || answers_[pair.meta].target == CpuDevice();
     pair.judged.resize(batch.cases.size());
+    const CheckSet possible = ChecksOfPair(p, /*with_recordings=*/true);
     for (size_t i = 0; i < batch.cases.size(); ++i) {
-      pair.judged[i] = !(on_cpu && IsMixedDevice(batch.cases[i])) && !skipped[p].Contains(i);
+      const CheckSet checks = ChecksOf(batch.cases[i]);
+      pair.judged[i] =
+          !(on_cpu && IsMixedDevice(batch.cases[i]) && !Has(checks, Check::kDevices)) &&
+          !skipped[p].Contains(i) && (checks & ~possible) == 0;
     }
   }
   for (size_t s = 0; s < answers_.size(); ++s)
@@ -42,6 +46,75 @@ absl::Status SidePairs::Judge(const Op& op, const Batch& batch, absl::Span<const
   for (Pair& pair : pairs_) {
     ComparePair(op, batch.cases, pair);
     METAGATE_RETURN_IF_ERROR(FindDeviceDependent(batch, pair));
+    AddBreaches(op, batch, pair);
+  }
+  return absl::OkStatus();
+}
+
+CheckSet SidePairs::ChecksOfPair(size_t pair, bool with_recordings) const {
+  const auto of = [&](const Side& side) {
+    return with_recordings && side.info().recorded ? kAllChecks : side.info().checks;
+  };
+  return ((of(MetaOf(pair)) | kKernelChecks) & of(RealOf(pair))) | Bit(Check::kEdges);
+}
+
+void SidePairs::AddBreaches(const Op& op, const Batch& batch, Pair& pair) const {
+  const Answers& meta = answers_[pair.meta];
+  const Answers& real = answers_[pair.real];
+  const auto observes = [&](const Answers& said) {
+    return Has(batch.checks & said.side->info().checks, Check::kSchema);
+  };
+  const Observed observed{observes(real), observes(meta)};
+  const bool effects =
+      observed.real || (Has(batch.checks, Check::kSchema) && real.side->info().recorded);
+  pair.breaches.assign(batch.cases.size(), {});
+  pair.plain_kinds.assign(batch.cases.size(), 0);
+  for (size_t i = 0; i < batch.cases.size(); ++i) {
+    const Case& call = batch.cases[i];
+    if (!pair.judged[i] || (!effects && call.with.empty())) continue;
+    const KindSet shown = KindsShownBy(op, call);
+    pair.kinds[i] &= shown;
+    pair.breaches[i] = FindBreaches(op, call, meta.outcomes[i], real.outcomes[i], observed);
+    std::erase_if(pair.breaches[i], [&](const Breach& breach) { return !Has(shown, breach.kind); });
+    for (const Breach& breach : pair.breaches[i]) {
+      if (breach.weight != Breach::kRefuted) pair.kinds[i] |= Bit(breach.kind);
+    }
+  }
+}
+
+absl::Status SidePairs::DropPlainKinds(Batch batch) {
+  for (Pair& pair : pairs_) {
+    std::vector<size_t> suspects;
+    std::vector<Case> plain;
+    for (size_t i = 0; i < pair.kinds.size(); ++i) {
+      const Case& call = batch.cases[i];
+      if (call.with.empty() || IsForKernelAlone(call) || (pair.kinds[i] & kComparedKinds) == 0)
+        continue;
+      suspects.push_back(i);
+      Case& twin = plain.emplace_back(call);
+      if (Has(ChecksOf(call), Check::kDevices)) {
+        ForEachMutableTensor(twin, [](Tensor& tensor) { tensor.device = Symbol(); });
+      } else {
+        twin.with.clear();
+      }
+    }
+    if (suspects.empty()) continue;
+    std::vector<Outcome> outcomes[2];
+    for (const int role : {0, 1}) {
+      const Answers& said = answers_[role == 0 ? pair.meta : pair.real];
+      Batch again = batch;
+      again.cases = plain;
+      again.target = said.target;
+      outcomes[role].resize(plain.size());
+      METAGATE_RETURN_IF_ERROR(said.side->Run(again, absl::MakeSpan(outcomes[role])));
+    }
+    for (size_t k = 0; k < suspects.size(); ++k) {
+      const size_t i = suspects[k];
+      pair.plain_kinds[i] = Compare(outcomes[0][k], outcomes[1][k], exact_strides_);
+      pair.kinds[i] &= ~pair.plain_kinds[i];
+      std::erase_if(pair.breaches[i],
+                    [&](const Breach& breach) { return Has(pair.plain_kinds[i], breach.kind); });
+    }
   }
   return absl::OkStatus();
 }
@@ -53,7 +126,8 @@ absl::Status SidePairs::Ask(int index, Batch batch) {
   wanted.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     const auto wants = [&](const Pair& pair) {
-      return (pair.meta == index || pair.real == index) && pair.judged[i];
+      return pair.judged[i] &&
+             (pair.real == index || (pair.meta == index && !IsForKernelAlone(batch.cases[i])));
     };
     if (std::ranges::any_of(pairs_, wants)) wanted.push_back(i);
   }
@@ -88,7 +162,7 @@ void SidePairs::ComparePair(const Op& op, absl::Span<const Case> cases, Pair& pa
     // together.
     const bool agree =
         predicted.ok() && real.ok() && (kinds & (Bit(Kind::kDtype) | Bit(Kind::kCount))) == 0;
-    if (agree && op.ufunc && BreaksPromotion(*op.ufunc, cases[i], real))
+    if (agree && op.ufunc && cases[i].with.empty() && BreaksPromotion(*op.ufunc, cases[i], real))
       kinds |= Bit(Kind::kPromotion);
   }
 }

@@ -8,7 +8,7 @@
 #include "metagate/core/case_set.h"
 #include "metagate/core/op.h"
 #include "metagate/core/side.h"
-#include "metagate/result/kind.h"
+#include "metagate/result/breach.h"
 
 namespace metagate {
 
@@ -30,6 +30,8 @@ class SidePairs {
     int real = 0;
     std::vector<KindSet> kinds;  // How each case of the last batch differs.
     std::vector<bool> judged;
+    std::vector<std::vector<Breach>> breaches;
+    std::vector<KindSet> plain_kinds;  // Those that DropPlainKinds took out.
   };
 
   SidePairs(absl::Span<Side* const> meta, absl::Span<Side* const> real, bool exact_strides);
@@ -40,19 +42,30 @@ class SidePairs {
   Side& RealOf(size_t pair) const { return *answers_[pairs_[pair].real].side; }
 
   // Judges the batch's cases, which are calls of `op`. A side does not run a case that none of its
-  // pairs judges: one that is in the pair's `skipped`, or a mixed-device case where the device is
-  // the CPU.
+  // pairs judges: one that is in the pair's `skipped`, one under a check that the pair cannot run,
+  // or a mixed-device case where the device is the CPU.
   absl::Status Judge(const Op& op, const Batch& batch, absl::Span<const CaseSet> skipped);
+
+  // After Judge, takes out the kinds that a case under a check shows without it too. Those are
+  // faults of the plain call, and have their finding there.
+  absl::Status DropPlainKinds(Batch batch);
+
+  // The checks that both sides can take part in. A recording may have any case.
+  CheckSet ChecksOfPair(size_t pair, bool with_recordings) const;
 
  private:
   absl::Status Ask(int index, Batch batch);
   void ComparePair(const Op& op, absl::Span<const Case> cases, Pair& pair) const;
   absl::Status FindDeviceDependent(Batch batch, Pair& pair);
+  void AddBreaches(const Op& op, const Batch& batch, Pair& pair) const;
 
   bool exact_strides_;
   std::vector<Answers> answers_;
   std::vector<Pair> pairs_;
 };
+
+// Whether the case runs under checks that ask nothing of a meta side.
+inline bool IsForKernelAlone(const Case& call) { return (ChecksOf(call) & kKernelChecks) != 0; }
 
 }  // namespace metagate
 

@@ -12,6 +12,9 @@ namespace metagate {
 // Gives a gap to each pair of sides that did not check the op.
 absl::Status FindGaps(const OpContext& context, OpRun& run);
 
+// Runs each of the op's checks on a telling few of its valid cases.
+absl::Status RunChecks(OpContext& context, OpRun& run);
+
 // A finding that has its cases but no example yet. That of a gap has no cases.
 struct CaseGroup {
   size_t pair = 0;
@@ -20,6 +23,7 @@ struct CaseGroup {
   Cause cause;
   const Expectation* entry = nullptr;
   std::string note;
+  std::string symptom;  // Of the breach that its cases have, if they have one.
 };
 
 // An entry that no longer says what happens for this op and pair.

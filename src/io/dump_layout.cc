@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <system_error>
 
 #include "absl/strings/match.h"
@@ -25,6 +26,16 @@ std::string FindValues(Symbol hash, absl::Span<const std::string> folders) {
       return path;
   }
   return "";
+}
+
+std::vector<int64_t> ReadStoredIntegers(Symbol hash, absl::Span<const std::string> folders) {
+  const std::string path = FindValues(hash, folders);
+  const std::string text = path.empty() ? "" : ReadText(path, int64_t{64} << 20).value_or("");
+  const auto stored = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!stored.contains("values") ||
+      !std::ranges::all_of(stored["values"], &nlohmann::json::is_number_integer))
+    return {};
+  return {stored["values"].begin(), stored["values"].end()};
 }
 
 absl::Status CopyValues(const Case& call, absl::Span<const std::string> folders,

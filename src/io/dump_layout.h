@@ -35,6 +35,9 @@ bool IsFindingFolder(const std::string& folder);
 // The findings' folders that lie at most `depth` levels below `folder`, sorted.
 absl::StatusOr<std::vector<std::string>> FindFindingFolders(const std::string& folder, int depth);
 
+// The stored values, if they are there and are integers. It is for a worker to say what is wrong.
+std::vector<int64_t> ReadStoredIntegers(Symbol hash, absl::Span<const std::string> folders);
+
 }  // namespace metagate
 
 #endif  // METAGATE_IO_DUMP_LAYOUT_H_

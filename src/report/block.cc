@@ -55,7 +55,8 @@ std::string PairKey(const Finding& finding) {
 // "a, b ≠ x; a ≠ y": exactly the pairs that occur, whatever the findings' order.
 std::string SidePairs(const Findings& findings) {
   std::map<std::string, std::set<std::string, std::greater<>>> metas_of_real;
-  for (const Finding* finding : findings) metas_of_real[finding->real].insert(finding->meta);
+  for (const Finding* finding : findings)
+    metas_of_real[finding->real].insert(Has(kKernelKinds, finding->kind) ? "" : finding->meta);
   std::map<std::string, std::vector<std::string>> reals_of_metas;
   for (const auto& [real, metas] : metas_of_real) {
     reals_of_metas[absl::StrJoin(metas, ", ")].push_back(real);
@@ -83,7 +84,8 @@ std::string CaseCount(const Findings& findings) {
   }
   if (*totals.rbegin() == 0) return "";
   return absl::StrCat(totals.size() > 1 ? WithCommas(*totals.begin()) + " to " : "",
-                      Counted(*totals.rbegin(), "case"), pairs.size() > 1 ? " each" : "");
+                      Counted(*totals.rbegin(), "case"),
+                      pairs.size() > 1 && !Has(kKernelKinds, findings[0]->kind) ? " each" : "");
 }
 
 int Urgency(FindingStatus status) {

@@ -182,7 +182,8 @@ std::string OpsTable(const Result& result) {
 std::string Coverage(const Result& result) {
   std::vector<report::Line> lines = report::CountLines(result);
   for (const auto& more :
-       {report::SourceLines(result), report::ReachLines(result, report::Detail::kFull)}) {
+       {report::CheckLines(result, report::Detail::kFull), report::SourceLines(result),
+        report::ReachLines(result, report::Detail::kFull)}) {
     lines.insert(lines.end(), more.begin(), more.end());
   }
   return absl::StrCat("<div class=panel>", Definitions(lines), "</div>");

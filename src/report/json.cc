@@ -110,6 +110,12 @@ void Fields(auto& field, Is<Reach> auto& r) {
   field("why_none", r.why_none);
 }
 
+void Fields(auto& field, Is<CheckResult> auto& c) {
+  field("check", c.check, kRequired);
+  field("cases", c.cases);
+  field("note", c.note);
+}
+
 void Fields(auto& field, Is<MetricColumn> auto& m) {
   field("name", m.name, kRequired);
   field("label", m.label);
@@ -120,6 +126,8 @@ void Fields(auto& field, Is<OpResult> auto& o) {
   field("op", o.op, kRequired);
   field("counts", o.counts, kRequired);
   field("reach", o.reach);
+  field("checks", o.checks);
+  field("called_by", o.called_by);
   field("metrics", o.metrics);
   field("grid", o.grid);
 }
@@ -275,6 +283,7 @@ class JsonReader {
 
   void Read(const Json& json, std::string& text) { text = Text(json); }
   void Read(const Json& json, Kind& kind) { Take(ParseKind(Text(json)), kind); }
+  void Read(const Json& json, Check& check) { Take(ParseCheck(Text(json)), check); }
   void Read(const Json& json, FindingStatus& s) { Take(ParseFindingStatus(Text(json)), s); }
   void Read(const Json& json, std::optional<Reach>& reach) { Read(json, reach.emplace()); }
   void Read(const Json& json, std::map<std::string, std::string>& texts) {

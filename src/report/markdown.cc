@@ -116,6 +116,7 @@ std::string MarkdownReport(const Result& result) {
   AddFolded("Warnings", texts(is(FindingStatus::kWarn)), out);
   AddFolded("Skips", texts(is(FindingStatus::kSkip)), out);
   AddFolded("Expected failures", texts(is(FindingStatus::kXfail)), out);
+  AddFolded("Checks", Bullets(report::CheckLines(result, report::Detail::kBrief)), out);
   AddFolded("Reach", Bullets(report::ReachLines(result, report::Detail::kBrief)), out);
   if (!result.ops.empty()) AddFolded("Ops", MarkdownTable(MakeOpTable(result)), out);
   return out;

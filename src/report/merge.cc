@@ -90,6 +90,7 @@ absl::Status CheckOneRun(const std::vector<Shard>& shards) {
     const std::string why = Mismatch(fullest.result, shard.result);
     if (!why.empty()) return NotOneRun(fullest, shard, why);
     for (const OpResult& op : shard.result.ops) {
+      if (!op.called_by.empty()) continue;
       const auto [at, added] = shard_of_op.try_emplace(op.op, &shard);
       if (!added) return NotOneRun(*at->second, shard, "both checked " + op.op.substr(0, 100));
     }
@@ -136,7 +137,8 @@ void MergeSides(const std::vector<Shard>& shards, Result& whole) {
   }
 }
 
-// An entry for an op that no longer exists belongs to no shard, so each may report it.
+// An entry for an op that no longer exists belongs to no shard, so each may report it. Nor does an
+// op that a backward calls.
 void MergeFindings(std::vector<Shard>& shards, Result& whole) {
   std::map<std::string, const Shard*> reporter_of_stale;
   for (Shard& shard : shards) {
@@ -149,12 +151,19 @@ void MergeFindings(std::vector<Shard>& shards, Result& whole) {
     }
   }
   SortFindings(whole.findings);
+  const auto repeats = std::ranges::unique(whole.findings);
+  whole.findings.erase(repeats.begin(), repeats.end());
 }
 
 void MergeOps(std::vector<Shard>& shards, Result& whole) {
   for (Shard& shard : shards) std::ranges::move(shard.result.ops, std::back_inserter(whole.ops));
   std::map<std::string, size_t> rank;
   for (const std::string& op : whole.selection.ops) rank.try_emplace(op, rank.size());
+  std::set<std::string> callees;
+  std::erase_if(whole.ops, [&](const OpResult& op) {
+    return !op.called_by.empty() && !callees.insert(op.op).second;
+  });
+  for (const std::string& op : callees) rank.try_emplace(op, rank.size());
   std::ranges::stable_sort(
       whole.ops, [&](const OpResult& a, const OpResult& b) { return rank[a.op] < rank[b.op]; });
 }

@@ -192,6 +192,31 @@ std::vector<Line> ReachLines(const Result& result, Detail detail) {
   return lines;
 }
 
+std::vector<Line> CheckLines(const Result& result, Detail detail) {
+  std::map<Check, int64_t> cases;
+  std::map<std::string, std::vector<std::string>> ops_of_note;
+  for (const OpResult& op : result.ops) {
+    if (!op.called_by.empty())
+      ops_of_note["checked on the calls from the backward of " + op.called_by].push_back(op.op);
+    for (const CheckResult& check : op.checks) {
+      cases[check.check] += check.cases;
+      if (!check.note.empty())
+        ops_of_note[absl::StrCat(Name(check.check), ": ", check.note)].push_back(op.op);
+    }
+  }
+  if (cases.empty()) return {};
+  std::vector<Line> lines = {
+      {"checks", absl::StrJoin(cases, ", ", [&](std::string* out, const auto& row) {
+         absl::StrAppend(out, Name(row.first), " ", WithCommas(row.second));
+       })}};
+  for (const auto& [note, ops] : ops_of_note) {
+    const size_t most = detail == Detail::kBrief ? 3 : ops.size();
+    lines.push_back(
+        {"", absl::StrCat(Shortened(note, kReasonLimit), " (", SomeOf(ops, most), ")")});
+  }
+  return lines;
+}
+
 std::vector<Line> SourceLines(const Result& result) {
   std::map<std::string, bool> compared;
   for (const OpResult& op : result.ops) compared[op.op] = op.counts.compared > 0;

@@ -31,6 +31,9 @@ std::vector<Line> CountLines(const Result& result);
 // For each op whose examples were varied: how many variations were valid, and which traits never.
 std::vector<Line> ReachLines(const Result& result, Detail detail);
 
+// How many cases each check ran, and where one did not run or did not judge.
+std::vector<Line> CheckLines(const Result& result, Detail detail);
+
 // The share of a database's entries that have a compared case, and why the others have none.
 std::vector<Line> SourceLines(const Result& result);
 

@@ -71,6 +71,7 @@ std::string TerminalReport(const Result& result, TerminalStyle style) {
     }
   }
   sections.push_back(LabelledText(report::SideLines(result)) +
+                     LabelledText(report::CheckLines(result, detail)) +
                      LabelledText(report::CountLines(result)) + VerdictLine(result, style.color));
   std::erase(sections, "");
   return absl::StrJoin(sections, "\n");

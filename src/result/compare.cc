@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "metagate/result/promise.h"
+
 namespace metagate {
 namespace {
 
@@ -42,6 +44,14 @@ KindSet CompareOtherValues(const Value& predicted, const Value& real) {
   return real.As<int64_t>() != nullptr && !(predicted == real) ? Bit(Kind::kShape) : 0;
 }
 
+KindSet CompareEach(const Outcome& predicted, const Outcome& real, bool exact_strides) {
+  KindSet kinds = 0;
+  for (size_t i = 0; i < real.outputs.size(); ++i) {
+    kinds |= CompareOutputs(predicted.outputs[i], real.outputs[i], exact_strides);
+  }
+  return kinds;
+}
+
 }  // namespace
 
 KindSet CompareOutputs(const Output& predicted, const Output& real, bool exact_strides) {
@@ -58,11 +68,10 @@ KindSet CompareOutputs(const Output& predicted, const Output& real, bool exact_s
 KindSet Compare(const Outcome& predicted, const Outcome& real, bool exact_strides) {
   if (predicted.ok() && real.ok()) {
     if (predicted.outputs.size() != real.outputs.size()) return Bit(Kind::kCount);
-    KindSet kinds = 0;
-    for (size_t i = 0; i < real.outputs.size(); ++i) {
-      kinds |= CompareOutputs(predicted.outputs[i], real.outputs[i], exact_strides);
-    }
-    return kinds;
+    if (!MakesPromises(predicted)) return CompareEach(predicted, real, exact_strides);
+    const Solution solution = Solve(predicted, real);
+    return CompareEach(solution.predicted, real, exact_strides) |
+           (solution.broken.empty() ? 0 : Bit(Kind::kShape));
   }
   // A meta side may report a dtype that it refuses as having no implementation. An op that truly
   // has none still shows on the cases that the kernel accepts.

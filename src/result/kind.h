@@ -24,14 +24,30 @@ enum class Kind : uint8_t {
   kPromotion,
   kCrash,
   kMissing,
-  kUnchecked
+  kUnchecked,
+  kMutation,
+  kSchema,
+  kSpecializes,
+  kImprecise,
+  kBackward,
+  kNoBackward,
+  kValues
 };
-inline constexpr int kKindCount = static_cast<int>(Kind::kUnchecked) + 1;
+inline constexpr int kKindCount = static_cast<int>(Kind::kValues) + 1;
 
 // A set of kinds, a bit for each.
-using KindSet = uint16_t;
-constexpr KindSet Bit(Kind kind) { return static_cast<KindSet>(1U << static_cast<int>(kind)); }
+using KindSet = uint32_t;
+constexpr KindSet Bit(Kind kind) { return 1U << static_cast<int>(kind); }
 inline constexpr KindSet kAllKinds = (1U << kKindCount) - 1;
+
+constexpr bool Has(KindSet kinds, Kind kind) { return (kinds & Bit(kind)) != 0; }
+
+// Those that comparing two plain outcomes gives.
+inline constexpr KindSet kComparedKinds = Bit(Kind::kUnchecked) - 1;
+
+// These are faults of the kernel, whatever a meta side says.
+inline constexpr KindSet kKernelKinds =
+    Bit(Kind::kMutation) | Bit(Kind::kSchema) | Bit(Kind::kNoBackward) | Bit(Kind::kValues);
 
 absl::string_view Name(Kind kind);
 absl::StatusOr<Kind> ParseKind(absl::string_view name);

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "metagate/core/check.h"
 #include "metagate/core/dtype.h"
 #include "metagate/result/kind.h"
 
@@ -107,6 +108,15 @@ struct Reach {
   friend bool operator==(const Reach&, const Reach&) = default;
 };
 
+// How far one check got with an op.
+struct CheckResult {
+  Check check = Check::kSchema;
+  int64_t cases = 0;
+  std::string note;  // Why it did not run, or did not judge some of its cases.
+
+  friend bool operator==(const CheckResult&, const CheckResult&) = default;
+};
+
 // A column of the per-op table.
 struct MetricColumn {
   std::string name;
@@ -121,7 +131,9 @@ struct OpResult {
   Counts counts;
   std::vector<GridCell> grid;  // Only the cells that have cases.
   std::optional<Reach> reach;
-  std::vector<double> metrics;  // One for each of Result::metrics.
+  std::vector<double> metrics;      // One for each of Result::metrics.
+  std::vector<CheckResult> checks;  // Their cases are not among `counts`.
+  std::string called_by;            // If it was not selected: an op whose backward calls it.
 
   friend bool operator==(const OpResult&, const OpResult&) = default;
 };

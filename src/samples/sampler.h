@@ -27,6 +27,7 @@ struct Part {
     kVariation,  // Made from an example, and perhaps invalid.
     kListed,     // Exactly what the user asked for this time.
     kWitness,    // Stored in an expectation.
+    kCheck,      // Made by a check from the op's other cases.
   };
 
   std::string name;  // Expectations store it.

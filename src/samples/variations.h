@@ -1,6 +1,7 @@
 #ifndef METAGATE_SAMPLES_VARIATIONS_H_
 #define METAGATE_SAMPLES_VARIATIONS_H_
 
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -16,6 +17,7 @@ struct VariationOptions {
   int budget = 1500;                // The most variations of one op.
   std::vector<Dtype> other_dtypes;  // The subject's dtypes beyond the standard 13, such as float8.
   bool strides = true;              // Whether to vary layouts.
+  std::vector<std::string> value_dirs;  // Where the examples' stored values are.
 };
 
 // The parts "examples" (kExample) and "variations" (kVariation, with traits). With no examples, it

@@ -3,9 +3,11 @@
 import json
 import os
 import pathlib
+import runpy
 import subprocess
 import sys
 import time
+import traceback
 
 import pytest
 
@@ -53,3 +55,22 @@ def check(cli, tmp_path):
         return done
 
     return run
+
+
+def run_script(path):
+    """The exit code of a reproducer, run in a fork of this process so that PyTorch starts once."""
+    import torch._dynamo  # noqa: F401
+
+    sys.stdout.flush()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            sys.argv = [str(path)]
+            runpy.run_path(str(path), run_name="__main__")
+        except SystemExit as stop:
+            sys.stdout.flush()
+            os._exit(stop.code)
+        except BaseException:
+            traceback.print_exc()
+        os._exit(99)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

@@ -21,6 +21,8 @@ define("copy", lambda x: x.new_zeros(x.shape), lambda x: x.new_empty(x.shape))
 define("unlisted", lambda x: x.new_zeros(1), lambda x: x.new_empty(2))
 define("no_fake", lambda x: x.new_zeros(1), None)
 define("picky", refuse, refuse)
+define("pokes", lambda x: x.new_zeros(x.data.fill_(3).shape), lambda x: x.new_empty(x.shape))
+define("trained", lambda x: x.new_zeros(x.shape), lambda x: x.new_empty(x.shape))
 """
 COMMENT = 'integers "stay" integers\\\n[[skip]]'
 
@@ -36,35 +38,45 @@ def entry(status="xfail", comment=""):
 def test_narrows_what_fails_and_lists_the_rest(cli, check, tmp_path):
     (tmp_path / "ops.py").write_text(OPS)
     (tmp_path / "examples.txt").write_text(
-        "".join(f"lib::{op}(f32[2,3])\n" for op in ("halve", "copy", "unlisted", "no_fake"))
+        "".join(f"lib::{op}(f32[2,3])\n" for op in ("halve", "copy", "unlisted", "no_fake", "pokes"))
+ + "lib::trained(f32[2,3]:grad)"
     )
     fake = "T.test_faketensor__test_it"
+    schema, aot = "T.test_schema__test_it", "T.test_aot_dispatch_dynamic__test_it"
+    autograd = "T.test_autograd_registration__test_it"
     data = {
-        "lib::halve": {fake: entry(comment=COMMENT), "T.test_schema__test_it": entry()},
+        "lib::halve": {fake: entry(comment=COMMENT), schema: entry()},
         "lib::copy": {fake: entry("skip"), "T.test_faketensor__test_ok": entry("xsuccess")},
         "lib::no_fake": {fake: entry("skip")},
         "lib::picky": {fake: entry()},
         "lib::gone": {fake: entry()},
+        "lib::pokes": {schema: entry(), fake: entry(), "T.test_speed__test_it": entry()},
+        "lib::trained": {autograd: entry(), aot: entry()},
     }
     (tmp_path / "dict.json").write_text(failures(data))
-    flags = ["--import", "ops.py", "--examples", "examples.txt", "--budget", 150, "--meta", "fake"]
+    flags = ["--import", "ops.py", "--examples", "examples.txt", "--budget", 60, "--meta", "fake"]
     flags += ["--expect", "known.toml"]
 
     done = cli("convert", "dict.json", *flags)
     assert done.returncode == 0, done.stderr
     listing = done.stdout[done.stdout.index("converted: ") :].splitlines()
     assert [" ".join(line.split()[:2]) for line in listing] == [
-        "converted: 2",
+        "converted: 5",
         f"lib::halve {fake}",
         f"lib::no_fake {fake}",
+        f"lib::pokes {schema}",
+        f"lib::trained {aot}",
+        f"lib::trained {autograd}",
         "no longer",
         f"lib::copy {fake}",
+        f"lib::halve {schema}",
+        f"lib::pokes {fake}",
         "no counterpart:",
         f"lib::gone {fake}",
-        "lib::halve T.test_schema__test_it",
         f"lib::picky {fake}",
+        "lib::pokes T.test_speed__test_it",
     ]
-    for line, why in zip(listing[-3:], ("unknown op", "not a test of fake", "no valid example")):
+    for line, why in zip(listing[-3:], ("unknown op", "no valid example", "not one of opcheck's")):
         assert why in line
 
     findings = check("torch", *flags).report["findings"]
@@ -72,6 +84,8 @@ def test_narrows_what_fails_and_lists_the_rest(cli, check, tmp_path):
     assert set(judged) == {
         ("lib::halve", "dtype", "xfail"),
         ("lib::no_fake", "missing", "xfail"),
+        ("lib::pokes", "mutation", "xfail"),
+        ("lib::trained", "no-backward", "xfail"),
         ("lib::unlisted", "shape", "fail"),
     }
     assert judged["lib::halve", "dtype", "xfail"]["reason"] == COMMENT

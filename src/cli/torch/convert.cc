@@ -14,6 +14,7 @@
 #include "metagate/cli/op_finder.h"
 #include "metagate/cli/torch/convert_dict.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/expectations/file.h"
@@ -29,11 +30,40 @@ struct Conversion {
   std::string op;  // The plain name.
   Fate fate = kOpen;
   std::string why;
+  KindSet kinds = 0;  // Of the findings that it stands for.
 };
 
-// Whether the test is opcheck's of fake tensors: "TestOps.test_faketensor__test_scale".
-bool TestsFakeTensors(absl::string_view test) {
-  return absl::StartsWith(test.substr(test.find('.') + 1), "test_faketensor__");
+constexpr KindSet kEffectKinds = Bit(Kind::kMutation) | Bit(Kind::kSchema);
+
+// What one of opcheck's tests fails on.
+struct OpcheckTest {
+  absl::string_view name;
+  KindSet kinds;
+  bool traces = false;  // And on any kind that shows only with symbolic sizes, or compiled.
+};
+constexpr KindSet kUntraceable = kEffectKinds | Bit(Kind::kBackward) | Bit(Kind::kNoBackward) |
+                                 Bit(Kind::kValues) | Bit(Kind::kRejects) | Bit(Kind::kMissing) |
+                                 Bit(Kind::kCount);
+constexpr OpcheckTest kOpcheckTests[] = {{"test_schema", kEffectKinds},
+                                         {"test_autograd_registration", Bit(Kind::kNoBackward)},
+                                         {"test_faketensor", kComparedKinds},
+                                         {"test_aot_dispatch_static", kUntraceable},
+                                         {"test_aot_dispatch_dynamic", kUntraceable, true}};
+
+// From a name such as "TestOps.test_faketensor__test_scale"; null if it is none of them.
+const OpcheckTest* FindOpcheckTest(absl::string_view test) {
+  test.remove_prefix(test.find('.') + 1);
+  const auto* found =
+      std::ranges::find(kOpcheckTests, test.substr(0, test.find("__")), &OpcheckTest::name);
+  return found == std::end(kOpcheckTests) ? nullptr : found;
+}
+
+bool FailsTest(const OpcheckTest& test, const Finding& finding) {
+  const absl::StatusOr<Case> example = ParseCase(finding.example);
+  if (!example.ok()) return false;  // A finding with no example is about the lack of one.
+  const bool traced = Has(kComparedKinds, finding.kind) &&
+                      (ChecksOf(*example) & (Bit(Check::kSymbolic) | Bit(Check::kCompile))) != 0;
+  return traced ? test.traces : Has(test.kinds, finding.kind);
 }
 
 // Leaves open the entries that a check can decide.
@@ -50,8 +80,8 @@ absl::StatusOr<std::vector<Conversion>> ChooseEntries(std::vector<OptestEntry> e
       continue;
     }
     std::string why;
-    if (!TestsFakeTensors(entry.test)) {
-      why = "not a test of fake tensors";
+    if (FindOpcheckTest(entry.test) == nullptr) {
+      why = "not one of opcheck's tests";
     } else if (!HasNamespace(op) || IsGlob(op)) {
       why = "not the name of an op";
     } else {
@@ -66,34 +96,43 @@ absl::StatusOr<std::vector<Conversion>> ChooseEntries(std::vector<OptestEntry> e
 
 void DecideEntry(const Result& result, Conversion& conversion) {
   const auto op = std::ranges::find(result.ops, conversion.op, &OpResult::op);
-  // A finding with no example is about the lack of one.
-  const bool fails = std::ranges::any_of(result.findings, [&](const Finding& finding) {
-    return finding.op == conversion.op && !finding.example.empty() &&
-           (finding.status == FindingStatus::kFail || finding.status == FindingStatus::kXfail);
-  });
+  for (const Finding& finding : result.findings) {
+    if (finding.op != conversion.op || !FailsTest(*FindOpcheckTest(conversion.entry.test), finding))
+      continue;
+    const bool fails =
+        finding.status == FindingStatus::kFail || finding.status == FindingStatus::kXfail;
+    if (!fails && finding.kind == Kind::kNoBackward && conversion.kinds == 0)
+      conversion.why = "no-backward only warns, as no example requires grad";
+    if (fails) conversion.kinds |= Bit(finding.kind);
+  }
   const bool unsampled = std::ranges::any_of(result.findings, [&](const Finding& finding) {
     return finding.op == conversion.op &&
            (finding.kind == Kind::kMissing ||
             (finding.kind == Kind::kUnchecked && IsRed(finding.status)));
   });
-  if (fails) {
+  if (conversion.kinds != 0) {
     conversion.fate = Conversion::kConverted;
+    conversion.why.clear();
+  } else if (!conversion.why.empty()) {
+    conversion.fate = Conversion::kNoCounterpart;
   } else if (op == result.ops.end() || unsampled || op->counts.accepted == 0) {
     conversion.fate = Conversion::kNoCounterpart;
     conversion.why = "no valid example; give one with --examples";
   } else {
     conversion.fate = Conversion::kPassing;
-    conversion.why = absl::StrCat("none of ", Counted(op->counts.compared, "case"), " fails");
+    conversion.why =
+        absl::StrCat("none of ", Counted(op->counts.compared, "case"), " fails in that way");
   }
 }
 
-// The comments of an op's converted entries; failing those, --reason or the tests' names.
-std::string ReasonFor(const std::string& op, const std::vector<Conversion>& conversions,
+// The comments of an op's entries that stand for this kind; failing those, --reason or the tests'
+// names.
+std::string ReasonFor(const std::string& op, Kind kind, const std::vector<Conversion>& conversions,
                       const std::string& fallback) {
   std::vector<std::string> comments;
   std::vector<std::string> tests;
-  for (const auto& [entry, own, fate, why] : conversions) {
-    if (own != op || fate != Conversion::kConverted) continue;
+  for (const auto& [entry, own, fate, why, kinds] : conversions) {
+    if (own != op || !Has(kinds, kind)) continue;
     tests.push_back(entry.test);
     if (!entry.comment.empty() && !Contains(comments, entry.comment)) {
       comments.push_back(entry.comment);
@@ -134,7 +173,7 @@ absl::StatusOr<std::vector<std::string>> ConvertEntries(Options options,
   const std::string fallback = std::exchange(options.reason, "from the failures dict");
   options.ops.assign(ops.begin(), ops.end());
   options.update = true;
-  Check check(options);
+  PreparedCheck check(options);
   METAGATE_RETURN_IF_ERROR(check.Prepare());
   if (!check.chosen().incomplete.empty()) {
     return absl::UnavailableError(check.chosen().incomplete[0]);
@@ -146,12 +185,12 @@ absl::StatusOr<std::vector<std::string>> ConvertEntries(Options options,
   }
   std::vector<ExpectationEdit> kept;
   for (ExpectationEdit& edit : edits) {
-    const std::string reason = ReasonFor(edit.op, conversions, fallback);
-    if (reason.empty()) continue;
     for (Expectation& entry : edit.add) {
-      if (entry.reason.empty()) entry.reason = reason;
+      if (entry.reason.empty())
+        entry.reason = ReasonFor(edit.op, *entry.kind, conversions, fallback);
     }
-    kept.push_back(std::move(edit));
+    std::erase_if(edit.add, [](const Expectation& entry) { return entry.reason.empty(); });
+    if (!edit.add.empty()) kept.push_back(std::move(edit));
   }
   return ApplyEdits(options.expect[0], check.subjects(), kept, "");
 }

@@ -135,6 +135,11 @@ class Proposer {
     add_traits(kDetailedTraits, kDetailed);
     add_traits(kRelations, kNumeric);
     add_traits(kPythonTypes, kPlain + 1);
+    // That a call is under no check is never why it fails.
+    for (const Trait trait : {kSymbolic, kAutocast, kCompiled}) {
+      if (AnyHas(values, trait))
+        literals_.push_back({AnyOf(topic, {TraitTest(trait)}), kPlain / 2, true});
+    }
     ProposeTypes(topic, values, kPlain + extra);
     // A ufunc's scalar operands stand for their types.
     if (AnyHas(values, kOperand) && (ufunc_ || source_.kind == Source::kEachOperand)) return;

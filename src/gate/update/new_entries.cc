@@ -83,11 +83,6 @@ class EntryMaker {
 
   absl::Status Make(const EntryRequest& request, ExpectationEdit& edit) {
     const PairRun& sets = all_.pairs[request.pair];
-    CaseSet failing = sets.Differing(request.kind);
-    for (const Expectation* entry : request.kept) {
-      if (entry->kind.value_or(request.kind) == request.kind)
-        failing -= lookup_.ExpectedBy(request.pair, *entry);
-    }
     std::vector<CaseSet> formerly;
     for (const Expectation* old : request.replaced) {
       formerly.push_back(lookup_.ExpectedBy(request.pair, *old));
@@ -97,15 +92,8 @@ class EntryMaker {
       if (!formerly.back().empty() || (judged && request.outdated.contains(old)))
         edit.retire.push_back(*old);
     }
-    const std::vector<size_t> indices = failing.Members();
-    std::vector<const Difference*> failures;
-    failures.reserve(indices.size());
-    for (const size_t index : indices) failures.push_back(&sets.seen.at(index));
-
-    for (const SymptomGroup& group : GroupBySymptoms(context_.op(), request.kind, failures)) {
-      CaseSet cases;
-      for (const size_t member : group.members) cases.Insert(indices[member]);
-      Expectation entry{.kind = request.kind, .symptoms = group.symptoms};
+    for (const auto& [symptoms, cases] : Causes(request)) {
+      Expectation entry{.kind = request.kind, .symptoms = symptoms};
       for (size_t i = 0; i < formerly.size(); ++i) {
         if (cases.CountCommon(formerly[i]) > 0) Inherit(*request.replaced[i], entry);
       }
@@ -122,16 +110,47 @@ class EntryMaker {
   }
 
  private:
+  // The symptoms and the cases of each cause that no kept entry expects.
+  std::vector<std::pair<std::vector<std::string>, CaseSet>> Causes(
+      const EntryRequest& request) const {
+    const PairRun& sets = all_.pairs[request.pair];
+    std::map<std::string, Breached> breaches = sets.BreachesOf(request.kind);
+    CaseSet failing = sets.Differing(request.kind);
+    for (const auto& [symptom, breached] : breaches) failing -= breached.cases;
+    for (const Expectation* entry : request.kept) {
+      if (entry->kind.value_or(request.kind) != request.kind) continue;
+      const CaseSet expected = lookup_.ExpectedBy(request.pair, *entry);
+      failing -= expected;
+      for (auto& [symptom, breached] : breaches) {
+        if (SpeaksOf(*entry, symptom)) breached.cases -= expected;
+      }
+    }
+    std::vector<std::pair<std::vector<std::string>, CaseSet>> causes;
+    for (const auto& [symptom, breached] : breaches) {
+      if (!breached.cases.IsIn(breached.warning)) causes.push_back({{symptom}, breached.cases});
+    }
+    const std::vector<size_t> indices = failing.Members();
+    std::vector<const Difference*> failures;
+    failures.reserve(indices.size());
+    for (const size_t index : indices) failures.push_back(&sets.seen.at(index));
+    for (const SymptomGroup& group : GroupBySymptoms(context_.op(), request.kind, failures)) {
+      CaseSet& cases = causes.emplace_back(group.symptoms, CaseSet()).second;
+      for (const size_t member : group.members) cases.Insert(indices[member]);
+    }
+    return causes;
+  }
+
   // Says which cases are the entry's.
   absl::Status Describe(size_t pair, const CaseSet& failing, Expectation& entry) {
     if (Reuse(pair, failing, entry)) return absl::OkStatus();
     const PairRun& sets = all_.pairs[pair];
-    const CaseSet passing = sets.Passing(*entry.kind) & sets.both_ok;
+    const CaseSet passing =
+        sets.Passing(*entry.kind) & (Has(kKernelKinds, *entry.kind) ? sets.real_ok : sets.both_ok);
     const std::vector<Condition> alternatives = Generalise(*entry.kind, failing, passing);
     entry.when = alternatives[0];
     for (size_t i = 1; i < alternatives.size(); ++i) entry.when = entry.when.Or(alternatives[i]);
     const CaseSet inside = lookup_.finder().Where(entry.when) & passing;
-    if (run_.cases.Has(Part::kListed) &&
+    if (run_.cases.Has(Part::kListed) && failing.CountCommon(run_.cases.Of(Part::kCheck)) == 0 &&
         (failing.Count() <= kFewCases || passing.empty() || !inside.empty())) {
       entry.symptoms.clear();
       entry.suites = {run_.cases.parts()[0].name};
@@ -234,7 +253,7 @@ class EntryMaker {
       if (!Contains(entry.witnesses, form)) entry.witnesses.push_back(form);
       return absl::OkStatus();
     }
-    entry.some |= runner.Kinds(0) == 0;
+    entry.some |= (runner.Kinds(0) & (kComparedKinds | Bit(*entry.kind))) == 0;
     return absl::OkStatus();
   }
 
@@ -250,7 +269,10 @@ class EntryMaker {
     PairRunner runner(context_, pair);
     METAGATE_RETURN_IF_ERROR(runner.Run(chosen));
     for (size_t i = 0; i < chosen.size(); ++i) {
-      if (runner.Kinds(i) == 0) entry.passing.push_back(chosen[i]);
+      const auto is_firm = [](const Breach& breach) { return breach.weight == Breach::kFirm; };
+      if ((runner.Kinds(i) & (kComparedKinds | Bit(*entry.kind))) == 0 &&
+          std::ranges::none_of(runner.Breaches(i), is_firm))
+        entry.passing.push_back(chosen[i]);
     }
     return absl::OkStatus();
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "metagate/core/status.h"
+#include "metagate/gate/steps.h"
 #include "metagate/samples/variations.h"
 
 namespace metagate {
@@ -17,12 +18,27 @@ absl::Status RunVariations(const OpContext& context, const CaseSet& seeds, int b
   if (seeds.empty()) return absl::OkStatus();
   VariationOptions options = context.options().variations;
   options.budget = budget;
-  METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> examples, run.cases.Collect(seeds));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Case> examples, run.cases.Collect(seeds));
+  // A fault that shows only under a check is probed under it, and less, as that is slow.
+  const std::vector<Setting> with = std::ranges::min(examples, {}, ChecksOf).with;
+  const auto is_slow = [](const Setting& setting) {
+    return setting.check == Check::kCompile || setting.value.As<List>() != nullptr;
+  };
+  if (std::ranges::any_of(with, is_slow)) return absl::OkStatus();
+  if (!with.empty()) options.budget /= 4;
+  for (Case& example : examples) example.with.clear();
   METAGATE_ASSIGN_OR_RETURN(
       std::vector<Part> parts,
       VaryExamples(context.op(), examples, options,
                    [&](absl::Span<const Case> cases) { return context.ProbeReal(cases); }));
-  return ExtendRun(context, std::move(parts), run);
+  const size_t start = run.cases.size();
+  METAGATE_RETURN_IF_ERROR(ExtendRun(context, std::move(parts), run));
+  if (with.empty()) return absl::OkStatus();
+  CaseSet valid;
+  for (const PairRun& sets : run.pairs) valid |= sets.real_ok - sets.Differing(Kind::kRejects);
+  METAGATE_ASSIGN_OR_RETURN(examples, run.cases.Collect(valid - CaseSet::FirstOf(start)));
+  for (Case& call : examples) call.with = with;
+  return ExtendRun(context, {MakePart("probes", Part::kCheck, std::move(examples))}, run);
 }
 
 // The valid cases from `start` on that show the request's fault.
@@ -42,13 +58,13 @@ CaseSet FailuresSince(size_t start, const OpContext& context, const OpRun& run,
 
 }  // namespace
 
-absl::StatusOr<Probing> ProbeFailures(const OpContext& context, const OpRun& run,
+absl::StatusOr<Probing> ProbeFailures(OpContext& context, const OpRun& run,
                                       absl::Span<const EntryRequest> requests) {
   Probing probing{run};
   if (!run.cases.Has(Part::kExample)) return probing;
   // More cases would teach nothing of what is missing, and each that hangs costs a whole timeout.
   const auto pointless = [&](const EntryRequest& request) {
-    return request.kind == Kind::kMissing ||
+    return request.kind == Kind::kMissing || request.kind == Kind::kNoBackward ||
            (request.kind == Kind::kCrash &&
             std::ranges::any_of(run.pairs[request.pair].seen, [](const auto& seen) {
               return seen.second.predicted.status == Outcome::kTimedOut ||
@@ -61,6 +77,7 @@ absl::StatusOr<Probing> ProbeFailures(const OpContext& context, const OpRun& run
   if (std::ranges::any_of(run.cases.parts(), [](const auto& s) { return s.reduced; })) {
     METAGATE_RETURN_IF_ERROR(
         RunVariations(context, run.cases.Of(Part::kExample), VariationOptions().budget, all));
+    METAGATE_RETURN_IF_ERROR(RunChecks(context, all));
   }
   size_t start = 0;
   for (int round = 0; round < kProbeRounds; ++round) {

@@ -26,7 +26,7 @@ struct Probing {
 
 // An entry must outlive the budget and the examples that it was written with. So this runs what the
 // default budget would, and then variations of the failing cases themselves.
-absl::StatusOr<Probing> ProbeFailures(const OpContext& context, const OpRun& run,
+absl::StatusOr<Probing> ProbeFailures(OpContext& context, const OpRun& run,
                                       absl::Span<const EntryRequest> requests);
 
 // Makes an entry for each cause among the requests' failures, where the cases are not a fixed

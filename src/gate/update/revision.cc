@@ -37,7 +37,7 @@ class PairReviser {
         continue;
       if (group.cause.cases.empty()) {
         edit_.add.push_back({.kind = group.kind});
-      } else if (varied_ || listed_) {
+      } else if (varied_ || listed_ || group.cause.cases.IsIn(run_.cases.Of(Part::kCheck))) {
         requests_[group.kind].unexpected |= group.cause.cases;
       } else {
         Add(group.kind, group.cause);

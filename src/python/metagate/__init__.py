@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .api import check
     from .decorators import Expectation, expected_failure, skip
+    from .drop_in import opcheck
     from .per_op import op_tests
     from .report import CheckFailed, Report
     from .torch.capture.session import capture
@@ -25,6 +26,7 @@ __all__ = [
     "check",
     "expected_failure",
     "op_tests",
+    "opcheck",
     "skip",
 ]
 
@@ -37,6 +39,7 @@ _MODULES = {
     "check": "api",
     "expected_failure": "decorators",
     "op_tests": "per_op",
+    "opcheck": "drop_in",
     "skip": "decorators",
 }
 

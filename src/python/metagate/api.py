@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import unittest
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any, Union, cast
 
 from . import names
 from .decorators import Expectation, FileName, open_scopes
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 Expectations = Union[Expectation, FileName, Iterable[Union[Expectation, FileName]]]
 
 _GREEN, _RED, _BAD_USAGE, _UNCHECKED = range(4)
+_LINES = r"(:\d+)*"
+_STORED = re.compile(r"~\w")
 _NO_TIMEOUT = 86_400  # An op in this process cannot be stopped, and may be under a debugger.
 
 
@@ -36,6 +38,7 @@ def check(
     meta: Names | None = None,
     expect: Expectations = (),
     fail_on: Names | None = None,
+    checks: Names | None = None,
     strides: str | None = None,
     vary: bool = True,
     budget: int | None = None,
@@ -65,6 +68,8 @@ def check(
         meta: Some of `"meta"`, `"fake"` and `"fake-symbolic"`. Left out: the first two.
         expect: `expected_failure`s, `skip`s and expectations files.
         fail_on: Kinds of warning that fail too, or `"all"`.
+        checks: Which checks to run, such as `["schema", "backward"]`, `"no-values"`, `"all"` or
+            `"none"`. Left out: all of them for a custom op.
         strides: `"exact"` also compares the strides that address no second element.
         vary: False checks the examples alone.
         budget: The most variations to try.
@@ -97,6 +102,7 @@ def check(
         "--real": real or defaults.get("real") or dict.fromkeys(gathered.devices or ["cpu"]).keys(),
         "--meta": meta or defaults.get("meta"),
         "--fail-on": fail_on or defaults.get("fail_on"),
+        "--checks": defaults.get("checks") if checks is None else checks or "none",
         "--strides": strides,
         "--budget": budget,
         "--seed": seed,
@@ -113,12 +119,20 @@ def check(
     flags += [f"--label={side}={label}" for side, label in (labels or {}).items()]
     flags += ["--verbose"] * verbose
 
-    with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
-        run = _Run(gathered.op, vary, pathlib.Path(folder), flags)
-        run.add_examples(gathered)
-        for entry in [*as_list(expect), *(e for scope in open_scopes() for e in scope.expect)]:
-            run.add_expectation(entry)
-        return run.finish()
+    entries = [*as_list(expect), *(e for scope in open_scopes() for e in scope.expect)]
+
+    def run(examples: Examples, last: bool) -> Report | None:
+        __tracebackhide__ = True
+        with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
+            run = _Run(examples.op, vary, pathlib.Path(folder), list(flags))
+            run.add_examples(examples)
+            for entry in entries:
+                run.add_expectation(entry)
+            return run.finish(last)
+
+    # Floats' values make cases long, so they are kept only for a kernel that insists on them.
+    report = run(gathered, last=not gathered.drops_values)
+    return report or cast(Report, run(example_lines.gather(gathered.op, given, True), last=True))
 
 
 def as_list(expect: Expectations) -> list[Expectation | FileName]:
@@ -175,10 +189,13 @@ class _Run:
         elif entry.applies_to(self._op):
             if entry.skips_every_case() and not names.is_glob(self._op):
                 raise unittest.SkipTest(entry.fields["reason"])
-            path = self._write(entry.toml(self._op), entry.location, r"(:\d+)*")
+            path = self._write(entry.toml(self._op), entry.location, _LINES)
             self._flags.append(f"--expect={path}")
+        elif entry.table == "expect" and "::" in self._op:  # The op's backward may call its op.
+            self._flags.append(f"--expect={self._write(entry.toml('*'), entry.location, _LINES)}")
 
-    def finish(self) -> Report:
+    def finish(self, last: bool) -> Report | None:
+        """None if the kernel took no case, and this is not the last try."""
         __tracebackhide__ = True
         path = self._folder / "report.json"
         fixed = ["--color=never", "--jobs=1", f"--timeout={_NO_TIMEOUT}", f"--json={path}"]
@@ -189,6 +206,8 @@ class _Run:
         if done.returncode not in (_GREEN, _RED, _UNCHECKED) or not path.exists():
             raise CheckFailed(f"could not check {self._op}: {errors} (status {done.returncode})")
         report = self._report(done.stdout, json.loads(path.read_text("utf-8")))
+        if not last and any("no case is valid" in finding["note"] for finding in report.findings):
+            return None
         for scope in open_scopes():
             scope.reports.append(report)
         if done.returncode == _GREEN:
@@ -215,7 +234,7 @@ class _Run:
         """No shell command can reach an op in this process, so `rerun` becomes a call."""
         findings = report["findings"]
         kept = ""
-        if any("~" in finding["example"] and finding["status"] == "fail" for finding in findings):
+        if any(_STORED.search(f["example"]) and f["status"] == "fail" for f in findings):
             kept = tempfile.mkdtemp(prefix="metagate-values-")
             for flag in self._flags:
                 if flag.startswith("--values="):
@@ -243,8 +262,8 @@ def _rerun_call(findings: Sequence[Mapping[str, Any]], flags: Sequence[str], val
         if not sides <= usual:
             words.append(f"{role}={','.join(sorted(sides))!r}")
     for flag, _, value in (flag.partition("=") for flag in flags):
-        if flag in ("--strides", "--fail-on"):
+        if flag in ("--strides", "--fail-on", "--checks"):
             words.append(f"{flag[2:].replace('-', '_')}={value!r}")
-    if values and "~" in example:
+    if values and _STORED.search(example):
         words.append(f"values={values!r}")
     return f"metagate.check({', '.join(words)})"

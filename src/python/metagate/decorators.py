@@ -114,7 +114,7 @@ class Expectation:
             raise unittest.SkipTest(self.fields["reason"])
         with entered(Scope(expect=[self])) as scope:
             yield
-        checked = [op for report in scope.reports for op in report.json["selection"]["ops"]]
+        checked = [op["op"] for report in scope.reports for op in report.json["ops"]]
         may_come_later = self.ops and any(outer.parametrized for outer in open_scopes())
         if not any(map(self.applies_to, checked)) and not may_come_later:
             raise self.stale(f"the test checked no {' or '.join(self.ops) or 'op'}")

@@ -22,6 +22,7 @@ _OPTIONS = [
     ("real", "DEVICE,...", "the devices whose kernels to run; each must be there"),
     ("meta", "SIDE,...", "the sides that predict: meta, fake, fake-symbolic"),
     ("fail-on", "KIND,...", "make these warnings fail too, or all"),
+    ("checks", "NAME,...", "the checks to run, or no-NAME for one to leave out"),
     ("dump", "DIR", "write findings' cases and reproducers, in a folder for each test"),
     ("capture", "FILE", "record the calls of custom ops that the tests make, as an examples file"),
 ]
@@ -91,7 +92,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
     scope = Scope(
         defaults={
             "dump": dump,
-            **{k: option(f"metagate_{k}") for k in ("real", "meta", "fail_on")},
+            **{k: option(f"metagate_{k}") for k in ("real", "meta", "fail_on", "checks")},
         },
         expect=[start / name for name in option("--metagate-expect") or []],
         parametrized=hasattr(item, "callspec"),

@@ -81,7 +81,12 @@ std::vector<Axis> RelatedSizes(const BoundCall& call, const std::vector<Place>& 
   return groups;
 }
 
-// Guesses at the axis through `anchor`, the likeliest and smallest first.
+bool SamePlaces(const Axis& a, const Axis& b) {
+  return a.size() == b.size() && Join(a, b).size() == a.size();
+}
+
+}  // namespace
+
 std::vector<Axis> GuessAxes(const BoundCall& call, Place anchor) {
   constexpr int kMostPaired = 8;
   const std::vector<Place> places = Places(call);
@@ -119,12 +124,6 @@ std::vector<Axis> GuessAxes(const BoundCall& call, Place anchor) {
   }
   return distinct;
 }
-
-bool SamePlaces(const Axis& a, const Axis& b) {
-  return a.size() == b.size() && Join(a, b).size() == a.size();
-}
-
-}  // namespace
 
 int64_t SizeAt(const BoundCall& call, Place place) {
   if (place.dim >= 0) {

@@ -37,6 +37,9 @@ BoundCall WithSize(const BoundCall& call, const Axis& axis, int64_t size);
 // The tensors' dimensions that have this size.
 Axis EqualSizes(const BoundCall& call, int64_t size);
 
+// Guesses at the axis through `anchor`, the likeliest and smallest first.
+std::vector<Axis> GuessAxes(const BoundCall& call, Place anchor);
+
 // Finds which sizes must change together, by asking the kernel about at most `effort` guesses for
 // each. The first link of an axis is a tensor's dimension that has the axis's own size.
 std::vector<Axis> FindAxes(const BoundCall& call, int effort, Prober& prober);

@@ -40,9 +40,11 @@ class RequestWriter {
     out_ += R"({"tensor":[)";
     Text(Name(tensor.dtype));
     Each(tensor.sizes, tensor.strides, tensor.offset);
-    if (!tensor.device.empty() || !tensor.values.empty() || tensor.storage != 0) {
+    if (!tensor.device.empty() || !tensor.values.empty() || tensor.storage != 0 ||
+        tensor.requires_grad) {
       Each(tensor.device, tensor.values, int64_t{tensor.storage});
     }
+    if (tensor.requires_grad) Each(true);
     out_ += "]}";
   }
 
@@ -180,6 +182,16 @@ class ReplyDecoder {
     return flags;
   }
 
+  CheckSet Checks(const ReplyJson& side) {
+    CheckSet checks = 0;
+    for (const std::string& name : StringsOf(side, "checks")) {
+      const absl::StatusOr<Check> check = ParseCheck(name);
+      if (check.ok()) checks |= Bit(*check);
+      if (!check.ok()) Refuse(check.status().message());
+    }
+    return checks;
+  }
+
   // The command line folds the letter case of subjects and sides, and parts them by punctuation.
   std::string Word(const ReplyJson& object, const char* key) {
     std::string word = object.value(key, "");
@@ -200,7 +212,8 @@ class ReplyDecoder {
                                .predicts = Choose("role", row.value("role", ""), kWireRoles) == 0,
                                .by_default = row.value("default", false),
                                .device = Symbol(row.value("device", "cpu")),
-                               .twin = row.value("twin", "")});
+                               .twin = row.value("twin", ""),
+                               .checks = Checks(row)});
       }
       if (reply.sides.empty()) Refuse("empty list of sides");
       const auto [strides, devices, promotion, cased, schemas, reproducers] =
@@ -240,7 +253,9 @@ class ReplyDecoder {
         .keyword_only = row.value("keyword_only", false),
         .mutated = row.value("mutated", false),
         .required = row.value("required", false),
-        .tensors_only = row.value("tensors_only", false)};
+        .tensors_only = row.value("tensors_only", false),
+        .symbolic = row.value("symbolic", false),
+        .returned = row.value("returned", false)};
     if (row.contains("default")) {
       absl::StatusOr<Value> value = ParseValue(row.at("default").get<std::string>());
       if (value.ok()) parameter.default_value = *std::move(value);
@@ -275,6 +290,10 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
   for (const ReplyJson& row : RowsOf(json, "schemas")) {
     Schema& schema = reply.schemas.emplace_back();
     schema.name = Symbol(row.at("name").get<std::string>());
+    schema.builtin = row.value("builtin", !strict_);
+    schema.decomposes = row.value("decomposes", false);
+    schema.row_major_inputs = row.value("row_major_inputs", false);
+    schema.flaw = row.value("flaw", "");
     for (const ReplyJson& parameter : RowsOf(row, "parameters")) {
       schema.parameters.push_back(DecodeParameter(parameter));
     }
@@ -313,19 +332,29 @@ std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField
     writer.Write(call.op);
     element += ',';
     writer.Write(keywords);
+    for (const Setting& setting : call.with)
+      absl::StrAppend(&element, ",\"", Name(setting.check), "\"");
     element += ']';
     absl::StrAppend(&cases, cases.empty() ? "[" : ",[", forms.IndexOf(element));
-    for (const Argument& argument : call.args) {
+    const auto add = [&](const Value& value) {
       element.clear();
-      writer.Write(argument.value);
+      writer.Write(value);
       absl::StrAppend(&cases, ",", values.IndexOf(element));
-    }
+    };
+    for (const Argument& argument : call.args) add(argument.value);
+    for (const Setting& setting : call.with) add(setting.value);
     cases += ']';
   }
 
   std::vector<RequestField> all_fields(fields.begin(), fields.end());
   all_fields.emplace_back("target", batch.target.str());
   if (batch.other_data > 0) all_fields.emplace_back("other_data", int64_t{batch.other_data});
+  if (batch.probing) all_fields.emplace_back("probing", int64_t{1});
+  std::vector<std::string> observe;
+  for (const Check check : {Check::kSchema, Check::kData}) {
+    if (Has(batch.checks, check)) observe.emplace_back(Name(check));
+  }
+  if (!observe.empty()) all_fields.emplace_back("checks", observe);
   std::string line;
   RequestWriter(line).Head(request, all_fields);
   absl::StrAppend(&line, R"(,"messages":)", batch.messages ? "true" : "false", R"(,"profile":)",

@@ -18,8 +18,9 @@ namespace metagate {
 namespace {
 
 // A worker that cannot be replaced is waited for: its user may be in a debugger.
-double CaseTimeout(const WorkerOptions& options) {
-  return options.connection ? std::numeric_limits<double>::infinity() : options.timeout_seconds;
+double CaseTimeout(const WorkerOptions& options, double patience = 0) {
+  if (options.connection) return std::numeric_limits<double>::infinity();
+  return patience > 0 ? std::min(patience, options.timeout_seconds) : options.timeout_seconds;
 }
 
 void DropStrides(Outcome& outcome) {
@@ -46,6 +47,7 @@ class WorkerSide : public Side {
     for (size_t done = 0; done < batch.cases.size();) {
       Batch rest = batch;
       rest.cases = batch.cases.subspan(done, most);
+      rest.checks &= info_.checks;
       size_t answered = 0;
       absl::Status status = pool_.Use(rest, owner, [&](Worker& worker) {
         return RunOn(worker, rest, outcomes.subspan(done), answered);
@@ -81,7 +83,8 @@ class WorkerSide : public Side {
     absl::StatusOr<absl::string_view> line;
     bool miscounted = false;
     for (;; ++answered) {
-      line = channel.Receive(CaseTimeout(options_), static_cast<int64_t>(count - answered));
+      line = channel.Receive(CaseTimeout(options_, batch.patience),
+                             static_cast<int64_t>(count - answered));
       if (!line.ok()) break;
       if (IsReply(*line)) {
         const absl::StatusOr<Reply> reply = DecodeReply(*line);
@@ -195,7 +198,9 @@ class WorkerSubject : public Subject {
                      {"imports", options_.imports},
                      {"loads", options_.loads},
                      {"value_dirs", options_.value_dirs}},
-                    {.cases = {&call, 1}, .target = target.empty() ? CpuDevice() : target});
+                    {.cases = {&call, 1},
+                     .target = target.empty() ? CpuDevice() : target,
+                     .checks = real.checks});
 
     std::optional<Reproducer> reproducer;
     const absl::Status status = pool_->UseFresh([&](Worker& worker) -> absl::Status {
@@ -218,6 +223,8 @@ class WorkerSubject : public Subject {
     std::vector<std::string> known;
     for (const SideName& declared : Sides()) {
       known.push_back(declared.name);
+      // Any device can do what the declared ones can.
+      if (side.name.empty() && !declared.predicts) side.checks = declared.checks;
       if (declared.name == name) side = declared;
     }
     absl::Status unknown = absl::InvalidArgumentError(UnknownName("side", name, known));
@@ -238,7 +245,8 @@ class WorkerSubject : public Subject {
                      .isolated = pool_->isolated(),
                      .version = version(),
                      .hardware = reply->hardware,
-                     .other_data = predicts ? 0 : pool_->greeting().other_data};
+                     .other_data = predicts ? 0 : pool_->greeting().other_data,
+                     .checks = side.checks};
     Side* twin = side.twin.empty() || side.twin == name || is_twin
                      ? nullptr
                      : OpenSideLocked(side.twin, true).value_or(nullptr);

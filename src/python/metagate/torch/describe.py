@@ -20,6 +20,9 @@ _MAX_RANK = 64
 _PLAIN = (bool, int, float, complex, str, torch.dtype, torch.layout, torch.memory_format)
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
+Number = Callable[[Any], Any]
+"""What an outcome shows for a size, a stride or a number that may be symbolic."""
+
 
 class Unspellable(ValueError):
     """The notation cannot spell an argument or a result; the message says what it is."""
@@ -155,8 +158,6 @@ def with_values(call: Call, values: Mapping[int, torch.Tensor]) -> tuple[Call, d
 
 def value_text(value: Any, own_device: str) -> str:
     """An output, or a parameter's default, that is not a tensor."""
-    if isinstance(value, _SYMBOLIC):
-        return str(_known(value))
     if isinstance(value, str):
         return '"' + escaped(value).replace('"', '\\"') + '"'
     if isinstance(value, (list, tuple)):
@@ -169,32 +170,13 @@ def value_text(value: Any, own_device: str) -> str:
     return _spell(value)
 
 
-def outputs_text(
-    result: Any, arguments: Sequence[tuple[str, Any]], own_devices: Sequence[str]
-) -> str:
-    """The outputs of a call; `arguments` are named as `aliases=` names them."""
-    texts = []
-    for output in leaves(result):
-        if isinstance(output, torch.Tensor):
-            layout = _layout(output, own_devices)
-            if layout.dtype not in DTYPE_NAMES or len(layout.sizes) > _MAX_RANK:
-                raise Unspellable(f"a tensor of {layout.dtype} and rank {len(layout.sizes)}")
-            texts.append(layout.spell(DTYPE_NAMES[layout.dtype]) + _alias(output, arguments))
-        else:
-            texts.append(value_text(output, own_devices[0]))
-    return ", ".join(texts) or "()"
+def remark(name: str, *details: Any) -> str:
+    """What follows an outcome's outputs, as in `; writes("x")`."""
+    texts = (_spell(d) if isinstance(d, Layout) else value_text(d, "") for d in details)
+    return f"; {name}({', '.join(texts)})"
 
 
-def _alias(tensor: Any, arguments: Sequence[tuple[str, Any]]) -> str:
-    """The first argument that shares the tensor's storage."""
-    for name, argument in arguments:
-        for index, element in enumerate(argument if isinstance(argument, list) else [argument]):
-            if isinstance(element, torch.Tensor) and torch._C._is_alias_of(tensor, element):
-                return f" aliases={name}" + (f".{index}" if element is not argument else "")
-    return ""
-
-
-def _known(number: Any) -> Any:
+def known(number: Any) -> Any:
     """The number's value for these inputs, or "?" if it depends on data. Adds no guard."""
     if not isinstance(number, _SYMBOLIC):
         return number
@@ -204,19 +186,62 @@ def _known(number: Any) -> Any:
     return "?" if node.expr.free_symbols else node.pytype(node.expr)
 
 
-def _layout(tensor: torch.Tensor, own_devices: Sequence[str]) -> Layout:
+def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Whether real tensors share memory, as one that was made from a raw pointer may."""
+    if torch._C._is_alias_of(a, b):
+        return True
+    first, second = sorted((t.untyped_storage() for t in (a, b)), key=lambda s: s.data_ptr())
+    return bool(second.nbytes() and second.data_ptr() < first.data_ptr() + first.nbytes())
+
+
+def outputs_text(
+    result: Any,
+    arguments: Sequence[tuple[str, Any]],
+    own_devices: Sequence[str],
+    number: Number = known,
+    shares: Callable[[Any, Any], bool] = torch._C._is_alias_of,
+) -> str:
+    """The outputs of a call; `arguments` are named as `aliases=` names them."""
+    texts = []
+    for output in leaves(result):
+        if isinstance(output, torch.Tensor):
+            layout = layout_of(output, own_devices, number)
+            if layout.dtype not in DTYPE_NAMES or len(layout.sizes) > _MAX_RANK:
+                raise Unspellable(f"a tensor of {layout.dtype} and rank {len(layout.sizes)}")
+            text = layout.spell(DTYPE_NAMES[layout.dtype])
+            texts.append(text + _alias(output, arguments, shares))
+        elif isinstance(output, _SYMBOLIC):
+            texts.append(str(number(output)))
+        else:
+            texts.append(value_text(output, own_devices[0]))
+    return ", ".join(texts) or "()"
+
+
+def _alias(
+    tensor: Any, arguments: Sequence[tuple[str, Any]], shares: Callable[[Any, Any], bool]
+) -> str:
+    """The first argument that shares the tensor's storage."""
+    for name, argument in arguments:
+        for index, element in enumerate(argument if isinstance(argument, list) else [argument]):
+            if isinstance(element, torch.Tensor) and shares(tensor, element):
+                return f" aliases={name}" + (f".{index}" if element is not argument else "")
+    return ""
+
+
+def layout_of(tensor: torch.Tensor, own_devices: Sequence[str], number: Number = known) -> Layout:
     if tensor.is_nested or tensor.is_quantized:
         raise Unspellable("a nested tensor" if tensor.is_nested else "a quantized tensor")
     if tensor.layout != torch.strided:
         raise Unspellable(f"a {_spell(tensor.layout)} tensor")
-    sizes, strides = tuple(map(_known, tensor.shape)), tuple(map(_known, tensor.stride()))
+    sizes, strides = tuple(map(number, tensor.shape)), tuple(map(number, tensor.stride()))
+    offset = number(tensor.storage_offset())
     device = "" if tensor.device.type in own_devices else tensor.device.type
-    return Layout(tensor.dtype, sizes, strides, _known(tensor.storage_offset()), device)
+    return Layout(tensor.dtype, sizes, strides, offset if type(offset) is int else "?", device)  # type: ignore[arg-type]
 
 
 def _layouts(tensors: Sequence[torch.Tensor], own_device: str) -> list[Layout]:
     """With a number for each storage that several of them share."""
-    found = [_layout(tensor, [own_device]) for tensor in tensors]
+    found = [layout_of(tensor, [own_device]) for tensor in tensors]
     storages = [tensor.untyped_storage()._cdata for tensor in tensors] if len(found) > 1 else []
     if len(set(storages)) < len(storages):
         shared: dict[int, int] = {}

@@ -33,6 +33,8 @@ class Examples:
     files: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # Lines, by file name.
     values: dict[str, str] = dataclasses.field(default_factory=dict)  # Stored values, by hash.
     devices: list[str] = dataclasses.field(default_factory=list)  # Of the real tensors.
+    all_values: bool = False  # Whether every tensor's are kept, or only indices' and masks'.
+    drops_values: bool = False
 
 
 def op_of_line(line: str) -> str | None:
@@ -51,12 +53,12 @@ def read_lines(path: str | os.PathLike[str]) -> list[str]:
     return re.split("\r\n?|\n", content.decode("utf-16" if wide else "utf-8-sig", "replace"))
 
 
-def gather(op: str, given: Sequence[Any]) -> Examples:
+def gather(op: str, given: Sequence[Any], all_values: bool = False) -> Examples:
     """Raises TypeError for arguments that the op does not take."""
     if "::" not in op and not all(isinstance(example, (str, os.PathLike)) for example in given):
         # Only its schema takes tensors.
         op = "aten::" + op.removeprefix("torch.").replace(".", "_")
-    examples = Examples(op)
+    examples = Examples(op, all_values=all_values)
     if given and _is_bare_argument(given[0]):
         calls = _bare_readings(given)
         given = next((c for c in calls if all(_overload(op, one) for one in c)), calls[0])
@@ -199,12 +201,18 @@ def _add_call(op: str, call: Arguments, examples: Examples) -> None:
         raise TypeError(f"cannot check {op} with {error} as an argument") from None
     if all(tensor.is_meta for tensor in tensors):  # They stand for real ones.
         described = described.with_tensors([t._replace(device="") for _, t in described.tensors()])
-    indices_and_masks = {
+    real = {position: tensor for position, tensor in enumerate(tensors) if not tensor.is_meta}
+    kept = {
         position: tensor
-        for position, tensor in enumerate(tensors)
-        if tensor.dtype in (torch.bool, torch.int32, torch.int64) and not tensor.is_meta
+        for position, tensor in real.items()
+        if examples.all_values or tensor.dtype in (torch.bool, torch.int32, torch.int64)
     }
-    described, values = describe.with_values(described, indices_and_masks)
+    examples.drops_values |= len(kept) < len(real)
+    marked = zip(described.tensors(), tensors)
+    described = described.with_tensors(
+        [layout._replace(requires_grad=tensor.requires_grad) for (_, layout), tensor in marked]
+    )
+    described, values = describe.with_values(described, kept)
     examples.lines.append(str(described))
     examples.values.update(values)
     for leaf in leaves([*call.args, *call.kwargs.values()]):

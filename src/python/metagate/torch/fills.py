@@ -25,6 +25,13 @@ FRACTIONS = (0.5, 0.25, 0.75, 0.0)
 POSITIVE = (0.5, 0.25, 0.75)
 _MASK = (1, 0, 1)
 
+# For comparing layouts: no short period, and floats that are distinct even as bf16.
+_VARIED = {
+    FRACTIONS: tuple((i * 37 % 61 + 1) / 64 for i in range(61)),
+    COUNTS: tuple(i * i * i % 59 % 3 + 1 for i in range(59)),
+    _MASK: tuple(i * i * i % 53 % 2 for i in range(1, 54)),
+}
+
 # Data that selects none, all or some, whatever an op selects by: each row is for floats and for
 # integers. None stands for counting along the last dimension.
 _SCATTERED = tuple(math.sin(i * i) for i in range(1, 98))
@@ -63,7 +70,12 @@ def is_inexact(dtype: Any) -> bool:
 
 
 def load_stored(name: str, folders: Sequence[str]) -> Any:
-    """The tensor in the file that `~name` stands for."""
+    """The tensor that `~name` stands for."""
+    if name.startswith("["):
+        numbers = name[1:-1].split(",")
+        if all(number.lstrip("-").isdigit() for number in numbers):
+            return torch.tensor(list(map(int, numbers)))
+        return torch.tensor(list(map(float, numbers)), dtype=torch.float64)
     paths = [os.path.join(folder, f"{name}.json") for folder in folders]
     path = next((path for path in paths if os.path.isfile(path)), None)
     if path is None or not name.isalnum():
@@ -142,17 +154,20 @@ def _out_of_range(name: str, stored: Any, others: Sequence[Layout]) -> bool:
 
 
 def _fills(
-    names: Sequence[str], layouts: Sequence[Layout], stored: Sequence[Any]
+    names: Sequence[str], layouts: Sequence[Layout], stored: Sequence[Any], varied: bool
 ) -> Iterator[Sequence[Any]]:
     """Each attempt has a fill for each tensor."""
     inexact = [is_inexact(layout.dtype) for layout in layouts]
     first = [_first_fill(name, layout, any(inexact)) for name, layout in zip(names, layouts)]
 
-    given: list[Any] = list(first)
+    given: list[Any] = [_VARIED.get(fill, fill) if varied else fill for fill in first]
     suspect = False
     for i, layout in enumerate(layouts):
-        if stored[i] is not None and stored[i].numel() and _can_place(layout):
+        if stored[i] is not None and stored[i].numel() == 1:
+            given[i] = (stored[i].item(),)
+        elif stored[i] is not None and stored[i].numel() and _can_place(layout):
             given[i] = _resized(stored[i], layout.sizes)
+        if stored[i] is not None and stored[i].numel():
             suspect |= _out_of_range(names[i], stored[i], [*layouts[:i], *layouts[i + 1 :]])
     yield from (first, given) if suspect else (given, first)
 
@@ -220,10 +235,12 @@ def other_plan(names: Sequence[str], layouts: Sequence[Layout], number: int) -> 
     return plan(layouts, fills)
 
 
-def plans(names: Sequence[str], layouts: Sequence[Layout], stored: Sequence[Any]) -> Iterator[Plan]:
+def plans(
+    names: Sequence[str], layouts: Sequence[Layout], stored: Sequence[Any], varied: bool = False
+) -> Iterator[Plan]:
     """The different plans to try, in order. `names` are those of the tensors' parameters."""
     tried: list[Plan] = []
-    for fills in _fills([name.lower() for name in names], layouts, stored):
+    for fills in _fills([name.lower() for name in names], layouts, stored, varied):
         candidate = plan(layouts, fills)
         if candidate not in tried:
             tried.append(candidate)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +16,7 @@ from .describe import STANDARD_DTYPES
 from .fills import ONES, Storage
 
 _META = torch.device("meta")
+_MAX_CACHED = 1 << 10
 
 
 def holds_numbers(dtype: Any) -> bool:
@@ -41,6 +43,9 @@ def filled(storage: Storage) -> Any:
     return pattern.repeat(size // len(values) + 1)[:size].clone()
 
 
+_filled_once = functools.lru_cache(maxsize=4096)(filled)
+
+
 class Side:
     """A real device, or the base of the sides that predict."""
 
@@ -53,7 +58,9 @@ class Side:
         self.synchronize = None if self.predicts else getattr(backend, "synchronize", None)
 
     def storage(self, storage: Storage) -> Any:
-        return filled(storage).to(storage.device or self.device)
+        if storage.size > _MAX_CACHED:
+            return filled(storage).to(storage.device or self.device)
+        return _filled_once(storage).to(storage.device or self.device, copy=True)
 
     def tensor(self, base: Any, layout: Layout) -> Any:
         if base.dtype != layout.dtype:
@@ -63,6 +70,17 @@ class Side:
     def ones(self, layout: Layout) -> Any:
         with self.building():
             return self.tensor(self.storage(Storage(layout.dtype, layout.extent, ONES, "")), layout)
+
+    def integer(self, value: int) -> Any:
+        """What is passed for a SymInt."""
+        return value
+
+    def imitate_compiler(self, on: bool) -> None:
+        """Whether the next call is to be made as Dynamo makes it. Call it before making inputs."""
+
+    def dispatching(self) -> Any:
+        """The context in which to call an op."""
+        return contextlib.nullcontext()
 
     def building(self) -> Any:
         """The context in which to make inputs."""
@@ -88,15 +106,18 @@ class Meta(Side):
 
 class Fake(Side):
     predicts = True
+    ties_equal_sizes = True  # To one symbol, as `torch.compile(dynamic=True)` does.
 
     def __init__(self, device: Any) -> None:
         from torch._subclasses import fake_tensor
 
+        importlib.import_module("torch._dispatch.python")  # It installs the Python dispatcher.
         # Without an index, older releases ask the driver for the current device.
         unindexed = device.type != "cpu" and device.index is None
         super().__init__(torch.device(device.type, 0) if unindexed else device)
         self._module = fake_tensor
         self._mode: Any = None
+        self._imitates = False
 
     def storage(self, storage: Storage) -> Any:
         return torch.empty_strided((storage.size,), (1,), dtype=storage.dtype, device=_META)
@@ -105,6 +126,18 @@ class Fake(Side):
         device = torch.device(layout.device) if layout.device else self.device
         return self._module.FakeTensor(self._mode, super().tensor(base, layout), device)
 
+    @property
+    def shape_env(self) -> Any:
+        return self._mode.shape_env
+
+    def imitate_compiler(self, on: bool) -> None:
+        self._imitates = on
+        self._mode.allow_fallback_kernels = on  # PyTorch allows them for its own ops alone.
+        self._mode._allow_unsafe_data_ptr_access = not on
+
+    def dispatching(self) -> Any:
+        return torch._C._EnablePythonDispatcher() if self._imitates else contextlib.nullcontext()
+
     def building(self) -> Any:
         return torch._C._DisableTorchDispatch()
 
@@ -112,7 +145,8 @@ class Fake(Side):
         from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
         # With a ShapeEnv, a size that depends on data is a symbol and not an error.
-        self._mode = self._module.FakeTensorMode(allow_fallback_kernels=False, shape_env=ShapeEnv())
+        shape_env = ShapeEnv(duck_shape=self.ties_equal_sizes)
+        self._mode = self._module.FakeTensorMode(allow_fallback_kernels=False, shape_env=shape_env)
         self._mode.cache_enabled = False  # It can answer a repeated call differently.
 
     @contextlib.contextmanager
@@ -142,6 +176,14 @@ class SymbolicFake(Fake):
             return fake
         with self._module.in_kernel_invocation_manager(self._mode):
             return self._module.FakeTensor(self._mode, fake, device)
+
+    def integer(self, value: int) -> Any:
+        from torch._dynamo.source import ConstantSource
+        from torch.fx.experimental.symbolic_shapes import DimDynamic
+
+        source = ConstantSource(f"int{len(self.shape_env.var_to_range)}")
+        symbol = self.shape_env.create_unspecified_symbol(value, source, DimDynamic.DYNAMIC)
+        return self.shape_env.create_symintnode(symbol, hint=value, source=source)
 
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:

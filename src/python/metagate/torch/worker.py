@@ -12,7 +12,17 @@ import torch
 
 from ..worker import Worker
 from ..worker.channel import Channel, Message, UsageError, explain
-from . import calls, describe, fills, ops, reproducer, sides
+from . import calls, checks, describe, fills, ops, reproducer, sides
+from .refusals import Refusals
+from .reproducer import compare
+
+_SIDES: list[Message] = [
+    {"name": "meta", "role": "meta", "default": True, "twin": "fake"},
+    {"name": "fake", "role": "meta", "default": True},
+    {"name": "fake-symbolic", "role": "meta"},
+    {"name": "cpu", "role": "real", "default": True},
+    {"name": "cuda", "role": "real", "default": True, "device": "cuda"},
+]
 
 
 class TorchWorker(Worker):
@@ -20,13 +30,7 @@ class TorchWorker(Worker):
     greeting = {
         "subject": "torch",
         "version": str(torch.__version__),
-        "sides": [
-            {"name": "meta", "role": "meta", "default": True, "twin": "fake"},
-            {"name": "fake", "role": "meta", "default": True},
-            {"name": "fake-symbolic", "role": "meta"},
-            {"name": "cpu", "role": "real", "default": True},
-            {"name": "cuda", "role": "real", "default": True, "device": "cuda"},
-        ],
+        "sides": [{**side, "checks": checks.supported(side["name"])} for side in _SIDES],
         "has": ["strides", "devices", "promotion", "schemas", "reproducers"],
         "dtypes": sorted(describe.DTYPES.keys() - describe.STANDARD_DTYPES.keys()),
         "ufuncs": ops.ufuncs(),
@@ -36,6 +40,7 @@ class TorchWorker(Worker):
     def __init__(self) -> None:
         super().__init__()
         self._opened: list[str] = []
+        self._refusals = Refusals()
         self.handlers["names"] = lambda _: {"names": ops.dispatcher_names()}
         self.handlers["schemas"] = lambda request: {"schemas": ops.schemas(request["names"])}
         self.handlers["reproduce"] = self._reproduce
@@ -55,6 +60,7 @@ class TorchWorker(Worker):
             except Exception as error:
                 raise UsageError(f"--load {path}: {explain(error.__cause__ or error)}") from None
         sides.warm_up("meta")  # A custom op's kernel needs the same slow imports.
+        checks.warm_up()
         return {}
 
     def serve_as_fork(self, channel: Channel) -> None:
@@ -68,7 +74,7 @@ class TorchWorker(Worker):
 
     def _batch(self, request: Message) -> calls.Batch:
         side = sides.make(request["side"], request["target"])
-        batch = calls.Batch(request, side, isolated=self.process is not None)
+        batch = calls.Batch(request, side, self.process is not None, self._refusals)
         if self.process:
             if not self.process.has_called:
                 torch.default_generator.manual_seed(0)
@@ -76,11 +82,12 @@ class TorchWorker(Worker):
         return batch
 
     def _reproduce(self, request: Message) -> Message:
-        if request["kind"] == "strides":
+        if request["kind"] in ("shape", "strides"):
             lines: list[bytes] = []
             for side in (request["side"], request["meta"]):
                 self._batch({**request, "side": side}).run(lines.append)
-            request["exact"] = reproducer.strides_address_alike(*map(bytes.decode, lines))
+            request["exact"] = compare.strides_address_alike(*map(bytes.decode, lines))
+            request["promises"] = b"; range(" in lines[1]
         # Each script is sent before its values are tried, as they may kill this process.
         for call, plan in self._batch(request).attempts_of_first_case():
             self.channel.send({"draft": reproducer.script(request, call, plan)})

@@ -76,8 +76,10 @@ class Channel:
 
 def one_line(text: str, limit: int = 300) -> str:
     """The start of a message, with its white space and control characters folded."""
-    words = "".join(c if c.isprintable() else " " for c in text[: 2 * limit]).split()
-    line = " ".join(words)
+    text = text[: 2 * limit]
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 

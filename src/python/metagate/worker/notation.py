@@ -18,8 +18,9 @@ class Layout(NamedTuple):
     strides: tuple[int, ...] = ()  # An outcome may leave them out.
     offset: int = 0
     device: str = ""  # Empty for the side's own.
-    values: str = ""  # The hash of its stored values.
+    values: str = ""  # The hash of its stored values, or they themselves, as "[5,3,2]".
     storage: int = 0  # Tensors with the same number above 0 share a storage.
+    requires_grad: bool = False
 
     @property
     def elements(self) -> int:
@@ -39,7 +40,8 @@ class Layout(NamedTuple):
         text = f"{dtype_name}[{','.join(map(str, self.sizes))}]"
         if self.strides:
             text += "{" + ",".join(map(str, self.strides)) + "}"
-        return text + "".join([f"{sign}{mark}" for sign, mark in zip("+@~&", self[3:]) if mark])
+        text += "".join([f"{sign}{mark}" for sign, mark in zip("+@~&", self[3:]) if mark])
+        return text + ":grad" * self.requires_grad
 
 
 class Unknown:

@@ -1,0 +1,62 @@
+"""Runs a case under its checks. They only observe: the engine judges their remarks."""
+
+from __future__ import annotations
+
+import copy
+import functools
+
+import torch
+
+from ..attempt import Attempt
+from . import backward, compiled, data, effects, symbolic, values
+from .promises import Numbers
+
+
+def supported(side: str) -> list[str]:
+    """The checks that the side can take part in, with this release of PyTorch."""
+    if side == "meta":
+        return ["schema"]
+    checks = ["schema", "symbolic", "backward", "autocast", "devices"]
+    if torch.__version__ >= (
+        2,
+        4,
+    ):  # Earlier ones promise other things, and cannot compile as much.
+        checks += ["data"] if side.startswith("fake") else ["data", "compile"]
+    return checks if side.startswith("fake") else [*checks, "values"]
+
+
+@functools.cache
+def warm_up() -> None:
+    """Makes the imports of a first trace. A backward would start threads, and forbid a fork."""
+    if "compile" in supported("cpu"):
+        compiled.compile_function(lambda x: x.new_empty(x.shape[0] // 2))(torch.ones(4, 3))
+
+
+def outcome(attempt: Attempt, remarks: bool) -> str:
+    """Raises what the op does."""
+    settings, side = attempt.call.settings, attempt.side
+    if "symbolic" in settings and side.predicts:
+        return symbolic.outcome(attempt)
+    if "backward" in settings:
+        return backward.outcome(attempt)
+    if "values" in settings:
+        return values.outcome(attempt)
+    if "compile" in settings:
+        return compiled.outcome(attempt)
+    if "data" in settings and not side.predicts:
+        return data.outcome(attempt)
+    if "autocast" in settings:
+        with torch.autocast(side.device.type, dtype=settings["autocast"], cache_enabled=False):
+            return _plain(attempt)
+    if "devices" in settings and side.predicts and side.device.type == "cpu":
+        attempt = attempt.but(side=copy.copy(side))
+        attempt.side.device = torch.device("cuda", 0)
+    return _plain(attempt, watched=remarks and "schema" in attempt.observes and not settings)
+
+
+def _plain(attempt: Attempt, watched: bool = False) -> str:
+    arguments = attempt.build()
+    before = effects.snapshot(attempt, arguments) if watched else {}
+    result = attempt.invoke(arguments)
+    text = Numbers(attempt).describe(arguments, result)
+    return text + effects.remarks(attempt, arguments, before, result) if watched else text

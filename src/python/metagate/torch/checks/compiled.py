@@ -1,0 +1,76 @@
+"""Runs a call through AOTAutograd with symbolic sizes, and holds it against the eager call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ...worker.channel import explain
+from ...worker.notation import leaves, map_leaves
+from .. import describe
+from ..attempt import Attempt
+from . import backward, closeness
+from .closeness import Results
+
+
+def compile_function(function: Callable[..., Any]) -> Any:
+    from torch._functorch.aot_autograd import aot_function, make_boxed_func
+
+    def as_it_is(graph: Any, inputs: Any) -> Any:
+        return make_boxed_func(graph.forward)
+
+    return aot_function(function, as_it_is, dynamic=True, keep_inference_input_mutations=True)
+
+
+def _run(attempt: Attempt, wrap: Callable[[Any], Any], with_grad: bool) -> Results:
+    """The call's results, or its gradients."""
+    arguments = map_leaves(lambda a: a.detach() if torch.is_tensor(a) else a, attempt.build())
+    inputs = backward.require_grad(attempt, arguments) if with_grad else []
+
+    def call(*tensors: Any) -> Any:
+        rest = iter(tensors)
+        return attempt.form.call(
+            map_leaves(lambda a: next(rest) if torch.is_tensor(a) else a, arguments)
+        )
+
+    torch.default_generator.manual_seed(0)
+    with torch.enable_grad():
+        result = wrap(call)(*filter(torch.is_tensor, leaves(arguments)))
+        if not with_grad:
+            return closeness.results(attempt.form, arguments, result)
+        outputs = [each for each in leaves(result) if getattr(each, "requires_grad", False)]
+        incoming = [torch.full_like(output, 0.5) for output in outputs]
+        found = torch.autograd.grad(outputs, inputs, incoming, allow_unused=True)
+    return {i: gradient for i, gradient in enumerate(found) if gradient is not None}
+
+
+def _compare(attempt: Attempt, with_grad: bool) -> str:
+    try:
+        eager, again = (_run(attempt, lambda call: call, with_grad) for _ in range(2))
+    except Exception:
+        return ""  # It has no backward, or the other checks have found why.
+    try:
+        compiled = _run(attempt, compile_function, with_grad)
+    except Exception as error:
+        words = str(error).lower()
+        stage = "functionalize" if "alias" in words or "functionaliz" in words else "trace"
+        return describe.remark("fails", "traced backward" if with_grad else stage, explain(error))
+    within = closeness.tolerance(eager.values())
+    if closeness.differences(again, eager, within):
+        return describe.remark("unjudged", "random")
+    wrong = list(closeness.differences(compiled, eager, within))
+    if not wrong:
+        return ""
+    stage = "compiled gradients" if with_grad else "compiled values"
+    return describe.remark("fails", stage, f"result {wrong[0]} differs from the eager one")
+
+
+def outcome(attempt: Attempt) -> str:
+    arguments = attempt.build()
+    text = attempt.text(arguments, attempt.invoke(arguments))
+    remark = _compare(attempt, with_grad=False)
+    if not remark and backward.has_autograd_kernel(attempt):
+        remark = _compare(attempt, with_grad=True)
+    return text + remark

@@ -1,0 +1,185 @@
+#include "metagate/result/breach.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "metagate/result/compare.h"
+#include "metagate/result/effects.h"
+
+namespace metagate {
+namespace {
+
+// What a `fails` remark means, by its stage.
+struct Stage {
+  absl::string_view name;
+  Kind kind;
+  const char* symptom;
+};
+constexpr Stage kStages[] = {
+    {"no formula", Kind::kNoBackward, "the op has no gradient formula"},
+    {"backward", Kind::kBackward, "the backward raises"},
+    {"backward kernel", Kind::kBackward, "the backward lacks a kernel for a dtype"},
+    {"traced backward", Kind::kBackward, "the backward cannot be traced"},
+    {"functionalize", Kind::kSchema, "the op cannot be functionalised"},
+    {"trace", Kind::kRejects, "the op cannot be compiled"},
+    {"compiled values", Kind::kValues, "the compiled op gives other values"},
+    {"compiled gradients", Kind::kBackward, "the compiled backward gives other gradients"},
+};
+
+bool Remarks(const Outcome& outcome, Remark::Type type) {
+  return std::ranges::count(outcome.remarks, type, &Remark::type) > 0;
+}
+
+void AddFailures(const Case& call, const Outcome& outcome, std::vector<Breach>& breaches) {
+  bool needs_grad = false;
+  ForEachTensor(call, [&](const Tensor& tensor) { needs_grad |= tensor.requires_grad; });
+  for (const Remark& remark : outcome.remarks) {
+    if (remark.type != Remark::kFails) continue;
+    const Stage* stage = std::ranges::find(kStages, remark.Detail<std::string>(0), &Stage::name);
+    if (stage == std::end(kStages)) stage = std::ranges::find(kStages, "trace", &Stage::name);
+    Breach& breach = breaches.emplace_back(Breach{stage->kind, stage->symptom});
+    breach.warns = !needs_grad && (stage->name == "no formula" || stage->name == "backward kernel");
+    if (stage->kind == Kind::kNoBackward)
+      breach.advice = needs_grad ? "an example requires grad" : "that is fine for inference";
+  }
+}
+
+void AddBackward(const Case& call, const Outcome& predicted, const Outcome& real,
+                 std::vector<Breach>& breaches) {
+  // A formula that fails eagerly has one fault, whatever its trace does.
+  if (Remarks(real, Remark::kFails) || !predicted.ok()) return;
+  if (Remarks(predicted, Remark::kFails)) return AddFailures(call, predicted, breaches);
+  // The compiler restrides gradients, and the custom ops behind them are checked on their own.
+  constexpr KindSet kTelling = Bit(Kind::kDtype) | Bit(Kind::kShape) | Bit(Kind::kCount);
+  if ((Compare(predicted, real, /*exact_strides=*/false) & kTelling) != 0)
+    breaches.push_back({Kind::kBackward, "the traced backward gives other gradients"});
+}
+
+void AddFixedSizes(const Outcome& predicted, std::vector<Breach>& breaches) {
+  std::vector<std::string> sizes;
+  std::string by;
+  for (const Remark& remark : predicted.remarks) {
+    if (remark.type != Remark::kFixes || remark.details.size() != 3) continue;
+    const auto* dim = remark.details[1].As<int64_t>();
+    sizes.push_back(remark.Detail<std::string>(0) +
+                    (dim != nullptr ? absl::StrCat(".size(", *dim, ")") : ""));
+    if (by != "the schema") by = remark.Detail<std::string>(2);
+  }
+  if (sizes.empty()) return;
+  breaches.push_back(
+      {Kind::kSpecializes, absl::StrCat(by, " fixes ", absl::StrJoin(sizes, " and ")),
+       by == "the schema" ? "each new value compiles again; declare the int a SymInt"
+                          : "each new size compiles again; look for int(), range() or len() of it",
+       /*warns=*/true});
+}
+
+void AddNeedlessUnknowns(const Outcome& predicted, const Outcome& real,
+                         std::vector<Breach>& breaches) {
+  for (int64_t i = 0; i < predicted.outputs.size(); ++i) {
+    const auto* tensor = predicted.outputs[i].value.As<Tensor>();
+    for (int64_t dim = 0; tensor != nullptr && dim < tensor->rank(); ++dim) {
+      if (tensor->sizes[dim] != kUnknown) continue;
+      const bool follows =
+          std::ranges::count(real.remarks, Remark{Remark::kFollowsData, {i, dim}}) > 0;
+      breaches.push_back({Kind::kImprecise,
+                          absl::StrCat("no data changes size ", dim, " of output ", i),
+                          "compute it from the arguments, so that callers can branch on it",
+                          /*warns=*/true, follows ? Breach::kRefuted : Breach::kTentative});
+    }
+  }
+}
+
+void AddWrongValues(const Outcome& real, std::vector<Breach>& breaches) {
+  // A random op can repeat itself by chance on a small case.
+  const bool random = std::ranges::count(real.remarks, Remark{Remark::kUnjudged, {"random"}}) > 0;
+  const Breach::Weight weight = random ? Breach::kRefuted : Breach::kTentative;
+  if (random || Remarks(real, Remark::kLayoutMatters)) {
+    breaches.push_back(
+        {Kind::kValues, "row-major inputs give other values",
+         "no fake can mend this: refuse this layout in the kernel, or make the input "
+         "contiguous there",
+         /*warns=*/false, weight});
+  }
+  if (Remarks(real, Remark::kUnwritten)) {
+    breaches.push_back({Kind::kValues, "part of an output is never written",
+                        "fill all of it, or refuse such a call in the kernel"});
+  }
+}
+
+// An output that only a 0-dim argument went into may rightly follow it to the host.
+void AddHostOutputs(const Outcome& predicted, const Outcome& real, std::vector<Breach>& breaches) {
+  for (size_t i = 0; i < std::min(predicted.outputs.size(), real.outputs.size()); ++i) {
+    const auto* said = predicted.outputs[i].value.As<Tensor>();
+    const auto* tensor = real.outputs[i].value.As<Tensor>();
+    if (said == nullptr || tensor == nullptr || said->device == tensor->device) continue;
+    breaches.push_back({Kind::kDevice, absl::StrCat("output ", i, " is predicted on the host"),
+                        "make it from a ranked argument, since a 0-dim one may stay on the host",
+                        /*warns=*/said->rank() == 0});
+  }
+}
+
+}  // namespace
+
+std::vector<Breach> FindBreaches(const Op& op, const Case& call, const Outcome& predicted,
+                                 const Outcome& real, Observed observed) {
+  std::vector<Breach> breaches;
+  if (!real.ok()) return breaches;
+  if (call.with.empty()) AddEffectBreaches(op, call, predicted, real, observed, breaches);
+  AddFailures(call, real, breaches);
+  for (const auto& [check, value] : call.with) {
+    if (check == Check::kBackward) AddBackward(call, predicted, real, breaches);
+    // That the kernel takes this size and the traced one shows that it does not insist on either.
+    if (check == Check::kSymbolic && value.As<List>() != nullptr)
+      AddFixedSizes(predicted, breaches);
+    if (check == Check::kData && !Remarks(real, Remark::kUnjudged))
+      AddNeedlessUnknowns(predicted, real, breaches);
+    if (check == Check::kValues) AddWrongValues(real, breaches);
+    if (check == Check::kDevices) AddHostOutputs(predicted, real, breaches);
+  }
+  return breaches;
+}
+
+KindSet KindsShownBy(const Op& op, const Case& call) {
+  const CheckSet checks = ChecksOf(call);
+  KindSet kinds = kComparedKinds | (checks == 0 ? Bit(Kind::kMutation) | Bit(Kind::kSchema) : 0);
+  if (Has(checks, Check::kBackward))
+    kinds = Bit(Kind::kBackward) | Bit(Kind::kNoBackward) | Bit(Kind::kCrash);
+  if (const Value* traced = FindSetting(call, Check::kSymbolic); traced && traced->As<List>())
+    kinds |= Bit(Kind::kSpecializes);
+  if (Has(checks, Check::kData)) kinds = Bit(Kind::kImprecise);
+  if (Has(checks, Check::kDevices)) kinds = Bit(Kind::kDevice);
+  if (Has(checks, Check::kValues)) kinds = Bit(Kind::kValues) | Bit(Kind::kCrash);
+  if (Has(checks, Check::kCompile)) {
+    kinds = Bit(Kind::kSchema) | Bit(Kind::kRejects) | Bit(Kind::kBackward) | Bit(Kind::kValues) |
+            Bit(Kind::kCrash);
+  }
+  if (const Schema* schema = FindSchema(op, call); schema != nullptr && schema->row_major_inputs) {
+    ForEachTensor(call, [&](const Tensor& tensor) {
+      if (tensor.strides != DefaultStrides(tensor.sizes))
+        kinds &= ~(Bit(Kind::kStrides) | Bit(Kind::kValues));
+    });
+  }
+  return kinds;
+}
+
+CheckSet ChecksThatFind(Kind kind) {
+  switch (kind) {
+    case Kind::kMutation:
+    case Kind::kSchema:
+      return Bit(Check::kSchema);
+    case Kind::kSpecializes:
+      return Bit(Check::kSymbolic);
+    case Kind::kImprecise:
+      return Bit(Check::kData);
+    case Kind::kBackward:
+    case Kind::kNoBackward:
+      return Bit(Check::kBackward);
+    case Kind::kValues:
+      return Bit(Check::kValues);
+    default:
+      return 0;
+  }
+}
+
+}  // namespace metagate

@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "metagate/core/limits.h"
+#include "metagate/core/status.h"
+#include "metagate/samples/edges.h"
+#include "metagate/samples/vary/axes.h"
+
+namespace metagate {
+namespace vary {
+namespace {
+
+constexpr int64_t kLaunchLimit = 65535;
+constexpr int64_t kMostLongElements = int64_t{1} << 22;
+
+// The call with each other axis at the least size that the kernel takes.
+BoundCall WithTinyOthers(BoundCall call, const std::vector<Axis>& axes, const Axis& kept,
+                         Prober& prober) {
+  for (const Axis& axis : axes) {
+    const bool apart = std::ranges::none_of(
+        axis, [&](const Link& link) { return std::ranges::count(kept, link.place, &Link::place); });
+    if (!apart || SizeAt(call, axis[0].place) <= 2) continue;
+    const Alternatives tiny = {WithSize(call, axis, 1), WithSize(call, axis, 2)};
+    if (const int found = prober.FirstValid({tiny})[0]; found >= 0) call = tiny[found];
+  }
+  return call;
+}
+
+// Whether the outputs would stay modest, to judge by a size 64 times smaller.
+bool GrowsModestly(const BoundCall& call, const Axis& axis, Prober& prober) {
+  constexpr int64_t kTrialSize = 1024;
+  const Outcome& outcome = prober.Ask(WithSize(call, axis, kTrialSize));
+  return outcome.outputs.size() < 64 && !IsExhausted(outcome) &&
+         std::ranges::all_of(
+             outcome.outputs,
+             [](const Output& output) {
+               const auto* tensor = output.value.As<Tensor>();
+               return tensor == nullptr || Elements(*tensor) <= kMostLongElements / 64;
+             });
+}
+
+std::optional<Place> FindPlace(const BoundCall& call, const SizePlace& place) {
+  for (int i = 0; i < call.size(); ++i) {
+    const List* list = call.values[i].As<List>();
+    for (int element = -1; element < (list != nullptr ? std::ssize(*list) : 0); ++element) {
+      const Place found{{i, element}, place.dim};
+      if (NameOf(call, found.slot) == place.argument && SizeAt(call, found) >= 0) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+}  // namespace vary
+
+bool IsPastLaunchLimits(const Case& call) {
+  bool past = false;
+  ForEachTensor(call, [&](const Tensor& tensor) {
+    for (const int64_t size : tensor.sizes) past |= size > vary::kLaunchLimit;
+  });
+  return past;
+}
+
+bool IsExhausted(const Outcome& outcome) {
+  return outcome.status == Outcome::kTimedOut ||
+         (outcome.died() && absl::StrContains(outcome.message, "out of memory"));
+}
+
+absl::StatusOr<std::vector<Case>> FindLongCases(const Op& op, absl::Span<const Case> examples,
+                                                Probe probe) {
+  using namespace vary;  // NOLINT(google-build-using-namespace)
+  constexpr size_t kMostAxes = 5;
+  std::vector<Case> cases;
+  if (examples.empty()) return cases;
+  Prober prober(probe);
+  const BoundCall seed = Shrink(Bind(op, examples[0]), prober);
+  const std::vector<Axis> axes = FindAxes(seed, 24, prober);
+  for (const Axis& axis : absl::MakeSpan(axes).subspan(0, kMostAxes)) {
+    const BoundCall tiny = WithTinyOthers(seed, axes, axis, prober);
+    if (!GrowsModestly(tiny, axis, prober)) continue;
+    // The second is for a kernel that takes whole blocks.
+    Alternatives calls = {WithSize(tiny, axis, kLaunchLimit + 2),
+                          WithSize(tiny, axis, kLaunchLimit + 257)};
+    if (LargestTensor(calls.back()) > kMostLongElements) continue;
+    const BoundCall& call = calls[std::max(prober.FirstValid({calls})[0], 0)];
+    if (IsExhausted(prober.Ask(call))) break;  // The next would most likely take as long.
+    // What the kernel takes at 1,024 and not here is a limit that the meta side should know.
+    if (prober.Ask(call).ok() || prober.Ask(WithSize(tiny, axis, 1024)).ok())
+      cases.push_back(ToCase(call));
+  }
+  METAGATE_RETURN_IF_ERROR(prober.status());
+  return cases;
+}
+
+absl::StatusOr<std::optional<Case>> FindResized(const Op& op, const Case& call,
+                                                const SizePlace& place,
+                                                absl::FunctionRef<Dims(int64_t)> sizes,
+                                                Probe probe) {
+  using namespace vary;  // NOLINT(google-build-using-namespace)
+  constexpr size_t kMostGuesses = 10;
+  const BoundCall bound = Bind(op, call);
+  const std::optional<Place> anchor = FindPlace(bound, place);
+  if (!anchor) return std::nullopt;
+  const std::vector<Axis> guesses = GuessAxes(bound, *anchor);
+  Alternatives calls;
+  for (const int64_t size : sizes(SizeAt(bound, *anchor))) {
+    if (size > kMostLongElements) continue;
+    for (const Axis& guess : absl::MakeSpan(guesses).subspan(0, kMostGuesses)) {
+      BoundCall resized = WithSize(bound, guess, size);
+      if (resized.values != bound.values && CheckLimits(ToCase(resized)).ok() &&
+          LargestTensor(resized) <= std::max(kMostLongElements, 2 * LargestTensor(bound)))
+        calls.push_back(std::move(resized));
+    }
+  }
+  Prober prober(probe);
+  const int found = prober.FirstValid({calls})[0];
+  METAGATE_RETURN_IF_ERROR(prober.status());
+  return found < 0 ? std::nullopt : std::optional(ToCase(calls[found]));
+}
+
+}  // namespace metagate
