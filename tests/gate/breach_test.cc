@@ -14,17 +14,19 @@ namespace {
 // Of lib::f(Tensor x, Tensor(a!) out). A tentative breach gets a "?", and a refuted one a "!".
 std::string BreachesOf(absl::string_view call, absl::string_view predicted,
                        absl::string_view real) {
-  const Op op{.name = Symbol("lib::f"),
-              .schemas = {{Symbol("lib::f"),
-                           {{.name = Symbol("x"), .type = Parameter::kTensor},
-                            {.name = Symbol("out"), .type = Parameter::kTensor, .mutated = true}}}}};
+  const Op op{
+      .name = Symbol("lib::f"),
+      .schemas = {{Symbol("lib::f"),
+                   {{.name = Symbol("x"), .type = Parameter::kTensor},
+                    {.name = Symbol("out"), .type = Parameter::kTensor, .mutated = true}}}}};
   std::vector<std::string> lines;
   for (const Breach& breach :
        FindBreaches(op, ParseCase(absl::StrCat("lib::f", call)).value(),
                     ParseOutcome(predicted).value(), ParseOutcome(real).value())) {
     if (breach.weight == Breach::kRefuted && breach.kind != Kind::kImprecise) continue;
-    lines.push_back(absl::StrCat(Name(breach.kind), ": ", breach.symptom,
-                                 std::string(breach.weight != Breach::kFirm, "?!"[breach.weight / 2])));
+    lines.push_back(
+        absl::StrCat(Name(breach.kind), ": ", breach.symptom,
+                     std::string(breach.weight != Breach::kFirm, "?!"[breach.weight / 2])));
   }
   return absl::StrJoin(lines, "; ");
 }
@@ -63,7 +65,8 @@ TEST(Promise, IsSolvedAsTheCompilerBindsIt) {
   EXPECT_EQ(BrokenBy("f32[2*u0], f32[u0+1], u0", "f32[6], f32[4], 3"), "");
   EXPECT_EQ(BrokenBy("f32[(u0-4)//2,max(1,u0%2)], f32[u0]", "f32[1,1], f32[7]"), "");
   EXPECT_EQ(BrokenBy("f32[2*u0]", "f32[7]"), "output 0 has a size of 7, but 2*u0 is 6");
-  EXPECT_EQ(BrokenBy("f32[u0], f32[u0]", "f32[2], f32[3]"), "output 1 has a size of 3, but u0 is 2");
+  EXPECT_EQ(BrokenBy("f32[u0], f32[u0]", "f32[2], f32[3]"),
+            "output 1 has a size of 3, but u0 is 2");
   EXPECT_EQ(BrokenBy(R"(f32[u0]; range("u0", 0, 4))", "f32[5]"),
             "u0 is 5, but was promised to be at most 4");
   EXPECT_THAT(BrokenBy(R"(f32[u0+1]; range("u0", 0, None))", "f32[5]"),
@@ -71,10 +74,11 @@ TEST(Promise, IsSolvedAsTheCompilerBindsIt) {
 }
 
 TEST(Notation, SpellsChecksValuesAndRemarks) {
-  for (const char* line :
-       {R"(lib::f(f32[2]@cuda:1~[0.5,nan]&1:grad, 3) with symbolic=[f32[4], 2], backward="first" -> ())",
-        "lib::f(f32[]@cpu:grad) with autocast=bf16 -> f32[u0,2]{1,max(1,u0)}, u1",
-        R"(lib::f(i64[3]~[5,3,2]) -> f32[?]; resizes("out", f32[3]); shares(1, 0))"}) {
+  for (
+      const char* line :
+      {R"(lib::f(f32[2]@cuda:1~[0.5,nan]&1:grad, 3) with symbolic=[f32[4], 2], backward="first" -> ())",
+       "lib::f(f32[]@cpu:grad) with autocast=bf16 -> f32[u0,2]{1,max(1,u0)}, u1",
+       R"(lib::f(i64[3]~[5,3,2]) -> f32[?]; resizes("out", f32[3]); shares(1, 0))"}) {
     const CaseLine parsed = ParseCaseLine(line).value();
     EXPECT_EQ(absl::StrCat(ToString(parsed.call), " -> ", ToString(*parsed.outcome)), line);
   }

@@ -38,8 +38,10 @@ def entry(status="xfail", comment=""):
 def test_narrows_what_fails_and_lists_the_rest(cli, check, tmp_path):
     (tmp_path / "ops.py").write_text(OPS)
     (tmp_path / "examples.txt").write_text(
-        "".join(f"lib::{op}(f32[2,3])\n" for op in ("halve", "copy", "unlisted", "no_fake", "pokes"))
- + "lib::trained(f32[2,3]:grad)"
+        "".join(
+            f"lib::{op}(f32[2,3])\n" for op in ("halve", "copy", "unlisted", "no_fake", "pokes")
+        )
+        + "lib::trained(f32[2,3]:grad)"
     )
     fake = "T.test_faketensor__test_it"
     schema, aot = "T.test_schema__test_it", "T.test_aot_dispatch_dynamic__test_it"
