@@ -15,11 +15,13 @@
 #include "metagate/cli/expect.h"
 #include "metagate/cli/options.h"
 #include "metagate/cli/plan.h"
+#include "metagate/cli/progress.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/expectations/text.h"
 #include "metagate/io/dump_layout.h"
 #include "metagate/io/file.h"
+#include "metagate/io/interrupt.h"
 #include "metagate/report/dump.h"
 #include "metagate/report/formats.h"
 
@@ -90,6 +92,8 @@ std::map<std::string, std::string> DescribeOptions(const Options& options, const
           {"strides", options.exact_strides ? "exact" : "significant"},
           {"fail-on", absl::StrJoin(fail_on, ",")},
           {"checks", ChecksText(options)},
+          {"domain", absl::StrJoin(options.domains, "\n")},
+          {"time-limit", options.time_limit > 0 ? absl::StrCat(options.time_limit) : ""},
           {"timeout", absl::StrCat(options.worker.timeout_seconds)},
           {"real", options.real.empty() ? "default" : "named"},
           {"import", bare_names(options.worker.imports)},
@@ -163,6 +167,14 @@ absl::Status PreparedCheck::Prepare(const Case* only) {
   run.jobs = options_.jobs;
   run.exact_strides = options_.exact_strides;
   run.fail_on = options_.fail_on;
+  run.time_limit = options_.time_limit;
+  if (options_.impact) {
+    run.try_compiled = [subject](const Case& example, const SideInfo& real, Finding& finding) {
+      const auto [impact, detail] = subject->TryCompiled(example, real);
+      finding.impact = ParseImpact(impact).value_or(Impact::kNotTried);
+      finding.impact_detail = detail;
+    };
+  }
   run.checks = options_.checks;
   run.checks_off = options_.checks_off;
   run.variations.value_dirs = subjects_.worker().value_dirs;
@@ -195,11 +207,29 @@ absl::StatusOr<Result> PreparedCheck::Run(std::vector<ExpectationEdit>* edits) {
         MakeDumper(options_.dump, subject, subjects_.worker().value_dirs, ops));
     run.observer = &dumper.emplace(std::move(writer));
   }
-  ProgressDisplay display;
-  run.progress = [&](const Progress& progress) { display.Show(progress); };
-  METAGATE_ASSIGN_OR_RETURN(Result result, RunGate(run));
+  // Under --update, what fails now is about to be expected.
+  ProgressDisplay display(/*shows_findings=*/edits == nullptr && !options_.worker.connection);
+  run.started = [&](absl::string_view op) { display.Started(op); };
+  run.progress = [&](const Progress& progress) { display.Finished(progress); };
+  const auto so_far = [&](absl::string_view why) {
+    Result result = display.SoFar(why);
+    DescribeSelection(run, result);
+    return Completed(std::move(result));
+  };
+  const OnInterrupt save([&] {
+    if (options_.command == "check")
+      Publish(so_far("the run was stopped"), options_.outputs).IgnoreError();
+  });
+  absl::StatusOr<Result> result = RunGate(run);
   if (dumper) NoteWrite(dumper->first_error());
+  if (absl::IsUnavailable(result.status()) && edits == nullptr && options_.command == "check")
+    return so_far(result.status().message());
+  METAGATE_RETURN_IF_ERROR(result.status());
+  return Completed(*std::move(result));
+}
 
+Result PreparedCheck::Completed(Result result) {
+  const RunOptions& run = plan_.run;
   result.selection.subject = subjects_.MainName();
   result.selection.suites = plan_.suites;
   result.selection.seed = options_.suite_options.seed;

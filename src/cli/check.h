@@ -33,6 +33,9 @@ class PreparedCheck {
   RunOptions& run() { return plan_.run; }
 
  private:
+  // With what only the command line knows of the run.
+  Result Completed(Result result);
+
   const Options& options_;
   Subjects subjects_;
   ChosenSides chosen_;

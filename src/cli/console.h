@@ -1,12 +1,9 @@
 #ifndef METAGATE_CLI_CONSOLE_H_
 #define METAGATE_CLI_CONSOLE_H_
 
-#include <cstdint>
-
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "metagate/cli/outputs.h"
-#include "metagate/gate/runner.h"
 
 namespace metagate::cli {
 
@@ -15,21 +12,6 @@ absl::Status Print(absl::string_view text);
 
 // The same, but to standard error if a report has taken standard output.
 absl::Status PrintBeside(const Outputs& outputs, absl::string_view text);
-
-// Shows a run's progress on standard error: a bar on a terminal, and elsewhere a plain line now and
-// then.
-class ProgressDisplay {
- public:
-  ProgressDisplay();
-  ~ProgressDisplay();  // Erases the bar.
-
-  void Show(const Progress& progress);
-
- private:
-  bool terminal_;
-  bool drawn_ = false;
-  int64_t last_line_ns_;
-};
 
 // From now on Ctrl-C, SIGTERM and SIGHUP run the cleanups of io/interrupt.h, print one line and end
 // the process by that signal. A closed pipe and a limit on file size become errors of the write.

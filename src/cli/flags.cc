@@ -37,6 +37,8 @@ class FlagSet {
     Many("--examples", options_.examples, "FILE", "Valid cases to start from and vary");
     Switch("--opinfo", options_.opinfo, "Take the examples from PyTorch's OpInfo database");
     One("--budget", raw_.budget, "N", "The most variations of one op");
+    Many("--domain", options_.domains, "'OP: CONDITION'",
+         "Keep these ops' variations to such calls");
     One("--seed", raw_.seed, "N", "The seed of the random suite (0)");
     One("--random-cases", raw_.random_cases, "N", "The random suite's cases for each op (1000)");
     One("--shard", raw_.shard, "I/N", "Only the I-th of N shares of the ops, from 1");
@@ -74,6 +76,8 @@ class FlagSet {
   FlagSet& Updating() {
     Switch("--update", options_.update, "Bring the file of --expect up to date");
     One("--reason", options_.reason, "TEXT", "The reason for the entries that --update adds");
+    One("--time-limit", raw_.time_limit, "SECONDS",
+        "Share this time among the ops, and say what it cut");
     return *this;
   }
 
@@ -90,6 +94,7 @@ class FlagSet {
   }
 
   FlagSet& Instruments() {
+    Switch("--impact", options_.impact, "Compile each failure's example, and say what it breaks");
     One("--dump", options_.dump, "DIR", "Each finding's cases, outcomes and reproducer");
     One("--profile", options_.profile, "FILE", "A trace that Perfetto opens");
     Many("--metric", options_.metrics, "NAME[=LABEL],...",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/fit.h"
 #include "metagate/core/limits.h"
@@ -58,6 +59,15 @@ absl::Status OpFinder::UnknownOp(const std::string& name) {
     if (near.empty())
       hint = subject_.name() != "native" ? "; register it with --import or --load"
                                          : "; for an op of a framework, name that subject";
+  }
+  if (!HasNamespace(name)) {
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Op> same, subject_.FindOps("*::" + name));
+    if (!same.empty()) {
+      const auto quoted = [](std::string* out, const Op& op) { *out += Excerpt(op.name.view()); };
+      return absl::InvalidArgumentError(absl::StrCat("unknown op ", Excerpt(name),
+                                                     "; did you mean ",
+                                                     absl::StrJoin(same, " or ", quoted), "?"));
+    }
   }
   std::vector<std::string> known;
   known.reserve(near.size());

@@ -66,6 +66,13 @@ absl::Status ReadInteger(absl::string_view flag, const std::string& text, Intege
                             Excerpt(text)));
 }
 
+absl::Status ReadSeconds(absl::string_view flag, const std::string& text, double& seconds) {
+  if (text.empty() || (absl::SimpleAtod(text, &seconds) && seconds > 0 && seconds <= 1e6))
+    return absl::OkStatus();
+  return Usage(
+      absl::StrCat(flag, " takes seconds, above 0 and up to 1000000, not ", Excerpt(text)));
+}
+
 bool ReadIntegerPair(const std::string& text, char separator, int& first, int& second) {
   const std::pair<std::string, std::string> halves =
       absl::StrSplit(text, absl::MaxSplits(separator, 1));
@@ -80,12 +87,9 @@ absl::Status ReadNumbers(const RawFlags& raw, Options& options) {
       ReadInteger<uint64_t>("--seed", raw.seed, 0, UINT64_MAX, options.suite_options.seed));
   METAGATE_RETURN_IF_ERROR(ReadInteger<int64_t>("--random-cases", raw.random_cases, 1, 100'000'000,
                                                 options.suite_options.random_cases));
-  double& seconds = options.worker.timeout_seconds;
-  if (!raw.timeout.empty() &&
-      !(absl::SimpleAtod(raw.timeout, &seconds) && seconds > 0 && seconds <= 1e6)) {
-    return Usage(absl::StrCat("--timeout takes seconds, above 0 and up to 1000000, not ",
-                              Excerpt(raw.timeout)));
-  }
+  METAGATE_RETURN_IF_ERROR(ReadSeconds("--timeout", raw.timeout, options.worker.timeout_seconds));
+  METAGATE_RETURN_IF_ERROR(ReadSeconds("--time-limit", raw.time_limit, options.time_limit));
+  options.timeout_given = !raw.timeout.empty();
   if (!raw.shard.empty() && !(ReadIntegerPair(raw.shard, '/', options.shard, options.shards) &&
                               options.shard >= 1 && options.shard <= options.shards)) {
     return Usage(absl::StrCat("--shard takes I/N with I from 1 to N, not ", Excerpt(raw.shard)));
@@ -192,6 +196,8 @@ absl::Status CheckCombinations(const Options& options) {
     return Usage("--worker cannot go with --python or --worker-fds");
   if (options.update && options.expect.size() != 1)
     return Usage("--update needs exactly one --expect FILE");
+  if (options.update && options.time_limit > 0)
+    return Usage("--update cannot go with --time-limit, since it must see every case");
   if (!options.update && !options.reason.empty()) return Usage("--reason is for --update");
   if (options.command == "capture" && options.output.empty()) return Usage("capture needs -o FILE");
   return absl::OkStatus();

@@ -46,6 +46,11 @@ struct Options {
   std::vector<std::string> metrics;  // NAME or NAME=LABEL.
   std::vector<std::string> labels;   // SIDE=LABEL.
 
+  std::vector<std::string> domains;  // OP: CONDITION.
+  bool impact = false;
+  double time_limit = 0;
+  bool timeout_given = false;
+
   int jobs = 1;
   int shard = 1;
   int shards = 1;
@@ -63,6 +68,7 @@ struct RawFlags {
   std::string budget;
   std::string jobs;
   std::string timeout;
+  std::string time_limit;
 };
 
 // Reads the raw flags into `options`, splits its lists, and refuses options that do not go

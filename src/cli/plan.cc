@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/cli/op_finder.h"
@@ -85,6 +86,26 @@ bool TakesTwoTensors(const Op& op) {
                      [](const Parameter& p) { return p.default_value.has_value(); });
 }
 
+// From "OP: CONDITION", or a condition alone for every op.
+absl::StatusOr<Domain> ReadDomain(const std::string& text, const std::vector<Op>& ops,
+                                  Letters letters) {
+  size_t colon = text.find(':');
+  while (colon != std::string::npos && text[colon + 1] == ':') colon = text.find(':', colon + 2);
+  const absl::string_view name =
+      absl::StripAsciiWhitespace(absl::string_view(text).substr(0, colon));
+  const bool named = colon != std::string::npos && !absl::StrContains(name, ' ');
+  const auto error = [&](absl::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat("--domain ", Excerpt(text), ": ", cause));
+  };
+  const absl::StatusOr<Condition> when = Condition::Parse(text.substr(named ? colon + 1 : 0));
+  if (!when.ok()) return error(absl::StrCat("column ", when.status().message()));
+  const Domain domain{named ? OpPattern(name, letters) : "*", *when};
+  if (std::ranges::none_of(ops,
+                           [&](const Op& op) { return GlobMatches(domain.ops, op.name.view()); }))
+    return error("it names none of the selected ops");
+  return domain;
+}
+
 class Planner {
  public:
   Planner(const Options& options, Subject& subject, OpFinder& finder, Plan& plan)
@@ -151,7 +172,8 @@ class Planner {
     };
     plan_.run.variations = Variations();
     plan_.run.sampler = [file = plan_.file, in_file = in_file_, with_suites, from_suites,
-                         variations = Variations(), tags = OpInfoTags()](
+                         variations = Variations(), tags = OpInfoTags(),
+                         domains = plan_.run.domains](
                             const Op& op, Probe probe) -> absl::StatusOr<std::vector<Part>> {
       std::vector<Part> parts;
       if (with_suites.contains(op.name)) {
@@ -164,6 +186,15 @@ class Planner {
             file->Emit(op.name.view(), [&](const Case& call, absl::Span<const Symbol> /*traits*/) {
               examples.push_back(call);
             }));
+      }
+      for (const Domain& domain : domains) {
+        const auto inside = [&](const Case& call) { return domain.when.Holds(op, call); };
+        if (!examples.empty() && GlobMatches(domain.ops, op.name.view()) &&
+            std::ranges::none_of(examples, inside)) {
+          return absl::InvalidArgumentError(absl::StrCat("no example of ", op.name.view(),
+                                                         " is inside its domain, ",
+                                                         Excerpt(domain.when.ToString())));
+        }
       }
       METAGATE_ASSIGN_OR_RETURN(std::vector<Part> varied,
                                 VaryExamples(op, examples, variations, probe));
@@ -272,6 +303,11 @@ absl::StatusOr<Plan> MakePlan(const Options& options, Subjects& subjects,
   if (plan.file != nullptr) METAGATE_RETURN_IF_ERROR(CheckNames(*plan.file, names, finder));
   Planner planner(options, *subject, finder, plan);
   METAGATE_RETURN_IF_ERROR(planner.SelectOps());
+  for (const std::string& text : options.domains) {
+    METAGATE_ASSIGN_OR_RETURN(plan.run.domains.emplace_back(),
+                              ReadDomain(text, plan.run.ops, subject->features().letters));
+  }
+  plan.run.patient = options.timeout_given;
   METAGATE_ASSIGN_OR_RETURN(const bool mixed, mixed_devices());
   METAGATE_RETURN_IF_ERROR(planner.ChooseSampler(mixed));
   return plan;

@@ -6,6 +6,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/gate/op_cases.h"
+#include "metagate/gate/op_context.h"
 #include "metagate/io/case_lines.h"
 #include "metagate/io/file.h"
 
@@ -69,20 +70,24 @@ class Recorder {
   int64_t recorded_ = 0;
 };
 
-absl::Status RecordSampled(const Op& op, const Sampler& sampler,
-                           absl::FunctionRef<absl::StatusOr<std::vector<Side*>>()> open_judges,
+// Which variations there are depends on the sides' answers, so it asks those that a check would.
+absl::Status RecordSampled(const Op& op, RunOptions run, Side& side, Subjects& subjects,
                            Recorder& recorder) {
   recorder.StartVisit();
+  std::optional<Job> job;
+  std::optional<OpContext> context;
   const auto probe = [&](absl::Span<const Case> cases) -> absl::StatusOr<std::vector<Outcome>> {
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Side*> judges, open_judges());
-    return RunOnAny(judges,
-                    {.cases = cases,
-                     .visit = recorder.batch().visit,
-                     .apart = true,
-                     .checks = Bit(Check::kSchema)},
-                    [](const Side&, size_t) { return false; });
+    if (!context) {
+      METAGATE_ASSIGN_OR_RETURN(const ChosenSides chosen, subjects.OpenSides());
+      run.meta = chosen.meta;
+      run.real = side.info().predicts ? chosen.real : std::vector{&side};
+      job.emplace(
+          Job{.sides = SidePairs(run.meta, run.real, false), .visit = recorder.batch().visit});
+      context.emplace(run, op, *job);
+    }
+    return context->Probe(cases);
   };
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts, sampler(op, probe));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts, run.sampler(op, probe));
   METAGATE_RETURN_IF_ERROR(
       OpCases().Add(std::move(parts), [&](size_t, const Part&, const Case& call,
                                           absl::Span<const Symbol>) { recorder.Add(call); }));
@@ -111,14 +116,7 @@ absl::StatusOr<int> RunRecord(const Options& options) {
   for (size_t i = options.shard - 1; i < plan.run.ops.size(); i += options.shards) {
     selected.insert(plan.run.ops[i].name.view());
     if (!options.cases.empty()) continue;
-    // Which variations there are depends on a real side's answers.
-    const auto open_judges = [&]() -> absl::StatusOr<std::vector<Side*>> {
-      if (!(*side)->info().predicts) return std::vector{*side};
-      METAGATE_ASSIGN_OR_RETURN(const ChosenSides chosen, subjects.OpenSides());
-      return chosen.real;
-    };
-    METAGATE_RETURN_IF_ERROR(
-        RecordSampled(plan.run.ops[i], plan.run.sampler, open_judges, recorder));
+    METAGATE_RETURN_IF_ERROR(RecordSampled(plan.run.ops[i], plan.run, **side, subjects, recorder));
   }
   if (!options.cases.empty()) {
     METAGATE_RETURN_IF_ERROR(

@@ -47,6 +47,7 @@ void SayInterrupted(int number) {
   while (sem_wait(&signal_arrived) != 0) {
   }
   const int number = received_signal;
+  alarm(10);  // Nor may a report that nobody reads keep it alive.
   RunInterruptCleanups();
   SayInterrupted(number);
   SetHandler(number, SIG_DFL);

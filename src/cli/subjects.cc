@@ -25,6 +25,8 @@ class TargetedSide : public Side {
   const SideInfo& info() const override { return info_; }
   Side* DeviceAwareTwin() override { return side_.DeviceAwareTwin(); }
 
+  Sources Locate(const Batch& batch) override { return side_.Locate(batch); }
+
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
     Batch targeted = batch;
     targeted.target = info_.device;

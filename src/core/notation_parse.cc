@@ -109,7 +109,8 @@ class NotationParser {
     for (const auto& [status, name] : kOutcomeStatusNames) {
       if (!in_.Accept(name)) continue;
       outcome.status = status;
-      if (in_.Accept(':')) outcome.message = in_.Message();
+      if (in_.Accept(':')) outcome.message = in_.Message(kAfterMessage);
+      if (in_.Accept(kAfterMessage)) outcome.remarks.push_back(ReadDetails(Remark::kRefuses));
       return outcome;
     }
     in_outcome_ = true;
@@ -208,8 +209,12 @@ class NotationParser {
       in_.FailAt(start, UnknownName("remark", name, known));
       return {};
     }
-    Remark remark{static_cast<Remark::Type>(found - kRemarkNames)};
     in_.Expect('(');
+    return ReadDetails(static_cast<Remark::Type>(found - kRemarkNames));
+  }
+
+  Remark ReadDetails(Remark::Type type) {
+    Remark remark{type};
     ReadItems(')', [&] { remark.details.push_back(ReadValue(0)); });
     return remark;
   }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status_names.h"
 
@@ -93,20 +94,20 @@ class NotationPrinter {
   }
 
   void PrintOutcome(const Outcome& outcome) {
-    if (outcome.ok()) {
-      Outputs(outcome);
-      for (const Remark& remark : outcome.remarks) {
-        absl::StrAppend(&out_, "; ", kRemarkNames[remark.type]);
-        Items('(', remark.details, ')');
-      }
-      return;
-    }
+    if (outcome.ok()) Outputs(outcome);
     for (const auto& [status, name] : kOutcomeStatusNames) {
       if (status == outcome.status) Text(name);
     }
-    if (outcome.message.empty()) return;
-    out_ += ": ";
-    Escaped(outcome.message, /*quoted=*/false);
+    if (!outcome.ok() && !outcome.message.empty()) {
+      std::string message;
+      NotationPrinter(message).Escaped(outcome.message, /*quoted=*/false);
+      const std::string harmless = absl::StrCat("\\x3b", kAfterMessage.substr(1));
+      absl::StrAppend(&out_, ": ", absl::StrReplaceAll(message, {{kAfterMessage, harmless}}));
+    }
+    for (const Remark& remark : outcome.remarks) {
+      absl::StrAppend(&out_, "; ", kRemarkNames[remark.type]);
+      Items('(', remark.details, ')');
+    }
   }
 
  private:

@@ -203,9 +203,10 @@ std::string NotationScanner::Quoted() {
   return out;
 }
 
-std::string NotationScanner::Message() {
+std::string NotationScanner::Message(absl::string_view stop) {
   at_ = text_.size() - absl::StripLeadingAsciiWhitespace(text_.substr(at_)).size();
-  const size_t end = absl::StripTrailingAsciiWhitespace(text_).size();
+  const size_t end =
+      absl::StripTrailingAsciiWhitespace(text_.substr(0, text_.find(stop, at_))).size();
   std::string out;
   while (at_ < end) {
     if (text_[at_] == '\\') {

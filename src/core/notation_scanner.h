@@ -47,8 +47,8 @@ class NotationScanner {
   // A string in single or double quotes.
   std::string Quoted();
 
-  // The rest of the text, trimmed, with its escapes undone.
-  std::string Message();
+  // The rest of the text up to any `stop`, trimmed, with its escapes undone.
+  std::string Message(absl::string_view stop);
 
  private:
   // A signed int or float, with no `j`.

@@ -45,6 +45,8 @@ struct Remark {
     kUnwritten,      // (OUTPUT, COUNT): so many elements were never written.
     kFails,          // (STAGE, MESSAGE)
     kUnjudged,       // (WHY)
+    kNotes,          // (TEXT): for the report of the op.
+    kRefuses,        // ("check" or "accident", "FILE:LINE" of each caller, innermost first)
     kCalls,          // (CASE, as a string): the backward made this call of a custom op.
   };
 
@@ -77,7 +79,7 @@ struct Outcome {
   Status status = kOk;
   absl::InlinedVector<Output, 1> outputs;
   std::string message;
-  std::vector<Remark> remarks;  // Only beside outputs.
+  std::vector<Remark> remarks;  // Without outputs, at most one kRefuses.
 
   bool ok() const { return status == kOk; }
   bool refused() const { return status == kRejected || status == kNoKernel; }

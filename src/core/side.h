@@ -51,8 +51,16 @@ struct Batch {
   CheckSet checks = 0;
   // The answers only steer a sampler, so a side may leave out remarks and refuse sooner.
   bool probing = false;
-  // If above 0, an isolated side gives a case no more seconds than this.
+  // If above 0, an isolated real side gives a plain case no more seconds than this.
   double patience = 0;
+};
+
+// Where an op's functions are, as FILE:LINE; empty where that is not known.
+struct Sources {
+  std::string meta;
+  std::string kernel;
+  std::string backward;
+  std::vector<std::string> unreached;  // The lines of the meta function that no case reached.
 };
 
 // One way to get an answer for a case.
@@ -65,6 +73,9 @@ class Side {
   // Overwrites outcomes[i] with the answer to batch.cases[i]. Whatever an op does is an outcome; an
   // error means that the side itself cannot go on, and ends the run.
   virtual absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) = 0;
+
+  // For a meta side, of the op that the batch's cases call.
+  virtual Sources Locate(const Batch& /*batch*/) { return {}; }
 
   // For a meta side that cannot be told its target device: one that runs the same meta functions
   // and can. The checker asks it whether a wrong prediction is right for another device.

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -68,6 +69,13 @@ class Subject {
                                               const SideInfo& /*real*/,
                                               absl::string_view /*kind*/) {
     return std::nullopt;
+  }
+
+  // What the case does to a compiled program on that side's device: the name of an Impact
+  // (result/result.h), and a detail.
+  virtual std::pair<std::string, std::string> TryCompiled(const Case& /*call*/,
+                                                          const SideInfo& /*real*/) {
+    return {"", "this subject has no compiler to try"};
   }
 };
 

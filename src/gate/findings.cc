@@ -11,8 +11,12 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/gate/promotion_oracle.h"
+#include "metagate/gate/rules/rules.h"
 #include "metagate/gate/steps.h"
+#include "metagate/result/cause.h"
 #include "metagate/result/promise.h"
+#include "metagate/samples/edges.h"
+#include "metagate/samples/nearer.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {
@@ -32,19 +36,22 @@ constexpr size_t kListedHistory = 8;
 struct Picks {
   std::optional<Case> smallest;
   size_t smallest_index = 0;
-  Complexity complexity{};
+  std::pair<Distance, Complexity> complexity{};
   std::optional<Case> shrunk;
   std::vector<Case> all;  // Only for an observer.
 };
 
 absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const OpRun& run,
+                                             absl::Span<const Case> examples,
                                              const std::vector<CaseGroup>& groups) {
   std::vector<Picks> picks(groups.size());
   CaseSet grouped;
   for (const CaseGroup& group : groups) grouped |= group.cause.cases;
   METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
     if (!grouped.Contains(index)) return;
-    const Complexity complexity = ComplexityOf(context.op(), call);
+    std::pair complexity(DistanceFrom(context.op(), examples, call),
+                         ComplexityOf(context.op(), call));
+    complexity.first[0] += std::ssize(call.with);
     for (size_t c = 0; c < groups.size(); ++c) {
       if (!groups[c].cause.cases.Contains(index)) continue;
       Picks& pick = picks[c];
@@ -75,15 +82,26 @@ std::string StrideSignature(const Difference& example) {
   return signature;
 }
 
-// What findings of different ops share when they have one cause.
-std::string CauseOf(const Finding& finding, const std::optional<Difference>& example) {
+// What findings share when they have one cause. Ufuncs share their code, but other ops have one
+// cause only if they have one meta function.
+std::string CauseOf(const Op& op, const Finding& finding, const std::string& symptom,
+                    const std::optional<Difference>& example) {
   constexpr size_t kTellingLength = 40;
   if (!finding.reason.empty())
     return absl::StrCat(finding.location, " ", finding.reason, " ", finding.when);
   if (finding.kind == Kind::kMissing && finding.cases > 0) return "missing";
-  if (finding.kind == Kind::kUnchecked) return finding.note;
+  if (finding.kind == Kind::kUnchecked || finding.kind == Kind::kNoBackward) return finding.note;
+  const bool refusal =
+      example && (finding.kind == Kind::kAccepts || finding.kind == Kind::kRejects);
+  if (!op.ufunc && finding.cases > 0) {
+    const std::string key =
+        example ? CauseKey(finding.kind, example->predicted, example->real) : "";
+    return absl::StrJoin({finding.source.empty() || !symptom.empty() ? finding.op : finding.source,
+                          symptom, key, refusal || !symptom.empty() ? "" : finding.when},
+                         " ");
+  }
   // A refusal says its own cause. Its first words are enough, without the sizes that it quotes.
-  if (example && (finding.kind == Kind::kAccepts || finding.kind == Kind::kRejects)) {
+  if (refusal) {
     std::string message = (example->real.ok() ? example->predicted : example->real).message;
     std::erase_if(message, absl::ascii_isdigit);
     if (!message.empty()) return absl::CEscape(message.substr(0, kTellingLength));
@@ -93,16 +111,39 @@ std::string CauseOf(const Finding& finding, const std::optional<Difference>& exa
   return finding.when;
 }
 
+// Without the remarks that a finding has fields for, or that are only hints for the engine.
+std::string ShownOutcome(Outcome outcome) {
+  std::erase_if(outcome.remarks, [](const Remark& remark) {
+    return remark.type >= Remark::kNotes || remark.type == Remark::kGuards;
+  });
+  for (Remark& remark : outcome.remarks) {
+    if (remark.type == Remark::kFails && remark.details.size() > 2) remark.details.resize(2);
+  }
+  return ToString(outcome);
+}
+
+// What all of one op's findings draw on.
+struct Surroundings {
+  std::vector<Case> examples;
+  const Sources& sources;
+  std::map<std::string, std::pair<Impact, std::string>> impacts;  // By example and real side.
+};
+
 // Runs cases on the two sides of one group.
 class FindingMaker {
  public:
-  FindingMaker(OpContext& context, const OpRun& run, const CaseGroup& group)
-      : context_(context), run_(run), group_(group), runner_(context, group.pair) {}
+  FindingMaker(OpContext& context, const OpRun& run, const CaseGroup& group, Surroundings& around)
+      : context_(context),
+        run_(run),
+        group_(group),
+        around_(around),
+        runner_(context, group.pair) {}
 
   absl::Status Shrink(Picks& picks) {
     if (!picks.smallest || !IsUnexpected() || !context_.options().shrink ||
         group_.kind == Kind::kMissing || !IsWorthShrinking(*picks.smallest))
       return absl::OkStatus();
+    if (SeenExhausted(picks) != nullptr) return absl::OkStatus();
     METAGATE_ASSIGN_OR_RETURN(const Difference sampled, RunAlone(*picks.smallest));
     if (!Shows(0) || Hung(0)) return absl::OkStatus();
     METAGATE_ASSIGN_OR_RETURN(Case shrunk, Simplest(sampled));
@@ -134,8 +175,8 @@ class FindingMaker {
     if (picks.smallest) finding.example = ToString(example ? example->call : *picks.smallest);
     if (example) {
       if (!Has(kKernelKinds, group_.kind) && !IsForKernelAlone(example->call))
-        finding.predicted = ToString(example->predicted);
-      finding.real_outcome = ToString(example->real);
+        finding.predicted = ShownOutcome(example->predicted);
+      finding.real_outcome = ShownOutcome(example->real);
       if (group_.kind == Kind::kPromotion && finding.note.empty() && context_.op().ufunc) {
         finding.note = DescribePromotion(*context_.op().ufunc, example->call);
       }
@@ -145,7 +186,8 @@ class FindingMaker {
         if (!broken.empty()) AddNote(finding, broken);
       }
     }
-    finding.cause = group_.symptom.empty() ? CauseOf(finding, example) : group_.symptom;
+    if (example) Explain(*example, finding);
+    finding.cause = CauseOf(context_.op(), finding, group_.symptom, example);
     if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
     if (example && context_.options().observer != nullptr)
       METAGATE_RETURN_IF_ERROR(Show(finding, *example, picks.all));
@@ -154,6 +196,31 @@ class FindingMaker {
   }
 
  private:
+  // Says where the fault is, what the kernel does instead, and what it breaks.
+  void Explain(const Difference& example, Finding& finding) {
+    const Sources& sources = around_.sources;
+    const bool of_backward =
+        group_.kind == Kind::kBackward || Has(ChecksOf(example.call), Check::kBackward);
+    const bool of_kernel = Has(kKernelKinds, group_.kind) || example.real.died();
+    finding.source = group_.kind == Kind::kNoBackward ? ""
+                     : of_backward                    ? sources.backward
+                     : of_kernel                      ? sources.kernel
+                                                      : sources.meta;
+    if (group_.kind == Kind::kRejects || group_.kind == Kind::kBackward) {
+      finding.raised_at = RaisedAt(example.real);
+      if (finding.raised_at.empty()) finding.raised_at = RaisedAt(example.predicted);
+    }
+    if (example.call.with.empty() && group_.symptom.empty())
+      finding.rule = FindRule(context_.op(), group_.kind, example, run_.pairs[group_.pair].results);
+    if (group_.status != FindingStatus::kFail || !context_.options().try_compiled) return;
+    const auto [known, is_new] = around_.impacts.try_emplace(finding.example + finding.real);
+    if (is_new) {
+      context_.options().try_compiled(example.call, real(), finding);
+      known->second = {finding.impact, finding.impact_detail};
+    }
+    std::tie(finding.impact, finding.impact_detail) = known->second;
+  }
+
   bool Shows(size_t i) const {
     const auto is_own = [&](const Breach& breach) {
       return breach.symptom == group_.symptom && breach.weight != Breach::kRefuted;
@@ -164,8 +231,15 @@ class FindingMaker {
 
   // A breach that only warns is about the op as a whole, and compiling takes long.
   bool IsWorthShrinking(const Case& call) const {
-    return (group_.symptom.empty() || group_.status != FindingStatus::kWarn) &&
+    return !context_.HasSpent(1) &&
+           (group_.symptom.empty() || group_.status != FindingStatus::kWarn) &&
            group_.kind != Kind::kNoBackward && !Has(ChecksOf(call), Check::kCompile);
+  }
+  // The smallest case, if it took all the time or memory that it had. It would again.
+  const Difference* SeenExhausted(const Picks& picks) const {
+    const std::map<size_t, Difference>& seen = run_.pairs[group_.pair].seen;
+    const auto found = seen.find(picks.smallest_index);
+    return found != seen.end() && IsExhausted(found->second.real) ? &found->second : nullptr;
   }
   bool Hung(size_t i) const {
     return runner_.Predicted(i).status == Outcome::kTimedOut ||
@@ -197,6 +271,9 @@ class FindingMaker {
           first != seen.end() && first->second.predicted.ok() && first->second.real.ok();
       return whole ? first->second : RunAlone(*picks.smallest);
     }
+    if (const Difference* seen = SeenExhausted(picks);
+        seen && group_.status == FindingStatus::kWarn)
+      return *seen;
     if (group_.status == FindingStatus::kFail || !worker_is_fresh) context_.StartVisit();
     worker_is_fresh = true;
     METAGATE_ASSIGN_OR_RETURN(Difference witness, RunAlone(picks.shrunk.value_or(*picks.smallest)));
@@ -264,6 +341,7 @@ class FindingMaker {
 
   absl::StatusOr<Case> Simplest(const Difference& sampled) {
     Case best = sampled.call;
+    const std::string key = CauseKey(group_.kind, sampled.predicted, sampled.real);
     int trials = group_.kind == Kind::kCrash ? kCrashShrinkTrials
                  : best.with.empty()         ? kShrinkTrials
                                              : kCheckShrinkTrials;
@@ -271,9 +349,10 @@ class FindingMaker {
     size_t next = 0;
     for (bool improved = true; trials > 0;) {
       if (improved) {
-        steps = SimplerCases(context_.op(), best);
+        steps = around_.examples.empty() ? SimplerCases(context_.op(), best)
+                                         : NearerCases(context_.op(), around_.examples, best);
         std::erase_if(steps, [this](const Case& call) {
-          return !group_.cause.when.Holds(context_.op(), call);
+          return !group_.cause.when.Holds(context_.op(), call) || !context_.IsInDomain(call);
         });
         next = 0;
         improved = false;
@@ -288,6 +367,8 @@ class FindingMaker {
         if (Hung(i)) return best;
         improved = Shows(i) && runner_.Predicted(i).status == sampled.predicted.status &&
                    runner_.Real(i).status == sampled.real.status &&
+                   (context_.op().ufunc ||
+                    CauseKey(group_.kind, runner_.Predicted(i), runner_.Real(i)) == key) &&
                    !IsExpectedElsewhere(DifferenceAt(batch[i], i));
         if (improved) best = batch[i];
       }
@@ -329,25 +410,54 @@ class FindingMaker {
   OpContext& context_;
   const OpRun& run_;
   const CaseGroup& group_;
+  Surroundings& around_;
   PairRunner runner_;
 };
+
+// Failures that one rule of the kernel explains have one fix, however many conditions they took.
+std::vector<Finding> JoinedByRule(std::vector<Finding> findings) {
+  std::vector<Finding> joined;
+  for (Finding& finding : findings) {
+    const auto same = std::ranges::find_if(joined, [&](const Finding& other) {
+      return !other.rule.empty() && other.location.empty() && finding.location.empty() &&
+             std::tie(other.rule, other.kind, other.status, other.meta, other.real) ==
+                 std::tie(finding.rule, finding.kind, finding.status, finding.meta, finding.real);
+    });
+    if (same == joined.end()) {
+      joined.push_back(std::move(finding));
+      continue;
+    }
+    same->when = same->when.empty() || finding.when.empty() ? "" : absl::StrCat(same->when, "; or ", finding.when);
+    same->cases += finding.cases;
+    same->passing_inside += finding.passing_inside;
+  }
+  return joined;
+}
 
 }  // namespace
 
 absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRun& run,
-                                                  const std::vector<CaseGroup>& groups) {
+                                                  const std::vector<CaseGroup>& groups,
+                                                  const Sources& sources) {
+  constexpr size_t kMostExamples = 16;
   std::vector<Finding> findings;
   if (groups.empty()) return findings;
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Picks> picks, PickCases(context, run, groups));
+  Surroundings around{.sources = sources};
+  if (run.cases.Has(Part::kExample)) {
+    METAGATE_ASSIGN_OR_RETURN(
+        around.examples, run.cases.Collect(run.cases.Of(Part::kExample).Spread(kMostExamples)));
+  }
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Picks> picks,
+                            PickCases(context, run, around.examples, groups));
   for (size_t c = 0; c < groups.size(); ++c)
-    METAGATE_RETURN_IF_ERROR(FindingMaker(context, run, groups[c]).Shrink(picks[c]));
+    METAGATE_RETURN_IF_ERROR(FindingMaker(context, run, groups[c], around).Shrink(picks[c]));
   bool worker_is_fresh = false;
   std::map<std::pair<size_t, Kind>, size_t> unsteady;
   for (size_t c = 0; c < groups.size(); ++c) {
-    METAGATE_RETURN_IF_ERROR(FindingMaker(context, run, groups[c])
+    METAGATE_RETURN_IF_ERROR(FindingMaker(context, run, groups[c], around)
                                  .Examine(picks[c], worker_is_fresh, unsteady, findings));
   }
-  return findings;
+  return JoinedByRule(std::move(findings));
 }
 
 }  // namespace metagate

@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 #include "metagate/gate/steps.h"
+#include "metagate/result/cause.h"
+#include "metagate/result/compare.h"
 
 namespace metagate {
 namespace {
@@ -40,8 +43,7 @@ class PairJudge {
       unexpected_[static_cast<int>(key.first)] -= breached.cases;
     for (int k = 0; k < kKindCount; ++k) {
       const auto kind = static_cast<Kind>(k);
-      GroupByCause(kind, FindingStatus::kFail, unexpected_[k] - sets_.Warning(kind));
-      GroupByCause(kind, FindingStatus::kWarn, unexpected_[k] & sets_.Warning(kind));
+      for (const auto& [key, cases] : SplitByKey(kind, unexpected_[k])) Group(kind, key, cases);
     }
     if (!sets_.gap || gap_expected_) return;
     judgement_.groups.push_back(
@@ -52,10 +54,39 @@ class PairJudge {
   }
 
  private:
-  void GroupByCause(Kind kind, FindingStatus status, const CaseSet& cases) {
-    for (Cause& cause : lookup_.Causes(pair_, kind, cases)) {
-      judgement_.groups.push_back(
-          {.pair = pair_, .kind = kind, .status = status, .cause = std::move(cause)});
+  // Parts the cases that fail at different checks, or in different outputs of a tuple.
+  std::map<std::string, CaseSet> SplitByKey(Kind kind, const CaseSet& cases) const {
+    if (cases.empty()) return {};
+    std::map<std::string, CaseSet> parts;
+    std::set<size_t> counts;
+    for (const size_t index : context_.op().ufunc ? std::vector<size_t>() : cases.Members()) {
+      const auto seen = sets_.seen.find(index);
+      if (seen == sets_.seen.end()) return {{"", cases}};
+      parts[CauseKey(kind, seen->second.predicted, seen->second.real)].Insert(index);
+      if (Has(kOutputKinds, kind)) counts.insert(seen->second.real.outputs.size());
+    }
+    if (parts.empty() || counts.size() > 1) return {{"", cases}};
+    return parts;
+  }
+
+  void Group(Kind kind, const std::string& key, const CaseSet& cases) {
+    const CaseSet failing = cases - sets_.Warning(kind);
+    const bool one_check = !key.empty() && (kind == Kind::kRejects || kind == Kind::kAccepts);
+    for (const FindingStatus status : {FindingStatus::kFail, FindingStatus::kWarn}) {
+      const bool fails = status == FindingStatus::kFail;
+      const CaseSet own = fails ? failing : cases - failing;
+      if (own.empty() || (one_check && !fails && !failing.empty())) continue;
+      const bool strict = kind == Kind::kRejects && !fails;
+      for (Cause& cause : one_check ? std::vector{lookup_.OneCause(pair_, kind, own)}
+                                    : lookup_.Causes(pair_, kind, own)) {
+        judgement_.groups.push_back(
+            {.pair = pair_,
+             .kind = kind,
+             .status = status,
+             .cause = std::move(cause),
+             .note = strict ? "the fake is stricter than the kernel, which does not make this check"
+                            : ""});
+      }
     }
   }
 
@@ -157,7 +188,9 @@ class PairJudge {
       current = false;
       GroupFor(entry, Kind::kUnchecked, FindingStatus::kXpass, {}, "the op is checked now");
     } else if (can_judge_) {
-      current = entry.witnesses.empty() ? JudgeCases(inside, outdated, expected)
+      // Only witnesses are sure to have run under a time limit.
+      const bool cut = run_.cut > 0 || context_.prober().ran_out_of_time();
+      current = entry.witnesses.empty() ? cut || JudgeCases(inside, outdated, expected)
                                         : JudgeWitnesses(outdated);
     }
     for (int k = 0; k < kKindCount; ++k) {

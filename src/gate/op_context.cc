@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/text.h"
 #include "metagate/expectations/cover_table.h"
 #include "metagate/expectations/symptom.h"
 
@@ -50,12 +52,16 @@ bool SpeaksOf(const Expectation& entry, const std::string& symptom) {
          });
 }
 
-OpContext::OpContext(const RunOptions& options, const Op& op, Job& job)
+OpContext::OpContext(const RunOptions& options, const Op& op, Job& job, double seconds)
     : options_(options),
       op_(op),
       job_(job),
       checks_(ChecksFor(options, op)),
+      seconds_(seconds),
       entries_(job.sides.pairs().size()) {
+  for (const Domain& domain : options.domains) {
+    if (GlobMatches(domain.ops, op.name.view())) domain_.push_back(&domain.when);
+  }
   for (const Expectation& entry : options.expectations) {
     if (!NamesOp(entry, op_.name.view()) || NeedsOtherChecks(entry, checks_)) continue;
     bool applies = false;
@@ -84,25 +90,29 @@ std::vector<CaseSet> OpContext::Skipped(absl::Span<const Case> cases) const {
 
 Batch OpContext::MakeBatch(absl::Span<const Case> cases, bool messages) const {
   return {.cases = cases,
-          .messages = messages,
+          .messages = messages || !op_.ufunc,  // They tell causes apart.
+
           .job = job_.number,
           .visit = job_.visit,
           .profiler = options_.profiler,
           .apart = !op_.shares_worker,
           .checks = checks_,
-          .patience = patience_};
+          .patience = prober_.Patience(options_)};
 }
 
-absl::StatusOr<std::vector<Outcome>> OpContext::ProbeReal(absl::Span<const Case> cases) const {
-  const std::vector<CaseSet> skipped = Skipped(cases);
-  return RunOnAny(options_.real, MakeBatch(cases, /*messages=*/true),
-                  [&](const Side& side, size_t i) {
-                    for (size_t pair = 0; pair < entries_.size(); ++pair) {
-                      if (&sides().RealOf(pair) == &side && !skipped[pair].Contains(i))
-                        return false;
-                    }
-                    return true;
-                  });
+bool OpContext::IsInDomain(const Case& call) const {
+  return std::ranges::all_of(domain_,
+                             [&](const Condition* when) { return when->Holds(op_, call); });
+}
+
+std::string OpContext::DomainText() const {
+  return absl::StrJoin(domain_, "; and ",
+                       [](std::string* out, const Condition* when) { *out += when->ToString(); });
+}
+
+bool OpContext::HasSpent(double part) const {
+  return seconds_ > 0 &&
+         static_cast<double>(Profiler::NowNs() - start_ns_) * 1e-9 > part * seconds_;
 }
 
 PairRunner::PairRunner(const OpContext& context, size_t pair)

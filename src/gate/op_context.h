@@ -6,6 +6,7 @@
 
 #include "metagate/gate/runner.h"
 #include "metagate/gate/side_pairs.h"
+#include "metagate/gate/side_prober.h"
 
 namespace metagate {
 
@@ -16,10 +17,16 @@ struct Job {
   int64_t visit = 0;
 };
 
+// The parts of an op's share of a time limit at which each step stops.
+inline constexpr double kEndOfProbing = 0.3;
+inline constexpr double kEndOfCases = 0.6;
+inline constexpr double kEndOfChecks = 0.85;
+
 // What every step of checking one op needs.
 class OpContext {
  public:
-  OpContext(const RunOptions& options, const Op& op, Job& job);
+  // `seconds` is the op's share of a time limit; 0 for none.
+  OpContext(const RunOptions& options, const Op& op, Job& job, double seconds = 0);
 
   const RunOptions& options() const { return options_; }
   const Op& op() const { return op_; }
@@ -34,19 +41,33 @@ class OpContext {
   std::vector<CaseSet> Skipped(absl::Span<const Case> cases) const;
 
   Batch MakeBatch(absl::Span<const Case> cases, bool messages) const;
-  // Asks the real sides which of the cases are valid, as a sampler needs.
-  absl::StatusOr<std::vector<Outcome>> ProbeReal(absl::Span<const Case> cases) const;
+  // Finds which of the cases are valid, as a sampler needs: see SideProber.
+  absl::StatusOr<std::vector<Outcome>> Probe(absl::Span<const Case> cases,
+                                             double until = kEndOfProbing) {
+    return prober_.Ask(*this, cases, until);
+  }
+  const SideProber& prober() const { return prober_; }
+
+  bool IsInDomain(const Case& call) const;
+  // Empty if the op has none.
+  std::string DomainText() const;
+
+  bool has_time_limit() const { return seconds_ > 0; }
+  // Whether the op has used this part of its share of the time limit.
+  bool HasSpent(double part) const;
+
   // Later batches go to fresh workers.
   void StartVisit() { ++job_.visit; }
-  // See Batch::patience.
-  void set_patience(double seconds) { patience_ = seconds; }
 
  private:
   const RunOptions& options_;
   const Op& op_;
   Job& job_;
   const CheckSet checks_;
-  double patience_ = 0;
+  const double seconds_;
+  const int64_t start_ns_ = Profiler::NowNs();
+  SideProber prober_;
+  std::vector<const Condition*> domain_;
   std::vector<std::vector<const Expectation*>> entries_;
   std::vector<const Expectation*> all_entries_;
   std::vector<const Expectation*> skips_;

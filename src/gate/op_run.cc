@@ -6,31 +6,37 @@
 #include "metagate/core/fit.h"
 #include "metagate/core/status.h"
 #include "metagate/gate/grid.h"
+#include "metagate/result/cause.h"
 #include "metagate/result/compare.h"
 #include "metagate/samples/edges.h"
 
 namespace metagate {
 namespace {
 
-constexpr size_t kMostSeen = 2048;
+constexpr size_t kMostSeen = 4096;
+constexpr Part::Origin kNeverCut[] = {Part::kExample, Part::kListed, Part::kWitness};
 constexpr Remark::Type kHints[] = {Remark::kFixes, Remark::kGuards, Remark::kUnjudged,
                                    Remark::kCalls};
 
 // A worker reuses inputs within a batch, so it gains from large ones. In this process, a small one
 // stays in the cache.
-size_t BatchSizeFor(const SidePairs& sides) {
+size_t BatchSizeFor(const OpContext& context) {
+  const SidePairs& sides = context.sides();
+  if (context.has_time_limit()) return 16;
   const auto isolated = [](const SidePairs::Answers& said) { return said.side->info().isolated; };
   return std::ranges::any_of(sides.answers(), isolated) ? 1024 : 256;
 }
 
 // Those of the kinds that only warn for a case of this origin, unless --fail-on names them.
-KindSet WarningKinds(Part::Origin origin, const Case& call, const Outcome& real) {
+KindSet WarningKinds(Part::Origin origin, const Case& call, const Outcome& predicted,
+                     const Outcome& real) {
   KindSet kinds = Bit(Kind::kNoKernel) | Bit(Kind::kDeviceDependent);
   // A variation may be invalid. So may an example, since the values that made it valid are not
   // kept.
   const bool made =
       origin == Part::kVariation || origin == Part::kWitness || origin == Part::kCheck;
   if (made || origin == Part::kExample) kinds |= Bit(Kind::kAccepts);
+  if (made && call.with.empty() && RefusesOnPurpose(predicted)) kinds |= Bit(Kind::kRejects);
   if (made && (real.died() || real.refused()) && !Has(ChecksOf(call), Check::kBackward))
     kinds |= Bit(Kind::kCrash);
   return kinds;
@@ -64,6 +70,12 @@ void NoteSizes(const Outcome& predicted, PairRun& sets) {
   }
 }
 
+bool PredictsUnknown(const Outcome& predicted) {
+  return std::ranges::any_of(predicted.outputs, [](const Output& output) {
+    return output.value.As<Tensor>() != nullptr && Elements(*output.value.As<Tensor>()) == kUnknown;
+  });
+}
+
 class OpRunner {
  public:
   OpRunner(const OpContext& context, absl::Span<const Metric> metrics, OpRun& run)
@@ -83,6 +95,8 @@ class OpRunner {
   }
 
   absl::Status Run(std::vector<Part> parts) {
+    keeps_results_ = run_.cases.Has(Part::kExample) ||
+                     std::ranges::count(parts, Part::kExample, &Part::origin) > 0;
     METAGATE_RETURN_IF_ERROR(
         run_.cases.Add(std::move(parts), [this](size_t /*index*/, const Part& part,
                                                 const Case& call, absl::Span<const Symbol> traits) {
@@ -118,14 +132,30 @@ class OpRunner {
     KindSet warning = 0;
   };
 
+  // Once time is up, only what the user gave or stored still runs.
+  CaseSet CutCases() const {
+    CaseSet cut;
+    const bool of_check = sources_[0].origin == Part::kCheck;
+    if (done_ == 0 || !context_.HasSpent(of_check ? kEndOfChecks : kEndOfCases)) return cut;
+    for (size_t i = 0; i < filled_; ++i) {
+      if (!Contains(kNeverCut, sources_[i].origin)) cut.Insert(i);
+    }
+    return cut;
+  }
+
   void Flush() {
     const absl::Span<const Case> cases(cases_.data(), filled_);
     skipped_ = context_.Skipped(cases);
-    failure_ = sides_.Judge(context_.op(), context_.MakeBatch(cases, run_.detailed), skipped_);
+    const CaseSet cut = CutCases();
+    std::vector<CaseSet> not_run = skipped_;
+    for (CaseSet& set : not_run) set |= cut;
+    run_.cut += cut.Count();
+    failure_ = sides_.Judge(context_.op(), context_.MakeBatch(cases, run_.detailed), not_run);
     if (failure_.ok() && sources_[0].origin == Part::kCheck)
       failure_ = sides_.DropPlainKinds(context_.MakeBatch(cases, /*messages=*/false));
     if (!failure_.ok()) return;
     for (size_t i = 0; i < filled_; ++i, ++done_) {
+      if (cut.Contains(i)) continue;
       Tally tally;
       for (size_t pair = 0; pair < sides_.pairs().size(); ++pair) RecordPair(pair, i, tally);
       if (sources_[i].origin != Part::kCheck) RecordCase(i, tally);
@@ -155,7 +185,21 @@ class OpRunner {
     if (!call.with.empty()) RecordUnderCheck(pair, i, sets);
     if (real.refused()) sets.real_refused.Insert(index);
     if (real.ok()) sets.real_ok.Insert(index);
-    tally.valid |= real.ok();
+    tally.valid |= real.ok() && predicted.ok();
+    if (keeps_results_ && real.ok() && call.with.empty() && !RefusesOnPurpose(predicted))
+      sets.results.emplace_back(call, real);
+    for (const Remark& remark : real.remarks) {
+      std::vector<std::string>& notes = run_.result.notes;
+      if (remark.type == Remark::kNotes && !Contains(notes, remark.Detail<std::string>(0)))
+        notes.push_back(remark.Detail<std::string>(0));
+    }
+    // Without formulas, a witness of a broken promise says nothing.
+    if (sources_[i].origin == Part::kWitness && !Has(context_.checks(), Check::kData) &&
+        (options_.checks || options_.checks_off != 0) && predicted.ok() &&
+        PredictsUnknown(predicted)) {
+      for (const Kind kind : {Kind::kShape, Kind::kStrides})
+        sets.moot[static_cast<int>(kind)].Insert(index);
+    }
     if (real.ok() && (!sets.predicts_known_size || !context_.op().IsTrueUfunc()))
       NoteSizes(predicted, sets);
     if ((predicted.answered() || IsForKernelAlone(call)) && real.answered()) {
@@ -169,7 +213,7 @@ class OpRunner {
       sets.why_silent = (real.answered() ? predicted : real).message;
     }
     if (sets.compared.Contains(index) || kinds != 0) tally.accepted |= predicted.ok() || real.ok();
-    KindSet warning = kinds & WarningKinds(sources_[i].origin, call, real);
+    KindSet warning = kinds & WarningKinds(sources_[i].origin, call, predicted, real);
     KindSet tentative = 0;
     if (!pair.breaches[i].empty()) RecordBreaches(pair.breaches[i], sets, warning, tentative);
     if (kinds == 0) return;
@@ -252,7 +296,8 @@ class OpRunner {
     for (PairRun& sets : run_.pairs) DropRefuted(sets);
     if (run_.result.grid.empty()) run_.result.grid = grid_.Cells();
     for (const Symbol trait : traits_) {
-      if (!trait_was_valid_[trait]) run_.result.reach->never_valid.push_back(trait.str());
+      if (!trait_was_valid_[trait] && run_.result.reach->valid > 0)
+        run_.result.reach->never_valid.push_back(trait.str());
     }
     for (const Part& part : run_.cases.parts()) {
       if (part.origin == Part::kVariation && !run_.result.reach)
@@ -265,13 +310,14 @@ class OpRunner {
   SidePairs& sides_;
   OpRun& run_;
   size_t done_;  // The position of the case being recorded.
+  bool keeps_results_ = false;
   absl::Status failure_;
   // The batch being gathered is the first `filled_` of each.
   std::vector<Case> cases_;
   std::vector<Source> sources_;
   size_t filled_ = 0;
   std::vector<CaseSet> skipped_;
-  size_t batch_size_ = BatchSizeFor(sides_);
+  size_t batch_size_ = BatchSizeFor(context_);
   Grid grid_;
   std::vector<Symbol> traits_;  // In the order that they were tried.
   absl::flat_hash_map<Symbol, bool> trait_was_valid_;
@@ -343,7 +389,7 @@ absl::StatusOr<OpRun> RunOp(OpContext& context) {
   absl::StatusOr<std::vector<Part>> parts =
       context.options().sampler(context.op(), [&](absl::Span<const Case> cases) {
         probed = true;
-        return context.ProbeReal(cases);
+        return context.Probe(cases);
       });
   if (absl::IsNotFound(parts.status())) {
     run.advice = parts.status().message().empty() ? "no valid call was found"
@@ -351,6 +397,7 @@ absl::StatusOr<OpRun> RunOp(OpContext& context) {
     parts.emplace();
   }
   METAGATE_RETURN_IF_ERROR(parts.status());
+  for (Part& part : *parts) part.reduced |= context.prober().ran_out_of_time();
   if (probed) context.StartVisit();  // An invalid guess may have damaged the worker.
 
   const auto has = [&](Part::Origin origin) {

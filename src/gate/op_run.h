@@ -46,6 +46,8 @@ struct PairRun {
   // The differing cases, with the outcomes that were seen; only the first few unless
   // OpRun::detailed.
   std::map<size_t, Difference> seen;
+  // For an op with examples: each valid plain case, and what the kernel said to it.
+  std::vector<std::pair<Case, Outcome>> results;
   bool predicts_known_size = false;
   bool predicts_unknown_size = false;
   std::string why_silent;  // The first reason that a side gave for not answering.
@@ -71,6 +73,7 @@ struct OpRun {
   std::vector<int64_t> unrecorded;
   // Those remarks on cases under a check that say where to look next.
   std::vector<std::pair<Case, Remark>> hints;
+  int64_t cut = 0;        // The cases that a time limit kept from running.
   bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
 
   // The cases that the pair's real side accepted. Witnesses do not vouch for an op's examples.

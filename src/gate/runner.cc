@@ -34,7 +34,9 @@ absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
   METAGATE_RETURN_IF_ERROR(lookup.Gather());
   Judgement judgement = JudgeOp(context, run, lookup);
   CheckedOp checked{.asked = run.asked, .unrecorded = run.unrecorded};
-  METAGATE_ASSIGN_OR_RETURN(checked.findings, MakeFindings(context, run, judgement.groups));
+  METAGATE_ASSIGN_OR_RETURN(const Sources sources, NoteUnreached(context, run));
+  METAGATE_ASSIGN_OR_RETURN(checked.findings,
+                            MakeFindings(context, run, judgement.groups, sources));
   if (context.options().edits != nullptr) {
     METAGATE_ASSIGN_OR_RETURN(checked.edits, ReviseExpectations(context, run, lookup, judgement));
   }
@@ -49,6 +51,7 @@ absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
 // Checks this shard's ops, each on whichever job is free. Nothing of an op's result depends on
 // which.
 absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
+  const int64_t run_start = Profiler::NowNs();
   std::vector<size_t> mine;
   for (size_t i = options.shard - 1; i < options.ops.size(); i += options.shards) mine.push_back(i);
   std::vector<CheckedOp> checked(mine.size());
@@ -65,7 +68,13 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
       // go on in the one that confirmed the last finding, and save its cost.
       const int own_worker = options.ops[mine[i]].shares_worker ? 0 : 1;
       job.visit += own_worker;
-      absl::StatusOr<CheckedOp> op = CheckOp(OpContext(options, options.ops[mine[i]], job));
+      // What earlier ops have left is shared among the rounds that are still to come.
+      const double left = options.time_limit - static_cast<double>(start - run_start) * 1e-9;
+      const double rounds = std::max(1.0, static_cast<double>(mine.size() - i) / options.jobs);
+      const double share = options.time_limit > 0 ? std::max(left / rounds, 1e-9) : 0;
+      if (const std::lock_guard lock(mutex); options.started)
+        options.started(options.ops[mine[i]].name.view());
+      absl::StatusOr<CheckedOp> op = CheckOp(OpContext(options, options.ops[mine[i]], job, share));
       job.visit += own_worker;
       const std::lock_guard lock(mutex);
       if (!op.ok()) {
@@ -77,6 +86,8 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
       ++progress.ops_done;
       progress.cases += checked[i].result.counts.cases;
       progress.op = checked[i].result.op;
+      progress.result = &checked[i].result;
+      progress.findings = checked[i].findings;
       if (options.progress) options.progress(progress);
       if (options.profiler != nullptr) {
         options.profiler->Add({.name = progress.op,
@@ -121,6 +132,7 @@ absl::Status CheckCallees(const RunOptions& options, std::vector<CheckedOp>& che
     return std::vector{MakePart("examples", Part::kExample, calls.at(op.name))};
   };
   callees.shard = callees.shards = 1;
+  callees.time_limit = 0;
   callees.variations.budget = 0;
   callees.covers_default = false;
   callees.no_valid_sample =
@@ -166,19 +178,12 @@ void JudgeVanishedOps(const RunOptions& options, const SidePairs& sides, Result&
   }
 }
 
-void DescribeSides(const RunOptions& options, const SidePairs& sides,
-                   const std::vector<CheckedOp>& checked, Result& result) {
-  for (const Side* side : DistinctSides(options)) {
-    const SideInfo& info = side->info();
-    const auto label = options.side_labels.find(info.name);
-    SideResult& described = result.sides.emplace_back(
-        SideResult{.name = info.name,
-                   .label = label != options.side_labels.end() ? label->second : "",
-                   .predicts = Contains(options.meta, side),
-                   .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
-                   .version = info.version,
-                   .hardware = info.hardware,
-                   .origin = info.origin});
+void CountUnrecorded(const RunOptions& options, const SidePairs& sides,
+                     const std::vector<CheckedOp>& checked, Result& result) {
+  const std::vector<Side*> distinct = DistinctSides(options);
+  for (size_t i = 0; i < distinct.size(); ++i) {
+    const Side* side = distinct[i];
+    SideResult& described = result.sides[i];
     int64_t asked = 0;
     for (size_t s = 0; s < sides.answers().size(); ++s) {
       if (sides.answers()[s].side != side) continue;
@@ -188,11 +193,28 @@ void DescribeSides(const RunOptions& options, const SidePairs& sides,
       }
     }
     if (asked > 0 && described.unrecorded == asked)
-      result.incomplete.push_back(absl::StrCat(info.name, " has none of the cases"));
+      result.incomplete.push_back(absl::StrCat(described.name, " has none of the cases"));
   }
 }
 
 }  // namespace
+
+void DescribeSelection(const RunOptions& options, Result& result) {
+  result.selection = {.shard = options.shard, .shards = options.shards};
+  for (const Op& op : options.ops) result.selection.ops.push_back(op.name.str());
+  result.metrics = MetricColumns(options);
+  for (const Side* side : DistinctSides(options)) {
+    const SideInfo& info = side->info();
+    const auto label = options.side_labels.find(info.name);
+    result.sides.push_back({.name = info.name,
+                            .label = label != options.side_labels.end() ? label->second : "",
+                            .predicts = Contains(options.meta, side),
+                            .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
+                            .version = info.version,
+                            .hardware = info.hardware,
+                            .origin = info.origin});
+  }
+}
 
 absl::StatusOr<Result> RunGate(const RunOptions& options) {
   if (options.shard < 1 || options.shard > options.shards) {
@@ -201,17 +223,17 @@ absl::StatusOr<Result> RunGate(const RunOptions& options) {
   }
   const int64_t start = Profiler::NowNs();
   const SidePairs sides(options.meta, options.real, options.exact_strides);
-  Result result{.selection = {.shard = options.shard, .shards = options.shards},
-                .metrics = MetricColumns(options)};
-  for (const Op& op : options.ops) result.selection.ops.push_back(op.name.str());
+  Result result;
+  DescribeSelection(options, result);
   if (sides.pairs().empty()) {
+    result.sides.clear();
     result.incomplete.emplace_back("a check needs a meta side and a real side that can run");
     return result;
   }
 
   METAGATE_ASSIGN_OR_RETURN(std::vector<CheckedOp> checked, CheckShard(options));
   METAGATE_RETURN_IF_ERROR(CheckCallees(options, checked));
-  DescribeSides(options, sides, checked, result);
+  CountUnrecorded(options, sides, checked, result);
   for (CheckedOp& op : checked) {
     result.counts += op.result.counts;
     result.ops.push_back(std::move(op.result));

@@ -23,7 +23,15 @@ struct Progress {
   int64_t ops_done = 0;
   int64_t ops = 0;
   int64_t cases = 0;
-  std::string op;  // The one that has just finished.
+  std::string op;                    // The one that has just finished.
+  const OpResult* result = nullptr;  // Its own, for the length of the call.
+  absl::Span<const Finding> findings;
+};
+
+// The calls that some ops are meant for. Their variations stay inside it.
+struct Domain {
+  std::string ops;  // A name or a glob.
+  Condition when;
 };
 
 // Everything about one run. Runs share nothing but what their options point to.
@@ -36,6 +44,11 @@ struct RunOptions {
   int shard = 1;
   int shards = 1;
   int jobs = 1;
+  std::vector<Domain> domains;
+  double time_limit = 0;  // Seconds to share among the ops; 0 for none.
+  // Whether a variation may take as long as a side allows. Else it gets a few times what the
+  // examples took.
+  bool patient = false;
 
   // How to judge.
   bool exact_strides = false;
@@ -71,14 +84,20 @@ struct RunOptions {
   FindingObserver* observer = nullptr;
   Profiler* profiler = nullptr;
   std::vector<Metric> metrics;
-  std::map<std::string, std::string> side_labels;    // By the side's name.
-  std::function<void(const Progress&)> progress;     // Never called from two threads at once.
+  std::map<std::string, std::string> side_labels;     // By the side's name.
+  std::function<void(const Progress&)> progress;      // Never called from two threads at once.
+  std::function<void(absl::string_view op)> started;  // Nor is this.
+  // Gives a failing finding its impact.
+  std::function<void(const Case& example, const SideInfo& real, Finding&)> try_compiled;
   std::function<std::string(const Finding&)> rerun;  // Makes a finding's `rerun` line.
 };
 
 // Checks this shard's ops. The result is the same for any number of jobs. Of `selection` it fills
 // in the ops and the shard, and of `sides` those that it was given.
 absl::StatusOr<Result> RunGate(const RunOptions& options);
+
+// Fills in those for a run that has not ended.
+void DescribeSelection(const RunOptions& options, Result& result);
 
 }  // namespace metagate
 

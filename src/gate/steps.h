@@ -43,10 +43,14 @@ struct Judgement {
 // Holds what differed against what was expected to.
 Judgement JudgeOp(const OpContext& context, const OpRun& run, const CaseLookup& lookup);
 
+// Finds the op's functions, and adds to its result what the run did not reach, and why.
+absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run);
+
 // Gives each group its smallest example, shrinks it, and confirms it in a fresh worker. A group
 // that does not show there keeps its status, and says what it takes to show it.
 absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRun& run,
-                                                  const std::vector<CaseGroup>& groups);
+                                                  const std::vector<CaseGroup>& groups,
+                                                  const Sources& sources);
 
 // The edits after which the same run would be green for this op, and would ask for no further edit.
 // They leave alone what the run could not judge, so it may stay red.

@@ -38,6 +38,12 @@ std::string FileProperties(const std::string& location, absl::string_view worksp
   return absl::StrCat("file=", CommandProperty(file), ",line=", line, ",");
 }
 
+// Where the reader has something to change.
+const std::string& PlaceOf(const Finding& finding) {
+  if (!finding.location.empty()) return finding.location;
+  return finding.raised_at.empty() ? finding.source : finding.raised_at[0];
+}
+
 std::string WorkflowCommand(absl::string_view level, absl::string_view file_properties,
                             absl::string_view title, absl::string_view message) {
   return absl::StrCat("::", level, " ", file_properties, "title=", CommandProperty(title),
@@ -62,7 +68,7 @@ std::string GithubAnnotations(const Result& result, absl::string_view workspace)
   if (VerdictOf(result) == Verdict::kUnchecked) {
     errors.push_back(WorkflowCommand("error", "", "metagate", report::VerdictText(result)));
   }
-  for (const report::Block& block : report::FoldFindings(result.findings, report::Detail::kBrief)) {
+  for (const report::Block& block : report::FoldFindings(result.findings)) {
     const bool red = IsRed(block.typical->status);
     if (!red && block.typical->status != FindingStatus::kWarn) continue;
     const report::Heading heading = report::HeadingOf(block);
@@ -70,7 +76,7 @@ std::string GithubAnnotations(const Result& result, absl::string_view workspace)
     text.pop_back();
     (red ? errors : warnings)
         .push_back(WorkflowCommand(
-            red ? "error" : "warning", FileProperties(block.typical->location, workspace),
+            red ? "error" : "warning", FileProperties(PlaceOf(*block.typical), workspace),
             absl::StrCat("metagate ", heading.status, " ", heading.ops, " ", heading.kind), text));
   }
   return AsManyAsShown(std::move(errors), "error") + AsManyAsShown(std::move(warnings), "warning");

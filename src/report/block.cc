@@ -97,9 +97,8 @@ bool IsBriefWarning(const Finding& finding, Detail detail) {
   return finding.status == FindingStatus::kWarn && detail == Detail::kBrief;
 }
 
-std::string FoldKey(const Finding& f, Detail detail) {
+std::string FoldKey(const Finding& f) {
   std::string key = absl::StrCat(Name(f.status), "\n", Name(f.kind), "\n");
-  if (IsBriefWarning(f, detail)) return key;
   absl::StrAppend(&key, f.location, "\n", f.reason, "\n", f.cause, "\n");
   if (f.cause.empty() && f.location.empty()) absl::StrAppend(&key, f.op, "\n", f.when);
   return key;
@@ -116,8 +115,8 @@ std::vector<std::pair<std::string, Findings>> Conditions(const Findings& finding
 const Finding* Typical(const Findings& findings) {
   const auto conditions = Conditions(findings);
   return *std::ranges::min_element(conditions[0].second, [](const Finding* a, const Finding* b) {
-    return std::pair(a->example.empty(), a->example.size()) <
-           std::pair(b->example.empty(), b->example.size());
+    return std::tuple(a->example.empty(), a->impact, a->example.size()) <
+           std::tuple(b->example.empty(), b->impact, b->example.size());
   });
 }
 
@@ -162,9 +161,20 @@ void AddList(const char* label, std::vector<std::string> texts, absl::string_vie
   for (std::string& text : texts) lines.push_back({std::exchange(label, ""), std::move(text)});
 }
 
+// Each op with its own count of cases, since the heading has only their sum.
+std::string OpsWithCounts(const Findings& findings, size_t most) {
+  std::vector<std::string> ops;
+  for (const auto& [op, group] : GroupBy(findings, &Finding::op)) {
+    const std::string count = CaseCount(group);
+    ops.push_back(
+        count.empty() ? op : absl::StrCat(op, " (", count.substr(0, count.find(" case")), ")"));
+  }
+  return SomeOf(ops, most);
+}
+
 void AddOps(const Block& block, Detail detail, std::vector<Line>& lines) {
   if (IsBriefWarning(*block.typical, detail) && block.ops.size() > kOpsInWarning) {
-    lines.push_back({"ops", SomeOf(block.ops, kOpsInWarning)});
+    lines.push_back({"ops", OpsWithCounts(block.findings, kOpsInWarning)});
     return;
   }
   std::map<std::string, std::string> sides_of_op;
@@ -172,12 +182,12 @@ void AddOps(const Block& block, Detail detail, std::vector<Line>& lines) {
     sides_of_op[op] = SidePairs(group);
   }
   const auto groups = GroupBy(block.findings, [&](const Finding& f) { return sides_of_op[f.op]; });
-  if (groups.size() == 1 && block.ops.size() <= kOpsInHeading) return;
+  const bool counted = block.ops.size() > 1 && block.typical->cases > 0;
+  if (groups.size() == 1 && block.ops.size() <= kOpsInHeading && !counted) return;
   const char* label = "ops";
   for (const auto& [sides, group] : groups) {
-    const std::vector<std::string> ops = Distinct(group, &Finding::op);
-    const std::string which = groups.size() > 1 ? absl::StrCat(" (", sides, ")") : "";
-    lines.push_back({std::exchange(label, ""), SomeOf(ops, ops.size()) + which});
+    const std::string which = groups.size() > 1 ? ": " + sides : "";
+    lines.push_back({std::exchange(label, ""), OpsWithCounts(group, group.size()) + which});
   }
 }
 
@@ -192,7 +202,6 @@ void AddConditions(const Block& block, Detail detail, std::vector<Line>& lines) 
     if (text != kUnconditional || differs) lines.push_back({"when", std::move(text)});
     return;
   }
-  if (IsBriefWarning(typical, detail)) return;
   std::vector<std::string> texts;
   texts.reserve(conditions.size());
   for (const auto& [when, group] : conditions) {
@@ -214,11 +223,25 @@ void AddExample(const Finding& typical, std::vector<Line>& lines) {
   AddList("e.g.", std::move(parts), "", Detail::kFull, lines);
 }
 
+void AddWayToFix(const Finding& typical, std::vector<Line>& lines) {
+  if (!typical.rule.empty()) lines.push_back({"kernel", Shortened(typical.rule, kProseLimit)});
+  std::string where = typical.source;
+  if (!typical.raised_at.empty())
+    absl::StrAppend(&where, where.empty() ? "" : "; ", "raised at ",
+                    absl::StrJoin(typical.raised_at, ", from "));
+  if (!where.empty()) lines.push_back({"where", Shortened(where, kProseLimit)});
+  if (typical.impact == Impact::kNotTried && typical.impact_detail.empty()) return;
+  lines.push_back(
+      {"impact",
+       absl::StrCat(typical.impact == Impact::kNotTried ? "not tried" : Name(typical.impact),
+                    typical.impact_detail.empty() ? "" : ": ",
+                    Shortened(typical.impact_detail, kMessageLimit))});
+}
+
 void AddNotes(const Block& block, Detail detail, std::vector<Line>& lines) {
-  const bool typical_only = IsBriefWarning(*block.typical, detail);
   std::vector<std::string> texts;
   for (const auto& [note, group] : GroupBy(block.findings, &Finding::note)) {
-    if (note.empty() || (typical_only && note != block.typical->note)) continue;
+    if (note.empty()) continue;
     std::string owners = Owners(group, block, detail);
     for (absl::string_view line : absl::StrSplit(note, absl::MaxSplits('\n', 3))) {
       texts.push_back(std::exchange(owners, "") + Shortened(line, kProseLimit));
@@ -247,17 +270,17 @@ void AddFix(const Finding& typical, std::vector<Line>& lines) {
 
 }  // namespace
 
-std::vector<Block> FoldFindings(absl::Span<const Finding> findings, Detail detail) {
+std::vector<Block> FoldFindings(absl::Span<const Finding> findings) {
   Findings all;
   all.reserve(findings.size());
   for (const Finding& finding : findings) all.push_back(&finding);
   std::vector<Block> blocks;
-  for (auto& [key, group] : GroupBy(all, [&](const Finding& f) { return FoldKey(f, detail); })) {
+  for (auto& [key, group] : GroupBy(all, FoldKey)) {
     blocks.push_back({group, Typical(group), Distinct(group, &Finding::op)});
   }
   std::ranges::stable_sort(blocks, [](const Block& a, const Block& b) {
-    return std::pair(Urgency(a.typical->status), a.typical->kind) <
-           std::pair(Urgency(b.typical->status), b.typical->kind);
+    return std::tuple(Urgency(a.typical->status), a.typical->impact, a.typical->kind) <
+           std::tuple(Urgency(b.typical->status), b.typical->impact, b.typical->kind);
   });
   return blocks;
 }
@@ -289,6 +312,7 @@ std::vector<Line> LinesOf(const Block& block, Detail detail) {
   for (const std::string& earlier : block.typical->after) {
     lines.push_back({"after", Shortened(earlier, kProseLimit)});
   }
+  AddWayToFix(*block.typical, lines);
   AddEntry(*block.typical, lines);
   AddNotes(block, detail, lines);
   AddFix(*block.typical, lines);

@@ -23,13 +23,14 @@ struct Block {
 };
 
 enum class Detail : uint8_t {
-  kBrief,  // Warnings fold by kind alone, and lists of conditions and notes are cut short.
+  kBrief,  // Lists of conditions, notes and a warning's ops are cut short.
   kPage,   // Those lists are cut short, for a page that also shows each finding.
   kFull,
 };
 
-// What is red first, then warnings, skips and expected failures.
-std::vector<Block> FoldFindings(absl::Span<const Finding> findings, Detail detail);
+// A block for each cause. What is red first, by its impact, then warnings, skips and expected
+// failures.
+std::vector<Block> FoldFindings(absl::Span<const Finding> findings);
 
 // The parts of a block's first line, such as "FAIL", "ldexp", "dtype", "torch:meta ≠ torch:cpu" and
 // "24 cases".

@@ -194,7 +194,7 @@ std::string Coverage(const Result& result) {
 std::string HtmlReport(const Result& result) {
   std::string causes;
   size_t red_causes = 0;
-  for (const report::Block& block : report::FoldFindings(result.findings, report::Detail::kPage)) {
+  for (const report::Block& block : report::FoldFindings(result.findings)) {
     causes += CauseCard(block);
     red_causes += IsRed(block.typical->status) ? 1 : 0;
   }

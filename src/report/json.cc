@@ -91,6 +91,11 @@ void Fields(auto& field, Is<Finding> auto& f) {
   field("link", f.link);
   field("location", f.location);
   field("after", f.after);
+  field("source", f.source);
+  field("raised_at", f.raised_at);
+  field("rule", f.rule);
+  field("impact", f.impact);
+  field("impact_detail", f.impact_detail);
 }
 
 void Fields(auto& field, Is<GridCell> auto& c) {
@@ -127,6 +132,9 @@ void Fields(auto& field, Is<OpResult> auto& o) {
   field("counts", o.counts, kRequired);
   field("reach", o.reach);
   field("checks", o.checks);
+  field("domain", o.domain);
+  field("unreached", o.unreached);
+  field("notes", o.notes);
   field("called_by", o.called_by);
   field("metrics", o.metrics);
   field("grid", o.grid);
@@ -283,6 +291,7 @@ class JsonReader {
 
   void Read(const Json& json, std::string& text) { text = Text(json); }
   void Read(const Json& json, Kind& kind) { Take(ParseKind(Text(json)), kind); }
+  void Read(const Json& json, Impact& impact) { Take(ParseImpact(Text(json)), impact); }
   void Read(const Json& json, Check& check) { Take(ParseCheck(Text(json)), check); }
   void Read(const Json& json, FindingStatus& s) { Take(ParseFindingStatus(Text(json)), s); }
   void Read(const Json& json, std::optional<Reach>& reach) { Read(json, reach.emplace()); }

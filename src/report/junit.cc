@@ -45,7 +45,7 @@ void AddOpTests(const std::string& op, const Counts* counts, const std::vector<F
                 std::vector<JunitTest>& tests) {
   JunitTest test = {.group = "ops", .name = op};
   std::vector<JunitTest> expected;
-  for (const report::Block& block : report::FoldFindings(findings, report::Detail::kFull)) {
+  for (const report::Block& block : report::FoldFindings(findings)) {
     const Finding& typical = *block.typical;
     const report::Heading heading = report::HeadingOf(block);
     const std::string text = report::BlockText(block, report::Detail::kFull);

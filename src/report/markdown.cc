@@ -102,7 +102,7 @@ std::string MarkdownReport(const Result& result) {
   AddSection("", Bullets(report::SourceLines(result)), "", out);
   out += '\n';
 
-  const auto blocks = report::FoldFindings(result.findings, report::Detail::kBrief);
+  const auto blocks = report::FoldFindings(result.findings);
   const auto texts = [&](auto wanted) {
     std::vector<std::string> pieces;
     for (const report::Block& block : blocks) {

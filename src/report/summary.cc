@@ -189,6 +189,15 @@ std::vector<Line> ReachLines(const Result& result, Detail detail) {
     }
     lines.push_back({lines.empty() ? "reach" : "", std::move(text)});
   }
+  for (const OpResult& op : result.ops) {
+    const auto add = [&](const char* label, const std::string& text) {
+      if (!text.empty())
+        lines.push_back({label, Shortened(absl::StrCat(op.op, ": ", text), 2 * kReasonLimit)});
+    };
+    add("domain", op.domain);
+    add("unreached", absl::StrJoin(op.unreached, ", "));
+    add("note", absl::StrJoin(op.notes, "; "));
+  }
   return lines;
 }
 

@@ -1,3 +1,4 @@
+#include <map>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +14,7 @@ namespace metagate {
 namespace {
 
 constexpr size_t kLabelWidth = 10;
+constexpr int64_t kWarningsOfAKind = 4;
 
 std::string LabelledText(const std::vector<report::Line>& lines) {
   std::string out;
@@ -62,14 +64,24 @@ std::string TerminalReport(const Result& result, TerminalStyle style) {
   std::vector<std::string> sections = {LabelledText(report::ReachLines(result, detail)),
                                        LabelledText(report::SourceLines(result))};
   if (!result.metrics.empty()) sections.push_back(AlignedTable(MakeOpTable(result)));
-  const std::vector<report::Block> blocks = report::FoldFindings(result.findings, detail);
-  for (const bool red : {false, true}) {
-    for (const report::Block& block : blocks) {
-      const FindingStatus status = block.typical->status;
-      if (IsRed(status) != red || (status == FindingStatus::kXfail && !style.verbose)) continue;
-      sections.push_back(report::BlockText(block, detail, style.color));
-    }
+  const std::vector<report::Block> blocks = report::FoldFindings(result.findings);
+  std::map<Kind, int64_t> warnings;
+  std::vector<std::string> red;
+  for (const report::Block& block : blocks) {
+    const FindingStatus status = block.typical->status;
+    if (!style.verbose &&
+        (status == FindingStatus::kXfail ||
+         (status == FindingStatus::kWarn && ++warnings[block.typical->kind] > kWarningsOfAKind)))
+      continue;
+    (IsRed(status) ? red : sections).push_back(report::BlockText(block, detail, style.color));
   }
+  for (const auto& [kind, count] : warnings) {
+    if (count <= kWarningsOfAKind) continue;
+    sections.push_back(absl::StrCat("WARN ", Name(kind), " has ",
+                                    Counted(count - kWarningsOfAKind, "other cause"),
+                                    "; --verbose lists them\n"));
+  }
+  sections.insert(sections.end(), red.begin(), red.end());
   sections.push_back(LabelledText(report::SideLines(result)) +
                      LabelledText(report::CheckLines(result, detail)) +
                      LabelledText(report::CountLines(result)) + VerdictLine(result, style.color));

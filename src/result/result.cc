@@ -13,6 +13,13 @@ namespace {
 constexpr absl::string_view kFindingStatusNames[] = {"fail",  "warn",  "xfail",
                                                      "xpass", "stale", "skip"};
 
+constexpr absl::string_view kImpactNames[] = {"wrong values", "error", "", "no effect seen"};
+
+// Where impacts were tried, the findings that have one come first.
+int Severity(const Finding& finding) {
+  return finding.impact == Impact::kNotTried ? INT8_MAX : static_cast<int>(finding.impact);
+}
+
 }  // namespace
 
 absl::string_view Name(FindingStatus status) {
@@ -28,6 +35,16 @@ absl::StatusOr<FindingStatus> ParseFindingStatus(absl::string_view name) {
   return absl::InvalidArgumentError(UnknownName("status", name, known));
 }
 
+absl::string_view Name(Impact impact) { return kImpactNames[static_cast<int>(impact)]; }
+
+absl::StatusOr<Impact> ParseImpact(absl::string_view name) {
+  for (size_t i = 0; i < std::size(kImpactNames); ++i) {
+    if (absl::EqualsIgnoreCase(name, kImpactNames[i])) return static_cast<Impact>(i);
+  }
+  const std::vector<std::string> known(std::begin(kImpactNames), std::end(kImpactNames));
+  return absl::InvalidArgumentError(UnknownName("impact", name, known));
+}
+
 Counts& Counts::operator+=(const Counts& other) {
   cases += other.cases;
   compared += other.compared;
@@ -40,6 +57,7 @@ Counts& Counts::operator+=(const Counts& other) {
 void SortFindings(std::vector<Finding>& findings) {
   // The cases are swapped between the two, so that the larger finding comes first.
   std::ranges::stable_sort(findings, [](const Finding& a, const Finding& b) {
+    if (Severity(a) != Severity(b)) return Severity(a) < Severity(b);
     return std::tie(a.op, a.kind, a.meta, a.real, a.status, b.cases, a.example, a.location) <
            std::tie(b.op, b.kind, b.meta, b.real, b.status, a.cases, b.example, b.location);
   });

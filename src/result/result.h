@@ -27,6 +27,12 @@ constexpr bool IsRed(FindingStatus status) {
          status == FindingStatus::kStale;
 }
 
+// What a finding's example does to a compiled program, the worst first.
+enum class Impact : uint8_t { kWrongValues, kError, kNotTried, kNoEffectSeen };
+
+absl::string_view Name(Impact impact);  // Empty for kNotTried.
+absl::StatusOr<Impact> ParseImpact(absl::string_view name);
+
 // All the cases in which one op's two sides differ in one way and for one cause; or, for xpass,
 // stale and skip, the cases of one expectation.
 struct Finding {
@@ -51,6 +57,11 @@ struct Finding {
   std::string location;  // FILE:LINE
   // The cases that must run before the example, in the same worker, if it does not show alone.
   std::vector<std::string> after;
+  std::string source;                  // FILE:LINE of the function that is at fault.
+  std::vector<std::string> raised_at;  // For an exception: the line that raised, then its callers.
+  std::string rule;                    // What the kernel does, if few words fit every valid case.
+  Impact impact = Impact::kNotTried;
+  std::string impact_detail;
 
   friend bool operator==(const Finding&, const Finding&) = default;
 };
@@ -133,7 +144,11 @@ struct OpResult {
   std::optional<Reach> reach;
   std::vector<double> metrics;      // One for each of Result::metrics.
   std::vector<CheckResult> checks;  // Their cases are not among `counts`.
-  std::string called_by;            // If it was not selected: an op whose backward calls it.
+  std::string domain;               // The condition that its variations were kept to.
+  std::vector<std::string>
+      unreached;                   // Lines of its meta function, as FILE:LINE or FILE:LINE-LINE.
+  std::vector<std::string> notes;  // What was left out, and why.
+  std::string called_by;           // If it was not selected: an op whose backward calls it.
 
   friend bool operator==(const OpResult&, const OpResult&) = default;
 };

@@ -47,6 +47,9 @@ Part MakePart(std::string name, Part::Origin origin, std::vector<Case> cases);
 // Asks the real side about some cases, for a sampler that needs to know which are valid.
 using Probe = absl::FunctionRef<absl::StatusOr<std::vector<Outcome>>(absl::Span<const Case>)>;
 
+// The message of a `not-applicable` answer to a probe that keeps the case out of the run.
+inline constexpr absl::string_view kLeftOut = "left out";
+
 // Gives the cases of one op, perhaps none. It is called from several threads, once for each op.
 // kNotFound means that it has no valid call of the op to start from: the runner reports `missing`,
 // with the error's message as advice.

@@ -113,7 +113,8 @@ std::vector<Seed> MakeSeeds(const Op& op, const std::vector<BoundCall>& examples
     std::optional<BoundCall> call;
     for (size_t i = 0; i < given && !call; ++i) call = BorrowCall(schema, seeds[i].call, prober);
     const BoundCall entered = call.value_or(GuessCall(schema));
-    if (prober.Ask(entered).status == Outcome::kMissing) continue;
+    if (prober.Ask(entered).status == Outcome::kMissing || prober.IsLeftOut(ToCase(entered)))
+      continue;
     variations.Add(ToCase(entered), {Symbol(absl::StrCat("overload ", schema.name.view()))});
     if (prober.Ask(entered).ok() && seeds.size() < most / 2) seeds.push_back({entered, 1});
   }

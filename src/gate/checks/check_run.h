@@ -31,7 +31,7 @@ class CheckRun {
   bool MayVary() const;
 
   absl::StatusOr<std::vector<Outcome>> Probe(absl::Span<const Case> cases) const {
-    return context.ProbeReal(cases);
+    return context.Probe(cases, kEndOfChecks);
   }
 
   OpContext& context;

@@ -13,7 +13,6 @@ namespace metagate {
 namespace {
 
 constexpr int kAllAspects = kDtypes | kShapes | kLayouts | kOtherArguments;
-constexpr double kLongCaseSeconds = 3;
 
 bool HasTensor(const Case& call, absl::FunctionRef<bool(const Tensor&)> some) {
   bool has = false;
@@ -45,11 +44,8 @@ absl::Status CheckEdges(CheckRun& check) {
     check.note = "no long dimension was tried, since the kernel is not isolated";
     return absl::OkStatus();
   }
-  check.context.set_patience(kLongCaseSeconds);
   METAGATE_ASSIGN_OR_RETURN(cases, FindLongCases(check.context.op(), check.examples, probe));
-  METAGATE_RETURN_IF_ERROR(check.Run(std::move(cases)));
-  check.context.set_patience(0);
-  return absl::OkStatus();
+  return check.Run(std::move(cases));
 }
 
 absl::Status CheckData(CheckRun& check) {
@@ -221,6 +217,10 @@ absl::Status RunChecks(OpContext& context, OpRun& run) {
       continue;
     if (std::string why = WhyNotRun(context, which); !why.empty()) {
       if (knows_any || context.options().checks) run.result.checks.push_back({which, 0, why});
+      continue;
+    }
+    if (which != Check::kSchema && context.HasSpent(kEndOfChecks)) {
+      run.result.checks.push_back({which, 0, "not run: cut by the time limit"});
       continue;
     }
     const int64_t start = Profiler::NowNs();

@@ -14,7 +14,7 @@ constexpr int kProbeRounds = 2;
 constexpr int kProbesOfARound = 600;  // For each kind.
 constexpr size_t kProbeSeeds = 24;
 
-absl::Status RunVariations(const OpContext& context, const CaseSet& seeds, int budget, OpRun& run) {
+absl::Status RunVariations(OpContext& context, const CaseSet& seeds, int budget, OpRun& run) {
   if (seeds.empty()) return absl::OkStatus();
   VariationOptions options = context.options().variations;
   options.budget = budget;
@@ -30,7 +30,7 @@ absl::Status RunVariations(const OpContext& context, const CaseSet& seeds, int b
   METAGATE_ASSIGN_OR_RETURN(
       std::vector<Part> parts,
       VaryExamples(context.op(), examples, options,
-                   [&](absl::Span<const Case> cases) { return context.ProbeReal(cases); }));
+                   [&](absl::Span<const Case> cases) { return context.Probe(cases); }));
   const size_t start = run.cases.size();
   METAGATE_RETURN_IF_ERROR(ExtendRun(context, std::move(parts), run));
   if (with.empty()) return absl::OkStatus();

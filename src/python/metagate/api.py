@@ -19,6 +19,7 @@ from .names import Names
 from .report import CheckFailed, Report
 
 if TYPE_CHECKING:
+    from .isolation import Isolation
     from .torch.example_lines import Examples
 
 Expectations = Union[Expectation, FileName, Iterable[Union[Expectation, FileName]]]
@@ -26,7 +27,6 @@ Expectations = Union[Expectation, FileName, Iterable[Union[Expectation, FileName
 _GREEN, _RED, _BAD_USAGE, _UNCHECKED = range(4)
 _LINES = r"(:\d+)*"
 _STORED = re.compile(r"~\w")
-_NO_TIMEOUT = 86_400  # An op in this process cannot be stopped, and may be under a debugger.
 
 
 def check(
@@ -41,6 +41,11 @@ def check(
     checks: Names | None = None,
     strides: str | None = None,
     vary: bool = True,
+    domain: str | None = None,
+    isolate: bool | str | None = None,
+    timeout: float | None = None,
+    time_limit: float | None = None,
+    impact: bool = False,
     budget: int | None = None,
     seed: int | None = None,
     values: FileName | None = None,
@@ -54,8 +59,8 @@ def check(
 ) -> Report:
     """Holds the op's fake against its kernel, on the examples and on many variations of them.
 
-    The op runs in this process, so it may be defined in a test or a notebook; if it crashes or
-    hangs, so does this process. The examples' tensors are only described, never changed.
+    The op runs in a copy of this process, so it may be defined in a test or a notebook, and a crash
+    or a hang costs one case. The examples' tensors are only described, never changed.
 
     Args:
         op: A custom op, `torch.ops.NAMESPACE.NAME` with or without an overload, or a name or glob.
@@ -72,6 +77,13 @@ def check(
             `"none"`. Left out: all of them for a custom op.
         strides: `"exact"` also compares the strides that address no second element.
         vary: False checks the examples alone.
+        domain: A condition, such as `"x is floating"`, that the variations are kept to.
+        isolate: `"fork"` runs the op in a copy of this process, and `"import"` in a new one that
+            imports its module. True takes the first for the CPU and the second for a GPU. Left
+            out is the same, unless the op closes over a container. False runs it here.
+        timeout: The seconds that an isolated op may take over one case.
+        time_limit: The seconds that the whole check should take.
+        impact: Also compiles each failure's example, and says what it breaks.
         budget: The most variations to try.
         seed: For random cases.
         values: A folder with the stored values that cases in the notation name.
@@ -93,7 +105,8 @@ def check(
         unittest.SkipTest: A `skip` covers every case.
     """
     __tracebackhide__ = True
-    from .torch import example_lines  # Imports PyTorch.
+    from . import isolation  # These import PyTorch.
+    from .torch import example_lines
 
     given = [*examples, *([] if args is None else [tuple(args)]), *([kwargs] if kwargs else [])]
     gathered = example_lines.gather(names.op_name(op), given)
@@ -103,6 +116,9 @@ def check(
         "--meta": meta or defaults.get("meta"),
         "--fail-on": fail_on or defaults.get("fail_on"),
         "--checks": defaults.get("checks") if checks is None else checks or "none",
+        "--domain": domain,
+        "--timeout": timeout,
+        "--time-limit": time_limit,
         "--strides": strides,
         "--budget": budget,
         "--seed": seed,
@@ -117,14 +133,15 @@ def check(
         metrics = [f"{metric}={label}" if label else metric for metric, label in metrics.items()]
     flags += [f"--metric={metric}" for metric in names.listed(metrics)]
     flags += [f"--label={side}={label}" for side, label in (labels or {}).items()]
-    flags += ["--verbose"] * verbose
+    flags += ["--verbose"] * verbose + ["--impact"] * impact
+    where = isolation.choose(gathered.op, names.listed(options["--real"]), isolate)  # type: ignore[arg-type]
 
     entries = [*as_list(expect), *(e for scope in open_scopes() for e in scope.expect)]
 
     def run(examples: Examples, last: bool) -> Report | None:
         __tracebackhide__ = True
         with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
-            run = _Run(examples.op, vary, pathlib.Path(folder), list(flags))
+            run = _Run(examples.op, vary, pathlib.Path(folder), list(flags), where)
             run.add_examples(examples)
             for entry in entries:
                 run.add_expectation(entry)
@@ -148,7 +165,10 @@ def _word(value: Any) -> str:
 class _Run:
     """One run of the engine, and the scratch files that it reads."""
 
-    def __init__(self, op: str, vary: bool, folder: pathlib.Path, flags: list[str]) -> None:
+    def __init__(
+        self, op: str, vary: bool, folder: pathlib.Path, flags: list[str], where: Isolation
+    ) -> None:
+        self._where = where
         self._op = op
         self._vary = vary
         self._folder = folder
@@ -198,8 +218,18 @@ class _Run:
         """None if the kernel took no case, and this is not the last try."""
         __tracebackhide__ = True
         path = self._folder / "report.json"
-        fixed = ["--color=never", "--jobs=1", f"--timeout={_NO_TIMEOUT}", f"--json={path}"]
-        done = run_engine(["check", "torch", *fixed, *self._flags])
+        command = ["check", "torch", "--color=never", "--jobs=1", f"--json={path}", *self._flags]
+        way, flags, why_none = self._where
+        done = run_engine([*command, *flags], way)
+        if way == "import" and done.returncode == _BAD_USAGE:
+            why_none = (
+                "a fork cannot use the GPU, and importing its module does not register the op"
+            )
+            done = run_engine(command)
+        if why_none:
+            done.stdout += (
+                f"the op ran in this process, which a crash would have ended: {why_none}\n"
+            )
         errors = self._as_the_user_knows_it(done.stderr).strip()
         if done.returncode == _BAD_USAGE:
             raise ValueError(errors)

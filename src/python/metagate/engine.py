@@ -1,9 +1,11 @@
-"""Finds the engine, and runs it with this process as its PyTorch worker."""
+"""Finds the engine, and runs it with this process or a copy of it as its PyTorch worker."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -39,21 +41,29 @@ def find_engine() -> str:
     return named
 
 
-def run_engine(arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    """Runs `metagate ARGUMENTS` to its end. Whatever is raised meanwhile stops it."""
-    from .worker import serve
+def run_engine(arguments: Sequence[str], way: str = "none") -> subprocess.CompletedProcess[str]:
+    """Runs `metagate ARGUMENTS` to its end. Whatever is raised meanwhile stops it.
+
+    The worker is this process; or with "fork" a copy of it, and with "import" a new one.
+    """
+    from .torch import worker
 
     command = [find_engine(), *arguments]
     # Annotations are for a job's log, not for an exception's text.
     environment = {name: value for name, value in os.environ.items() if name != "GITHUB_ACTIONS"}
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
     with _SERVING, contextlib.ExitStack() as stack:
         out = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
         err = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
         with contextlib.ExitStack() as its_ends:
-            our_read, its_write = _pipe(stack, its_ends)
-            its_read, our_write = _pipe(its_ends, stack)
+            our_read, its_write = _pipe(its_ends if way == "fork" else stack, its_ends)
+            its_read, our_write = _pipe(its_ends, its_ends if way == "fork" else stack)
+            if way == "fork":
+                stack.callback(
+                    _end, worker.serve_in_fork(our_read, our_write, (its_read, its_write))
+                )
             engine = subprocess.Popen(
-                [*command, "--worker-fds", f"{its_read},{its_write}"],
+                command + ["--worker-fds", f"{its_read},{its_write}"] * (way != "import"),
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -61,7 +71,8 @@ def run_engine(arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
                 env=environment,
             )
         try:
-            serve(our_read, our_write)
+            if way == "none":
+                worker.serve_in_process(our_read, our_write)
             engine.wait()
         finally:
             engine.terminate()
@@ -71,9 +82,18 @@ def run_engine(arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
         return subprocess.CompletedProcess(command, engine.returncode, out.read(), err.read())
 
 
+def _end(leader: int) -> None:
+    """Ends a forked worker, and its own forks, one of which may hang in a kernel."""
+    for kill in (os.kill, os.killpg):
+        with contextlib.suppress(ProcessLookupError):
+            kill(leader, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(leader, 0)
+
+
 def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
-    """A pipe, each end of which is closed with its owner."""
-    read_fd, write_fd = os.pipe()
+    """A pair of sockets, which can carry descriptors. Each is closed with its owner."""
+    read_fd, write_fd = (end.detach() for end in socket.socketpair())
     reader.callback(os.close, read_fd)
     writer.callback(os.close, write_fd)
     return read_fd, write_fd

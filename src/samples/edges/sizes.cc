@@ -30,7 +30,7 @@ BoundCall WithTinyOthers(BoundCall call, const std::vector<Axis>& axes, const Ax
 bool GrowsModestly(const BoundCall& call, const Axis& axis, Prober& prober) {
   constexpr int64_t kTrialSize = 1024;
   const Outcome& outcome = prober.Ask(WithSize(call, axis, kTrialSize));
-  return outcome.outputs.size() < 64 && !IsExhausted(outcome) &&
+  return outcome.outputs.size() < 64 && !IsExhausted(outcome) && outcome.answered() &&
          std::ranges::all_of(
              outcome.outputs,
              [](const Output& output) {
@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<Case>> FindLongCases(const Op& op, absl::Span<const C
                           WithSize(tiny, axis, kLaunchLimit + 257)};
     if (LargestTensor(calls.back()) > kMostLongElements) continue;
     const BoundCall& call = calls[std::max(prober.FirstValid({calls})[0], 0)];
-    if (IsExhausted(prober.Ask(call))) break;  // The next would most likely take as long.
+    if (IsExhausted(prober.Ask(call)) || prober.IsLeftOut(ToCase(call))) continue;
     // What the kernel takes at 1,024 and not here is a limit that the meta side should know.
     if (prober.Ask(call).ok() || prober.Ask(WithSize(tiny, axis, 1024)).ok())
       cases.push_back(ToCase(call));

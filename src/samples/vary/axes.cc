@@ -217,7 +217,7 @@ BoundCall Shrink(BoundCall call, Prober& prober) {
         if (alternative.values != call.values) alternatives.push_back(std::move(alternative));
       }
     }
-    if (const int found = prober.FirstValid({alternatives})[0]; found >= 0)
+    if (const int found = prober.FirstValid({alternatives}, /*for_all_sides=*/true)[0]; found >= 0)
       call = alternatives[found];
   }
   return call;

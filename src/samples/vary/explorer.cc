@@ -58,7 +58,9 @@ class Explorer {
   }
 
   void Emit(const Variant& variant) {
-    if (variations_.size() < end_) variations_.Add(ToCase(variant.call), table_.Traits(variant));
+    Case call = ToCase(variant.call);
+    if (variations_.size() < end_ && !prober_.IsLeftOut(call))
+      variations_.Add(std::move(call), table_.Traits(variant));
   }
 
   // By tier. Within one the families take turns, and within a family the things that it changes, so

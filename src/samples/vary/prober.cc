@@ -28,7 +28,7 @@ std::vector<const Outcome*> Prober::Ask(absl::Span<const BoundCall> calls) {
   return answers;
 }
 
-std::vector<int> Prober::FirstValid(const std::vector<Alternatives>& lists) {
+std::vector<int> Prober::FirstValid(const std::vector<Alternatives>& lists, bool for_all_sides) {
   std::vector<int> found(lists.size(), -1);
   std::vector<bool> settled(lists.size());
   // Waves of growing width save round trips without asking much that is not needed.
@@ -46,10 +46,18 @@ std::vector<int> Prober::FirstValid(const std::vector<Alternatives>& lists) {
     const std::vector<const Outcome*> outcomes = Ask(wave);
     for (size_t i = 0; i < wave.size(); ++i) {
       const auto [list, alternative] = origins[i];
-      if (found[list] < 0 && outcomes[i]->ok()) found[list] = alternative;
-      if (outcomes[i]->ok() || outcomes[i]->died()) settled[list] = true;
+      const bool doubted = for_all_sides && std::ranges::count(outcomes[i]->remarks,
+                                                               Remark::kRefuses, &Remark::type) > 0;
+      if (found[list] < 0 && outcomes[i]->ok() && !doubted) found[list] = alternative;
+      if (found[list] >= 0 || outcomes[i]->died()) settled[list] = true;
     }
   }
+}
+
+bool Prober::IsLeftOut(const Case& call) const {
+  const auto found = outcomes_.find(Fingerprint(call));
+  return found != outcomes_.end() && found->second.status == Outcome::kNotApplicable &&
+         found->second.message == kLeftOut;
 }
 
 std::optional<Tensor> FirstTensor(const Outcome& outcome) {

@@ -24,7 +24,11 @@ class Prober {
 
   // For each list, the index of its first valid call, or -1. A list is given up at a call that
   // kills the kernel, since the rest probably would too.
-  std::vector<int> FirstValid(const std::vector<Alternatives>& lists);
+  // With `for_all_sides`, a call that a meta side refuses, even by accident, will not do.
+  std::vector<int> FirstValid(const std::vector<Alternatives>& lists, bool for_all_sides = false);
+
+  // Whether the probe has kept the case out of the run.
+  bool IsLeftOut(const Case& call) const;
 
   // Whether the kernel has died or hung so often that guessing further costs too much.
   bool exhausted() const { return damage_ >= 100 || !status_.ok(); }

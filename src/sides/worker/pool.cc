@@ -69,7 +69,8 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& optio
   return worker;
 }
 
-absl::StatusOr<std::shared_ptr<Worker>> Worker::Connect(int read_fd, int write_fd) {
+absl::StatusOr<std::shared_ptr<Worker>> Worker::Connect(const WorkerOptions& options) {
+  const auto [read_fd, write_fd] = *options.connection;
   Descriptor replies(fcntl(read_fd, F_DUPFD_CLOEXEC, 0));
   Descriptor requests(fcntl(write_fd, F_DUPFD_CLOEXEC, 0));
   if (!replies.valid() || !requests.valid()) {
@@ -82,6 +83,7 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Connect(int read_fd, int write_f
   METAGATE_ASSIGN_OR_RETURN(worker->greeting_, worker->AwaitReply());
   if (worker->greeting_.protocol == 0) return absl::UnavailableError("the worker sent no greeting");
   worker->pid_ = worker->greeting_.pid;
+  if (worker->greeting_.forks) worker->patience_seconds_ = StartPatience(options);
   return worker;
 }
 
@@ -130,10 +132,8 @@ std::string Worker::End(bool wait) {
 
 absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Open(const WorkerOptions& options) {
   std::unique_ptr<WorkerPool> pool(new WorkerPool(options));
-  const auto& connection = options.connection;
-  METAGATE_ASSIGN_OR_RETURN(
-      pool->zygote_,
-      connection ? Worker::Connect(connection->first, connection->second) : Worker::Start(options));
+  METAGATE_ASSIGN_OR_RETURN(pool->zygote_,
+                            options.connection ? Worker::Connect(options) : Worker::Start(options));
   pool->greeting_ = pool->zygote_->greeting();
   if (pool->greeting_.protocol == 1) {
     pool->greeting_.subject = options.version1_subject;
@@ -145,7 +145,7 @@ absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Open(const WorkerOptions
 
 absl::StatusOr<std::shared_ptr<Worker>> WorkerPool::Zygote() {
   const std::lock_guard lock(mutex_);
-  if (zygote_->ended() && isolated()) {
+  if (zygote_->ended() && !options_.connection) {
     METAGATE_ASSIGN_OR_RETURN(zygote_, Worker::Start(options_));
     // A failure here shows again when the side is used.
     for (const std::string& request : opened_) zygote_->Ask(request).IgnoreError();
@@ -181,7 +181,9 @@ absl::StatusOr<Reply> WorkerPool::OpenDevice(absl::string_view request) {
     reply = worker.Ask(request);
     return absl::OkStatus();
   }));
-  if (!forks_ || (reply.ok() ? !reply->retry : !absl::IsAborted(reply.status()))) return reply;
+  if (!forks_ || options_.connection ||
+      (reply.ok() ? !reply->retry : !absl::IsAborted(reply.status())))
+    return reply;
 
   // A fork cannot use a device that the user's import has started. A new process can.
   METAGATE_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Worker::Start(options_));

@@ -24,7 +24,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
   // A new process that has loaded the user's ops.
   static absl::StatusOr<std::shared_ptr<Worker>> Start(const WorkerOptions& options);
   // The worker that started us.
-  static absl::StatusOr<std::shared_ptr<Worker>> Connect(int read_fd, int write_fd);
+  static absl::StatusOr<std::shared_ptr<Worker>> Connect(const WorkerOptions& options);
   absl::StatusOr<std::shared_ptr<Worker>> Fork();
   ~Worker() { End(); }
 
@@ -61,7 +61,7 @@ class WorkerPool {
 
   const Reply& greeting() const { return greeting_; }
   // Whether workers are ours to replace. If not, there is one, and callers take turns.
-  bool isolated() const { return !options_.connection; }
+  bool isolated() const { return !options_.connection || greeting_.forks; }
 
   // For a request that calls no op. What it imports is there for every later worker.
   absl::StatusOr<Reply> AskZygote(absl::string_view request);

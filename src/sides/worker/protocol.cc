@@ -127,7 +127,8 @@ constexpr absl::string_view kWireRoles[] = {"meta", "real"};
 constexpr absl::string_view kWireTraits[] = {"inplace",        "out",      "alpha",
                                              "rounding_modes", "integral", "shares_worker"};
 constexpr absl::string_view kWireFeatures[] = {
-    "strides", "devices", "promotion", "case-sensitive-names", "schemas", "reproducers"};
+    "strides", "devices",     "promotion", "case-sensitive-names",
+    "schemas", "reproducers", "sources",   "compiler"};
 
 // The helpers below throw nlohmann's exceptions, and DecodeReply catches them.
 
@@ -216,9 +217,11 @@ class ReplyDecoder {
                                .checks = Checks(row)});
       }
       if (reply.sides.empty()) Refuse("empty list of sides");
-      const auto [strides, devices, promotion, cased, schemas, reproducers] =
+      const auto [strides, devices, promotion, cased, schemas, reproducers, sources, compiler] =
           Flags(json, "has", kWireFeatures);
       reply.features = {strides, devices, cased ? Letters::kKept : Letters::kFolded};
+      reply.has_sources = sources;
+      reply.has_compiler = compiler;
       reply.has_schemas = schemas;
       reply.has_reproducers = reproducers;
       promotes = promotion;
@@ -302,6 +305,10 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
   reply.status = IntegerOf(json, "status");
   reply.start_ns = IntegerOf(json, "start_ns");
   reply.end_ns = IntegerOf(json, "end_ns");
+  reply.sources = {json.value("meta", ""), json.value("kernel", ""), json.value("backward", ""),
+                   StringsOf(json, "unreached")};
+  reply.impact = json.value("impact", "");
+  reply.detail = json.value("detail", "");
   if (json.contains("draft")) reply.draft = json.at("draft").get<std::string>();
   if (!status_.ok()) return status_;
   return reply;

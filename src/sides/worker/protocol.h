@@ -38,6 +38,8 @@ struct Reply {
   Features features;
   bool has_schemas = true;
   bool has_reproducers = true;
+  bool has_sources = false;
+  bool has_compiler = false;
   std::string version;
   bool forks = false;
   std::vector<std::string> dtypes;
@@ -57,6 +59,10 @@ struct Reply {
   int64_t start_ns = 0;
   int64_t end_ns = 0;
   std::optional<std::string> draft;
+  // To `locate` and `compile`.
+  Sources sources;
+  std::string impact;
+  std::string detail;
 };
 
 // Whether the line is one for DecodeReply, as opposed to a case's outcome in the notation.

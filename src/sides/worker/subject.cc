@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/notation.h"
@@ -18,10 +19,13 @@ namespace metagate {
 namespace {
 
 // A worker that cannot be replaced is waited for: its user may be in a debugger.
-double CaseTimeout(const WorkerOptions& options, double patience = 0) {
-  if (options.connection) return std::numeric_limits<double>::infinity();
+double CaseTimeout(const WorkerOptions& options, const WorkerPool& pool, double patience = 0) {
+  if (!pool.isolated()) return std::numeric_limits<double>::infinity();
   return patience > 0 ? std::min(patience, options.timeout_seconds) : options.timeout_seconds;
 }
+
+// "cpu" of "torch:cpu".
+std::string BareName(const SideInfo& side) { return side.name.substr(side.name.find(':') + 1); }
 
 void DropStrides(Outcome& outcome) {
   for (Output& output : outcome.outputs) {
@@ -48,6 +52,8 @@ class WorkerSide : public Side {
       Batch rest = batch;
       rest.cases = batch.cases.subspan(done, most);
       rest.checks &= info_.checks;
+      // Tracing and compiling take their time whatever the kernel's is.
+      if (info_.predicts || std::ranges::any_of(rest.cases, ChecksOf)) rest.patience = 0;
       size_t answered = 0;
       absl::Status status = pool_.Use(rest, owner, [&](Worker& worker) {
         return RunOn(worker, rest, outcomes.subspan(done), answered);
@@ -66,11 +72,27 @@ class WorkerSide : public Side {
     return absl::OkStatus();
   }
 
+  Sources Locate(const Batch& batch) override {
+    Sources sources;
+    if (!pool_.greeting().has_sources) return sources;
+    const std::string request = EncodeBatch(
+        "locate", {{"side", BareName(info_)}, {"value_dirs", options_.value_dirs}}, batch);
+    pool_
+        .Use(batch, "",
+             [&](Worker& worker) -> absl::Status {
+               METAGATE_ASSIGN_OR_RETURN(Reply reply, worker.Ask(request));
+               sources = std::move(reply.sources);
+               return absl::OkStatus();
+             })
+        .IgnoreError();  // The findings stand without.
+    return sources;
+  }
+
  private:
   // Runs the cases up to and including the first that harms the worker, and counts them.
   absl::Status RunOn(Worker& worker, const Batch& batch, absl::Span<Outcome> outcomes,
                      size_t& answered) const {
-    const std::string side(info_.name.substr(info_.name.find(':') + 1));
+    const std::string side = BareName(info_);
     Channel& channel = worker.channel();
     if (!channel.Send(
             EncodeBatch("run", {{"side", side}, {"value_dirs", options_.value_dirs}}, batch))) {
@@ -83,7 +105,7 @@ class WorkerSide : public Side {
     absl::StatusOr<absl::string_view> line;
     bool miscounted = false;
     for (;; ++answered) {
-      line = channel.Receive(CaseTimeout(options_, batch.patience),
+      line = channel.Receive(CaseTimeout(options_, pool_, batch.patience),
                              static_cast<int64_t>(count - answered));
       if (!line.ok()) break;
       if (IsReply(*line)) {
@@ -206,7 +228,8 @@ class WorkerSubject : public Subject {
     const absl::Status status = pool_->UseFresh([&](Worker& worker) -> absl::Status {
       worker.channel().Send(request);
       while (true) {
-        METAGATE_ASSIGN_OR_RETURN(const auto line, worker.channel().Receive(CaseTimeout(options_)));
+        METAGATE_ASSIGN_OR_RETURN(const auto line,
+                                  worker.channel().Receive(CaseTimeout(options_, *pool_)));
         METAGATE_ASSIGN_OR_RETURN(Reply reply, DecodeReply(line));
         if (!reply.draft) return absl::OkStatus();
         reproducer = {"reproduce.py", *std::move(reply.draft)};
@@ -214,6 +237,19 @@ class WorkerSubject : public Subject {
     });
     status.IgnoreError();  // If the case killed the worker, the last draft does the same.
     return reproducer;
+  }
+
+  std::pair<std::string, std::string> TryCompiled(const Case& call, const SideInfo& real) override {
+    if (!pool_->greeting().has_compiler || !absl::StartsWith(real.name, name() + ":"))
+      return Subject::TryCompiled(call, real);
+    const std::string request =
+        EncodeBatch("compile", {{"side", BareName(real)}, {"value_dirs", options_.value_dirs}},
+                    {.cases = {&call, 1}, .target = real.device});
+    absl::StatusOr<Reply> reply;
+    pool_->UseFresh([&](Worker& worker) { return (reply = worker.Ask(request)).status(); })
+        .IgnoreError();
+    if (reply.ok()) return {reply->impact, reply->detail};
+    return {absl::IsAborted(reply.status()) ? "error" : "", std::string(reply.status().message())};
   }
 
  private:

@@ -20,8 +20,8 @@ struct WorkerOptions {
   std::vector<std::string> loads;       // Shared libraries that do.
   std::vector<std::string> value_dirs;  // Where HASH.json is looked for, for a tensor marked ~HASH.
   double timeout_seconds = 30;          // For one case.
-  // The descriptors to read from and write to a worker that started the engine. Such a worker
-  // cannot be replaced and runs one batch at a time.
+  // The descriptors to read from and write to a worker that started the engine. Unless it
+  // forks, such a worker cannot be replaced and runs one batch at a time.
   std::optional<std::pair<int, int>> connection;
 
   // Starts the built-in worker on these two descriptors, and what to say if it does not greet.

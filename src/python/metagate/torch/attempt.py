@@ -31,6 +31,7 @@ class Form:
         self.function, self.path = ops.resolve(op)
         self.is_ufunc = op.removesuffix("_") in ops.PROMOTIONS
         self.schema = getattr(self.function, "_schema", None)
+        self.is_custom = "::" in op and op.partition("::")[0] not in ops.BUILTIN
         self.declared = {each.name: each for each in self.schema.arguments} if self.schema else {}
         self.symbolic = {name for name, each in self.declared.items() if ops.is_symbolic(each)}
         self.mutated = {name for name, each in self.declared.items() if ops.is_mutated(each)}

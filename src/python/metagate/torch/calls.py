@@ -10,7 +10,7 @@ import torch
 from ..worker import notation
 from ..worker.channel import Message, explain
 from ..worker.notation import Layout, Unknown, leaves
-from . import checks, describe, failures, fills, ops
+from . import checks, describe, failures, fills, ops, recompiling, sources
 from .attempt import Attempt, Call, Form, NotApplicable, outcome_text
 from .describe import OWN_DEVICE
 from .refusals import Refusals
@@ -49,7 +49,7 @@ class Batch:
     def largest_bytes(self) -> int:
         return max((layout.extent * layout.dtype.itemsize for layout in self._layouts), default=0)
 
-    def run(self, write: Callable[[bytes], None]) -> None:
+    def run(self, write: Callable[[bytes], None], enough: Callable[[], bool] = bool) -> None:
         """Writes each case's line at once, so the engine knows which case a worker died on."""
         cases = iter(self._cases)
         side, forms, unusual = self._side, self._forms, self._unusual
@@ -66,10 +66,22 @@ class Batch:
                         line = self._answer(self._call(form, indices))
                     write(line)
                     left -= 1
-                    if self._isolated and line.startswith(b"crashed"):
+                    if enough() or (self._isolated and line.startswith(b"crashed")):
                         return  # The engine gives the rest to a fresh worker.
                     if side.is_spent():
                         break
+
+    def first_function(self) -> Any:
+        return self._forms[self._cases[0][0]].function
+
+    def accepted_attempt(self) -> Attempt:
+        """Of the first case, with values that tell elements apart if the kernel takes those."""
+        number, *indices = self._cases[0]
+        call = self._call(self._forms[number], indices)
+        plain = call._replace(settings={})
+        plans = list(self._plans(call._replace(settings={"values": None})))
+        accepted = (p for p in plans if not self._attempt(plain, p).startswith(_REFUSED))
+        return self._prepared(call, next(accepted, plans[0]))
 
     def attempts_of_first_case(self) -> Iterator[tuple[Call, fills.Plan]]:
         """Each plan just before it is tried; the last one is that of the case's outcome."""
@@ -116,7 +128,15 @@ class Batch:
         if isinstance(error, NotApplicable):
             return self._raised("not-applicable", str(error))
         if isinstance(error, Exception):
-            return self._raised(*failures.classify(error, self._side, form.function))
+            status, message = failures.classify(error, self._side, form.function)
+            line = self._raised(status, message)
+            if status == "rejected" and self._side.predicts and form.is_custom:
+                own = message != failures.READS_DATA and sources.is_deliberate(error)
+                remark = describe.remark(
+                    "refuses", "check" if own else "accident", *sources.callers(error)
+                )
+                return line[:-1] + _encoded(remark)
+            return line
         if isinstance(error, SystemExit):
             code = error.code if isinstance(error.code, int) else int(error.code is not None)
             return self._line("crashed", f"exit status {code}")
@@ -225,12 +245,17 @@ class Batch:
             self._refusals.note(refusal, lifted=not line.startswith(_REFUSED))
         return first if line.startswith(_REFUSED) else line
 
-    def _attempt(self, call: Call, plan: fills.Plan) -> bytes:
-        attempt = Attempt(
+    def _prepared(self, call: Call, plan: fills.Plan) -> Attempt:
+        return Attempt(
             self._side, call, plan, self._target, self._observes, self._stored, self._memory
         )
+
+    def _attempt(self, call: Call, plan: fills.Plan) -> bytes:
         try:
-            return _encoded(checks.outcome(attempt, remarks=not self._refusals))
+            outcome = checks.outcome(self._prepared(call, plan), remarks=not self._refusals)
+            if self._isolated and not self._side.predicts:
+                outcome += recompiling.notice()
+            return _encoded(outcome)
         except BaseException as error:
             self._refusal = self._refusals and self._refusals.key(error)
             return self._failure(error, call.form)

@@ -10,6 +10,8 @@ import torch
 from . import ops
 from .sides import Fake, Side
 
+READS_DATA = "the fake reads a tensor's data, so the compiler cannot trace it"
+
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "Cannot allocate memory")
 # After these the device can run nothing more in this process.
 _DEVICE_FAULTS = (
@@ -22,6 +24,7 @@ _DEVICE_FAULTS = (
 _NO_IMPLEMENTATION = (
     "with arguments from the '",
     "no fake impl",
+    "could not find the fake impl",
     "no abstract impl",
     "does not have a kernel registered for",
     "no tensor arguments to this function",
@@ -92,7 +95,7 @@ def _needed_data(side: Side, function: Any) -> tuple[str, str]:
     """The compiler knows which of PyTorch's own ops need data. At another's fake, it stops."""
     library = getattr(function, "_qualified_op_name", None) or getattr(function, "_name", "")
     if isinstance(side, Fake) and library.partition("::")[0] not in ("", "aten", "prims"):
-        return "rejected", "the fake reads a tensor's data, so the compiler cannot trace it"
+        return "rejected", READS_DATA
     return "not-applicable", "the result depends on data"
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import logging
 import os
 import select
+import sys
 import warnings
+from collections.abc import Iterator, Sequence
 
 import torch
 
 from ..worker import Worker
 from ..worker.channel import Channel, Message, UsageError, explain
-from . import calls, checks, describe, fills, ops, reproducer, sides
+from . import calls, checks, describe, fills, impact, ops, recompiling, reproducer, sides, sources
 from .refusals import Refusals
 from .reproducer import compare
 
@@ -31,7 +34,7 @@ class TorchWorker(Worker):
         "subject": "torch",
         "version": str(torch.__version__),
         "sides": [{**side, "checks": checks.supported(side["name"])} for side in _SIDES],
-        "has": ["strides", "devices", "promotion", "schemas", "reproducers"],
+        "has": ["strides", "devices", "promotion", "schemas", "reproducers", "sources", "compiler"],
         "dtypes": sorted(describe.DTYPES.keys() - describe.STANDARD_DTYPES.keys()),
         "ufuncs": ops.ufuncs(),
         "other_data": len(fills.OTHER_DATA),
@@ -44,6 +47,8 @@ class TorchWorker(Worker):
         self.handlers["names"] = lambda _: {"names": ops.dispatcher_names()}
         self.handlers["schemas"] = lambda request: {"schemas": ops.schemas(request["names"])}
         self.handlers["reproduce"] = self._reproduce
+        self.handlers["locate"] = self._locate
+        self.handlers["compile"] = self._compile
 
     def open(self, request: Message) -> Message:
         self._opened.append(request["side"])
@@ -78,8 +83,17 @@ class TorchWorker(Worker):
         if self.process:
             if not self.process.has_called:
                 torch.default_generator.manual_seed(0)
+                recompiling.start()
             self.process.prepare(side.device.type in ("cpu", "meta"), batch.largest_bytes())
         return batch
+
+    def _locate(self, request: Message) -> Message:
+        batch = self._batch(request)
+        return sources.locate(batch.first_function(), lambda done: batch.run(lambda _: None, done))
+
+    def _compile(self, request: Message) -> Message:
+        attempt = self._batch({**request, "checks": ["schema"]}).accepted_attempt()
+        return dict(zip(("impact", "detail"), impact.impact(attempt)))
 
     def _reproduce(self, request: Message) -> Message:
         if request["kind"] in ("shape", "strides"):
@@ -94,15 +108,45 @@ class TorchWorker(Worker):
         return {}
 
 
-def serve_in_process(read_fd: int, write_fd: int) -> None:
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
         stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable()
+        stack.enter_context(torch.inference_mode(False))
+        yield
+
+
+def serve_in_fork(read_fd: int, write_fd: int, others: Sequence[int]) -> int:
+    """Starts a copy of this process that serves, as the leader of a process group; gives its id.
+
+    `read_fd` is a Unix socket. The copy closes the `others`.
+    """
+    with _quiet():
+        sides.warm_up("meta")  # Here, the next check finds the imports made.
+        checks.warm_up()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if pid := os.fork():
+            return pid
+        try:
+            os.setsid()
+            for descriptor in others:
+                os.close(descriptor)
+            faulthandler.disable()
+            sys.settrace(None)
+            torch.set_num_threads(1)  # OpenMP's threads did not come along.
+            TorchWorker().main(Channel.private(read_fd, write_fd, receives_fds=True))
+        finally:
+            os._exit(1)
+
+
+def serve_in_process(read_fd: int, write_fd: int) -> None:
+    with _quiet(), contextlib.ExitStack() as stack:
         gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
         stack.enter_context(torch.random.fork_rng(devices=gpus))
         torch.default_generator.manual_seed(0)
-        stack.enter_context(torch.inference_mode(False))
         stack.enter_context(contextlib.suppress(BrokenPipeError, ConnectionResetError))
         TorchWorker().serve(Channel(read_fd, write_fd))

@@ -20,6 +20,8 @@ from typing import Any, Protocol, cast
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ..ops import find_overload
+
 _PYTORCH_NAMESPACES = frozenset(
     """
     _c10d_functional _c10d_functional_autograd _dtensor _inductor_test _native _quantized _test aten
@@ -45,6 +47,13 @@ class Listener(Protocol):
 
 def is_custom(op: str) -> bool:
     return op.partition("::")[0] not in _PYTORCH_NAMESPACES
+
+
+_has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+
+
+def is_composite(op: str) -> bool:
+    return bool(_has_kernel(op, "CompositeImplicitAutograd"))
 
 
 def listen(listener: Listener) -> Callable[[], None]:
@@ -164,6 +173,13 @@ class _Kernels:
             self._hook(f"{library.ns}::{schema.partition('(')[0].rpartition('::')[2].strip()}")
             return result
 
+        def implement(original: Callable[..., Any], library: Any, *a: Any, **k: Any) -> Any:
+            result = original(library, *a, **k)
+            for op in self._hooked:
+                if op.startswith(f"{library.ns}::"):
+                    self._hook_composite(op)
+            return result
+
         def look_up(original: Callable[..., Any], namespace: Any, name: str) -> Any:
             result = original(namespace, name)
             op = f"{namespace.name}::{name}"
@@ -175,6 +191,7 @@ class _Kernels:
             (importlib.machinery.ExtensionFileLoader, "exec_module", load),
             (type(torch.ops), "load_library", load),
             (torch.library.Library, "define", define),
+            (torch.library.Library, "impl", implement),
             (torch._ops._OpNamespace, "__getattr__", look_up),
         ):
             self._undo.enter_context(_patched(owner, name, replacement))
@@ -197,14 +214,38 @@ class _Kernels:
         keys = ["BackendSelect", "ADInplaceOrView"]
         if not any("Tensor" in str(parameter.type) for parameter in handle.schema().arguments):
             keys.reverse()
-        free = [key for key in keys if not torch._C._dispatch_has_kernel_for_dispatch_key(op, key)]
+        free = [key for key in keys if not _has_kernel(op, key)]
         if not free:
             print(f"metagate: cannot capture {op}: it has kernels for {keys}", file=sys.stderr)
             return
         key = getattr(torch._C.DispatchKey, free[0])
 
+        def pass_on(keyset: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return handle.redispatch_boxed(keyset.remove(key), *args, **kwargs)
+
+        self._register(op, handle, key, pass_on)
+        self._hooked.add(op)
+        self._hook_composite(op)
+
+    def _hook_composite(self, op: str) -> None:
+        """Where autograd is on, a composite op is replaced by its parts before our other kernel."""
+        if not is_composite(op) or _has_kernel(op, "Autograd") or _has_kernel(op, "AutogradCPU"):
+            return
+        name, _, overload = op.partition(".")
+        handle = torch._C._dispatch_find_schema_or_throw(name, overload)
+        keys = torch._C.DispatchKey
+
+        def decompose(keyset: Any, /, *args: Any, **kwargs: Any) -> Any:
+            key = keys.Autograd if _has_kernel(op, "Autograd") else keys.CompositeImplicitAutograd
+            return find_overload(op)._op_dk(key, *args, **kwargs)
+
+        for device in ("CPU", "CUDA"):
+            if not _has_kernel(op, device) and not _has_kernel(op, f"Autograd{device}"):
+                self._register(op, handle, getattr(keys, f"Autograd{device}"), decompose)
+
+    def _register(self, op: str, handle: Any, key: Any, call: Callable[..., Any]) -> None:
         def kernel(keyset: Any, /, *args: Any, **kwargs: Any) -> Any:
-            run = functools.partial(handle.redispatch_boxed, keyset.remove(key), *args, **kwargs)
+            run = functools.partial(call, keyset, *args, **kwargs)
             for listener in self._listeners:
                 if listener.wants(op):
                     run = functools.partial(listener.observe, handle.schema(), args, kwargs, run)
@@ -213,7 +254,6 @@ class _Kernels:
         library = torch._C._dispatch_library("IMPL", op.partition("::")[0], "")
         library.impl(op, key, _hidden_from_dynamo(kernel), True)
         self._undo.callback(library.reset)
-        self._hooked.add(op)
 
 
 _KERNELS = _Kernels()

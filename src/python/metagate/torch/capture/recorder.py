@@ -130,6 +130,8 @@ class _Recorder:
         marked, files = describe.with_values(
             call, values.presumed(call, known) if kept is None else kept
         )
+        if len(history.lines) == 1 and intercept.is_composite(call.op):
+            spool.append(self._spool, {"op": call.op, "composite": True})
         spool.append(self._spool, traits.to_example(call, marked, files)._asdict())
 
 

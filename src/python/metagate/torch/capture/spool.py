@@ -65,8 +65,11 @@ def merge(spool: str, output: pathlib.Path) -> Merged:
     """Writes the examples file, unless there is no call to put in it."""
     by_op = collections.defaultdict(list)
     left_out: collections.Counter[tuple[str, str]] = collections.Counter()
+    composite = set()
     for record in _records(spool):
-        if "reason" in record:
+        if "composite" in record:
+            composite.add(record["op"])
+        elif "reason" in record:
             left_out[record["op"], record["reason"]] += 1
         else:
             by_op[record["op"]].append(examples.Example(**record))
@@ -82,6 +85,8 @@ def merge(spool: str, output: pathlib.Path) -> Merged:
         lines = [f"captured {_count(len(chosen), 'call')} of {_count(len(ops), 'op')} in {output}"]
     else:
         lines = [f"captured nothing, and did not write {output}"]
+    if names := ", ".join(sorted(composite)):
+        lines.append(f"composite, so the compiler traces the ops that they call: {names}")
     for (op, reason), calls in sorted(left_out.items()):
         at_least = "at least " * (calls >= MOST_COUNTED)
         lines.append(f"left out {at_least}{_count(calls, 'call')} of {op}: {reason}")
@@ -93,7 +98,7 @@ def _explain_absence(patterns: Sequence[str], called: Sequence[str]) -> list[str
     if not patterns and not called:
         return ["no custom op was called; PyTorch's own are captured by name, as in aten::sort"]
     return [
-        f"no call matched {pattern} (a composite op is seen as the ops that it calls)"
+        f"no call matched {pattern} (a composite aten op is seen as the ops that it calls)"
         for pattern in patterns
         if not any(matches(pattern, op) for op in called)
     ]

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...worker.channel import explain
 from ...worker.notation import Layout, leaves
-from .. import describe, failures, fills, ops
+from .. import describe, failures, fills, ops, sources
 from ..attempt import Attempt, NotApplicable
 
 _MOST_CALLS = 8
@@ -73,7 +73,7 @@ def has_autograd_kernel(attempt: Attempt) -> bool:
     return attempt.form.schema is None or ops.has_kernel(op, *known)
 
 
-def _incoming(output: Any, layout: str | None) -> Any:
+def incoming(output: Any, layout: str | None) -> Any:
     if layout == "expanded":  # As from `sum()`.
         return output.new_ones(()).expand(output.shape)
     if layout == "permuted":
@@ -96,7 +96,7 @@ def _failure(attempt: Attempt, error: Exception) -> str:
         return describe.remark("fails", "no formula")
     else:
         stage = "backward"
-    return describe.remark("fails", stage, explain(error))
+    return describe.remark("fails", stage, explain(error), *sources.callers(error))
 
 
 def gradients(
@@ -122,13 +122,13 @@ def gradients(
             raise NotApplicable("no output requires grad")
         outputs = outputs[:1] if layout == "first" else outputs
         try:
-            incoming = [_incoming(output, layout) for output in outputs]
+            given = [incoming(output, layout) for output in outputs]
         except Exception as error:
             raise NotApplicable(f"cannot make the incoming gradients: {explain(error)}") from None
         recorder = _CallRecorder()
         try:
             with attempt.side.dispatching() if attempt.side.predicts else recorder:
-                found = torch.autograd.grad(outputs, inputs, incoming, allow_unused=True)
+                found = torch.autograd.grad(outputs, inputs, given, allow_unused=True)
         except Exception as error:
             return (), _failure(attempt, error)
     return found, "".join(recorder.remarks)

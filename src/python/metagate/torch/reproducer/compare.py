@@ -119,7 +119,7 @@ def keeps_promise(real, predicted):
         if hasattr(n, "node")
     ]
     for node, size in sizes:
-        factor, symbol = node.expr.xreplace(SIZES).as_coeff_Mul()
+        factor, symbol = node.expr.subs(SIZES).as_coeff_Mul()
         if symbol.is_Symbol:
             SIZES[symbol] = size // int(factor)
     for out in predicted:
@@ -165,7 +165,8 @@ if len(sys.argv) == 3:
 _RETURNED = "isinstance(real, list) and isinstance(predicted, list)"
 _ACCEPTS = "isinstance(real, str) and isinstance(predicted, list)"
 _MISSING = (
-    "no fake|no abstract|with arguments from|kernel registered|Unsupported|data pointer|numpy"
+    "no fake|the fake impl|no abstract|with arguments from|kernel registered|Unsupported"
+    "|data pointer|numpy"
 )
 _ANY_FIELD = '("dtype", "shape", "strides", "offset", "aliases")'
 _FAULTS = {

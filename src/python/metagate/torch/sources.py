@@ -1,0 +1,166 @@
+"""Where in the user's code an op's functions are, and which of their lines ran or raised."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import inspect
+import os
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+import torch
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+# The engine's copy of this package has no __file__.
+_OURS = (os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)) + os.sep, "<frozen")
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+
+
+@functools.cache
+def _is_users(file: str) -> bool:
+    installed = "site-packages" in file or "dist-packages" in file
+    return not file.startswith((_TORCH, *_OURS)) and (installed or not file.startswith(_STANDARD))
+
+
+def _place(file: str, line: int | str) -> str:
+    return f"{file.removeprefix(os.getcwd() + os.sep)}:{line}"
+
+
+def callers(error: BaseException) -> list[str]:
+    """The user's lines that led to the error, the innermost first."""
+    frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
+    return [_place(file, line) for file, line in reversed(frames) if _is_users(file)][:4]
+
+
+def is_deliberate(error: BaseException) -> bool:
+    """Whether the user's own `raise`, `assert`, `torch._check` or `TORCH_CHECK` raised it."""
+    steps = []
+    step = error.__traceback__
+    while step is not None:
+        steps.append(step)
+        step = step.tb_next
+    last = max(
+        (i for i, s in enumerate(steps) if _is_users(s.tb_frame.f_code.co_filename)), default=-1
+    )
+    if last < 0:  # The meta function is in C++, and PyTorch's Python only called it.
+        called = steps[-1].tb_frame.f_code.co_filename == torch._ops.__file__
+        return called and type(error) in (RuntimeError, ValueError)
+    if last + 1 < len(steps):
+        callee = steps[last + 1].tb_frame.f_code
+        checks = callee.co_filename == torch.__file__ and callee.co_name.startswith(
+            ("_check", "_assert")
+        )
+        return checks and "must be a bool" not in str(error) and last + 4 > len(steps)
+    code = steps[last].tb_frame.f_code.co_code
+    return dis.opname[code[steps[last].tb_lasti]] == "RAISE_VARARGS"
+
+
+def registered(op: Any) -> dict[str, Any]:
+    """The Python functions behind an overload that PyTorch keeps a record of, by their role."""
+    found = {}
+    with contextlib.suppress(AttributeError, ImportError):
+        from torch._decomp import decomposition_table, meta_table
+
+        found["meta"] = meta_table.get(op) or decomposition_table.get(op)
+        registry = torch._library.simple_registry.singleton
+        found["meta"] = registry.find(op.name()).fake_impl.kernel.func
+    with contextlib.suppress(AttributeError, KeyError):
+        own = torch._library.custom_ops.OPDEFS[op.name()]
+        found.update(meta=own._abstract_fn, kernel=own._init_fn, backward=own._backward_fn)
+    return found
+
+
+def _code_of(function: Any) -> CodeType | None:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return getattr(inspect.unwrap(function), "__code__", None) if function else None
+
+
+def _lines(code: CodeType) -> set[int]:
+    """Those that can run, without the `def` and without lambdas, which are mostly messages."""
+    lines = {line for _, line in dis.findlinestarts(code) if line}
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType) and not inner.co_name.startswith("<"):
+            lines |= _lines(inner)
+    return {line for line in lines if line > code.co_firstlineno}
+
+
+class Coverage:
+    """Follows a meta function. If that is not known, it is the first of the user's to be called."""
+
+    def __init__(self, code: CodeType | None) -> None:
+        self.code = code
+        self._reached: set[int] = set()
+        self._called = False
+
+    def unreached(self) -> list[int]:
+        return sorted(_lines(self.code) - self._reached) if self.code and self._called else []
+
+    def is_complete(self) -> bool:
+        return self._called and not self.unreached()
+
+    def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
+        code = frame.f_code
+        if self.code is None and _is_users(code.co_filename):
+            self.code = code
+        if self.code is None or code.co_filename != self.code.co_filename:
+            return None
+        self._called |= code is self.code
+        self._reached.add(frame.f_lineno)
+        return self._on_call
+
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        before = sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(before)
+
+
+def _ranges(code: CodeType, lines: list[int]) -> list[str]:
+    """Lines that no reached one parts are joined."""
+    every = sorted(_lines(code))
+    runs: list[list[int]] = []
+    for line in lines:
+        if runs and every[every.index(line) - 1] == runs[-1][-1]:
+            runs[-1].append(line)
+        else:
+            runs.append([line])
+    return [_place(code.co_filename, f"{r[0]}-{r[-1]}" if r[1:] else r[0]) for r in runs]
+
+
+def _definition(code: CodeType) -> str:
+    """The line of the `def`, which comes after any decorators."""
+    with contextlib.suppress(OSError, TypeError):
+        lines, first = inspect.getsourcelines(code)
+        if code.co_name != "<lambda>":
+            offset = next((i for i, text in enumerate(lines) if re.match(r"\s*def\b", text)), 0)
+            return _place(code.co_filename, first + offset)
+    return _place(code.co_filename, code.co_firstlineno)
+
+
+def locate(op: Any, run_cases: Callable[[Callable[[], bool]], None]) -> dict[str, Any]:
+    """The reply to `locate`. `run_cases` runs them until its argument says that it may stop."""
+    codes = {role: _code_of(function) for role, function in registered(op).items()}
+    known = codes.get("meta")
+    reply: dict[str, Any] = {}
+    if known is None or _is_users(known.co_filename):
+        coverage = Coverage(known)
+        with coverage.following():
+            run_cases(coverage.is_complete)
+        codes["meta"] = coverage.code
+        if coverage.code:
+            reply["unreached"] = _ranges(coverage.code, coverage.unreached())
+    if not codes["meta"] and hasattr(op, "_schema"):
+        dump = torch._C._dispatch_dump(op.name())
+        if found := re.search(r"^Meta: registered at (\S+\.c\w+:\d+)", dump, re.MULTILINE):
+            reply["meta"] = found[1]
+    return reply | {role: _definition(code) for role, code in codes.items() if code}
