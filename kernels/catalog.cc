@@ -29,9 +29,9 @@ struct Catalog {
     }
   }
 
-  template <typename Functor, TypeSet kTypes>
-  void operator()(Kernel<Functor, kTypes> /*kernel*/, const OpSpec& spec) {
-    rows.push_back({spec, kTypes, static_cast<int>(rows.size())});
+  template <typename Functor, TypeSet kCpuTypes, TypeSet kCudaTypes>
+  void operator()(Kernel<Functor, kCpuTypes, kCudaTypes> /*kernel*/, const OpSpec& spec) {
+    rows.push_back({spec, kCpuTypes, kCudaTypes, static_cast<int>(rows.size())});
   }
 
   std::vector<Row> rows;
@@ -145,7 +145,7 @@ MaybeRefusal BindArguments(const Case& call, const Row*& row, KernelCall& work) 
 
 std::vector<Op> KernelOps() {
   std::vector<Op> ops;
-  for (const auto& [spec, types, index] : TheCatalog().rows) {
+  for (const auto& [spec, types, cuda_types, index] : TheCatalog().rows) {
     if (spec.rounding_mode != nullptr) {
       ops.back().ufunc->rounding_modes = true;
       continue;

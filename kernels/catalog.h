@@ -10,7 +10,8 @@ namespace metagate::kernels {
 // A row of the table in ops.h.
 struct Row {
   OpSpec spec;
-  TypeSet types;
+  TypeSet cpu_types;
+  TypeSet cuda_types;
   int index;
 };
 

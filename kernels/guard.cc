@@ -20,6 +20,12 @@ void MarkElements(const Tensor& tensor, int dim, int64_t place, std::vector<uint
   }
 }
 
+void NoteMismatch(const std::byte* a, const std::byte* b, int64_t begin, int64_t end,
+                  std::optional<int64_t>& first) {
+  if (first || std::memcmp(a + begin, b + begin, end - begin) == 0) return;
+  first = std::mismatch(a + begin, a + end, b + begin).first - a;
+}
+
 }  // namespace
 
 OutputGuard::OutputGuard(const Tensor& tensor, int element_bytes)
@@ -76,6 +82,29 @@ std::optional<int64_t> OutputGuard::FindUnwritten(const std::byte* first_run,
   return found;
 }
 
+std::optional<int64_t> OutputGuard::FindChange(absl::Span<const std::byte> before,
+                                               const std::byte* region,
+                                               std::vector<uint8_t>& scratch) const {
+  std::optional<int64_t> found;
+  ForEachStretch(scratch, [&](int64_t begin, int64_t end, bool holds_elements) {
+    if (!holds_elements) NoteMismatch(before.data(), region, begin, end, found);
+  });
+  NoteMismatch(before.data(), region, region_bytes(), std::ssize(before), found);
+  return found;
+}
+
+std::optional<int64_t> OutputGuard::FindDifference(const std::byte* a, const std::byte* b,
+                                                   std::vector<uint8_t>& scratch) const {
+  std::optional<int64_t> found;
+  int64_t bytes = 0;
+  ForEachStretch(scratch, [&](int64_t begin, int64_t end, bool holds_elements) {
+    if (!holds_elements) return;
+    bytes += end - begin;
+    NoteMismatch(a, b, begin, end, found);
+  });
+  return bytes == Elements(tensor_) * element_bytes_ ? found : std::nullopt;
+}
+
 std::string OutputGuard::DescribeStray(int64_t byte) const {
   const int64_t in_storage = byte - kGuardBytes;
   if (in_storage >= storage_bytes_) return "the kernel wrote past the end of its output";
@@ -88,6 +117,11 @@ std::string OutputGuard::DescribeStray(int64_t byte) const {
 std::string OutputGuard::DescribeUnwritten(int64_t byte) const {
   return absl::StrCat("the kernel left storage element ", (byte - kGuardBytes) / element_bytes_,
                       " of its output unwritten");
+}
+
+std::string OutputGuard::DescribeDifference(int64_t byte) const {
+  return absl::StrCat("the kernel gave storage element ", (byte - kGuardBytes) / element_bytes_,
+                      " another value in place than in fresh memory");
 }
 
 }  // namespace metagate::kernels

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "metagate/core/tensor.h"
 
 namespace metagate::kernels {
@@ -40,8 +41,19 @@ class OutputGuard {
   std::optional<int64_t> FindUnwritten(const std::byte* first_run, const std::byte* second_run,
                                        std::vector<uint8_t>& scratch) const;
 
+  // For a target that holds data: the first byte outside the elements that is no longer as it was
+  // `before`. The storage may go on past the tensor's.
+  std::optional<int64_t> FindChange(absl::Span<const std::byte> before, const std::byte* region,
+                                    std::vector<uint8_t>& scratch) const;
+
+  // The first byte of an element in which two regions differ. Elements that share their memory
+  // have no one right value, so a tensor with such is not compared.
+  std::optional<int64_t> FindDifference(const std::byte* a, const std::byte* b,
+                                        std::vector<uint8_t>& scratch) const;
+
   std::string DescribeStray(int64_t byte) const;
   std::string DescribeUnwritten(int64_t byte) const;
+  std::string DescribeDifference(int64_t byte) const;
 
  private:
   // Calls visit(begin, end, holds_elements) for consecutive stretches that make up the region.

@@ -23,11 +23,19 @@ bool ScalarFits(const Value& scalar, Type type) {
   return whole ? Fits(*whole, type) : Fits(AsComplex(scalar), type);
 }
 
+// The type in which the kernel holds a scalar parameter: on CUDA, none of half precision.
+Type ParameterType(const KernelCall& work) {
+  const Type type = work.context.type;
+  if (work.on_cpu) return type;
+  if (type == Type::kF16 || type == Type::kBF16) return Type::kF32;
+  return type == Type::kC32 ? Type::kC64 : type;
+}
+
 // Subtraction is addition with the opposite alpha, and that is the number which must fit.
 MaybeRefusal TakeAlpha(KernelCall& work, int64_t sign) {
   if (work.alpha == nullptr) return std::nullopt;
   const Value& alpha = *work.alpha;
-  const Type type = work.context.type;
+  const Type type = ParameterType(work);
   const std::optional<int64_t> whole = AsWhole(alpha);
   if (alpha.As<bool>() && type != Type::kBool) return Refusal{"a bool alpha needs a bool result"};
   if (!whole && IsExact(type)) return Refusal{"alpha must be an integer for integer operands"};
@@ -108,9 +116,9 @@ MaybeRefusal PowerRule(KernelCall& work) {
     if (exponent == Complex{0, 0}) {
       MakeFill(work);
     } else if (exponent == Complex{1, 0}) {
-      work.kernels = kEveryType;  // A copy.
-    } else if (type <= Type::kBF16 && !ScalarFits(*work.rhs.value, type)) {
-      return kOverflow;  // Wider types take the exponent as a double.
+      work.kernels = kEveryType;                       // A copy.
+    } else if (type <= Type::kBF16 || !work.on_cpu) {  // Else the exponent stays a double.
+      if (!ScalarFits(*work.rhs.value, type == Type::kC32 ? Type::kC64 : type)) return kOverflow;
     }
   }
   return std::nullopt;
@@ -134,7 +142,8 @@ MaybeRefusal LdexpRule(KernelCall& work) {
   if (KindOf(mantissa.type) == Kind::kReal && IsExact(exponent.type) &&
       (work.target == nullptr || work.target_type == mantissa.type)) {
     // A kernel of its own, which converts nothing.
-    if (exponent.type == Type::kBool) work.kernels = 0;
+    if (mantissa.on_host || exponent.on_host) return kHostOperand;
+    if (exponent.type == Type::kBool && work.on_cpu) work.kernels = 0;
     work.context.type = work.result = mantissa.type;
     work.converts_operands = false;
     work.strides = KernelCall::Strides::kLikeLhs;
@@ -146,7 +155,8 @@ MaybeRefusal LdexpRule(KernelCall& work) {
   const Type power =
       python_two ? CommonType(Type::kF32, Weight::kPythonScalar, exponent.type, exponent.weight)
                  : CommonType(mantissa.type, Weight::kZeroDim, exponent.type, exponent.weight);
-  if (power == Type::kC32 || power == Type::kBC32) return kNoKernel;
+  const bool raised_on_cpu = work.on_cpu || (exponent.on_host && python_two);
+  if (power == Type::kBC32 || (power == Type::kC32 && raised_on_cpu)) return kNoKernel;
   if (work.converts_operands) exponent.ConvertTo(power);
   Dims strides = DefaultStrides(exponent.tensor->sizes);
   if (!python_two) ResultStrides(exponent.tensor->sizes, {Layout(), exponent.layout()}, strides);
@@ -165,7 +175,7 @@ MaybeRefusal ExtremumRule(KernelCall& work) {
 MaybeRefusal ClampRule(KernelCall& work) {
   if (work.rhs.tensor != nullptr) return std::nullopt;
   if (KindOf(work.result) == Kind::kComplex) return Refusal{"complex numbers have no order"};
-  if (!ScalarFits(*work.rhs.value, work.result)) return kOverflow;
+  if (!ScalarFits(*work.rhs.value, ParameterType(work))) return kOverflow;
   work.kernels &= ~Only(Type::kBool);
   MakeUnary(work);
   return RequireExactTarget(work);

@@ -25,11 +25,13 @@ struct Refusal {
 using MaybeRefusal = std::optional<Refusal>;
 
 inline constexpr Refusal kNoKernel = {"no kernel for this dtype", Outcome::kNoKernel};
+inline constexpr Refusal kHostOperand = {"its CUDA kernel takes no CPU tensor there"};
 
 struct Operand {
   const Value* value = nullptr;
   const Tensor* tensor = nullptr;  // Null for a Python scalar.
   Type type = Type::kF32;
+  bool on_host = false;  // It is a CPU tensor, in a call of a CUDA kernel.
   Weight weight = Weight::kPythonScalar;
   bool votes = true;  // Whether it has a say in the result's strides.
   // Set where PyTorch works on a temporary of the same shape. Kernels cast as they load instead,
@@ -56,6 +58,7 @@ struct KernelCall {
   const Value* alpha = nullptr;
   Context context;  // With the common type.
   Type result = Type::kF32;
+  bool on_cpu = false;  // The CPU computes it.
   TypeSet kernels = 0;  // The common types that have a kernel.
   Strides strides = Strides::kByVote;
   bool converts_operands = false;  // Operands of another type are copied first, as on the CPU.

@@ -17,6 +17,7 @@ enum class Writer : uint32_t { kNobody, kHostLoop, kEmulatedKernel, kGpuKernel }
 struct Receipt {
   Writer writer = Writer::kNobody;
   uint32_t divided_by_zero = 0;
+  const std::byte* output = nullptr;  // The address at which it put the first element.
 };
 
 // What a functor may need beyond its operands.

@@ -38,16 +38,30 @@ enum Form : uint32_t {
   kAnyScalars = kEitherScalar | kTwoScalars,
 };
 
+// The ways in which an op's CUDA kernel departs from the usual.
+enum OnCuda : uint32_t {
+  // A 0-dim CPU operand is refused,
+  kRefusesHostLhs = 1 << 0,
+  kRefusesHostRhs = 1 << 1,
+  kRefusesHostWithOut = 1 << 2,  // With out=, this alone counts.
+  kRefusesHost = kRefusesHostLhs | kRefusesHostRhs | kRefusesHostWithOut,
+  // The kernel is that of the target's type, for operands that are exact or are not.
+  kExactInTargetType = 1 << 3,
+  kInexactInTargetType = 1 << 4,
+  kInTargetType = kExactInTargetType | kInexactInTargetType,
+};
+
 struct OpSpec {
   const char* name;
   const char* rounding_mode = nullptr;  // A row with one follows the op's row without.
   Promotion promotion = Promotion::kDefault;
   uint32_t forms = 0;
   Rule rule = nullptr;
+  uint32_t cuda = 0;
 };
 
 // A functor, and the types that it computes on once the operands are promoted.
-template <typename Functor, TypeSet kTypes>
+template <typename Functor, TypeSet kCpuTypes, TypeSet kCudaTypes = kCpuTypes>
 struct Kernel {};
 
 constexpr OpSpec Special(const char* name) {
@@ -65,7 +79,7 @@ void ForEachOp(Row&& row) {
   row(Kernel<Subtract, kAll>(),
       {.name = "rsub", .forms = kScalarRhs | kAlpha, .rule = ReversedSubtractRule});
   row(Kernel<Multiply, kAll>(), {.name = "mul", .forms = kInplace | kOut | kAnyScalars});
-  row(Kernel<Divide, kFloats | kWideComplex>(),
+  row(Kernel<Divide, kFloats | kWideComplex, kFloats | kComplex>(),
       {.name = "div", .promotion = kIntToFloat, .forms = kInplace | kOut | kAnyScalars});
   row(Kernel<TruncDivide, kIntegers | kFloats>(),
       {.name = "div", .rounding_mode = "trunc", .forms = kInplace | kOut | kAnyScalars});
@@ -76,25 +90,28 @@ void ForEachOp(Row&& row) {
   row(Kernel<Remainder, kIntegers | kFloats>(),
       {.name = "remainder", .forms = kInplace | kOut | kScalarRhs | kScalarLhs});
   row(Kernel<Fmod, kIntegers | kFloats>(), {.name = "fmod", .forms = kInplace | kOut | kScalarRhs});
-  row(Kernel<Power, kIntegers | kFloats | kWideComplex>(),
+  row(Kernel<Power, kIntegers | kFloats | kWideComplex, kIntegers | kFloats | kComplex>(),
       {.name = "pow", .forms = kInplace | kOut | kEitherScalar, .rule = PowerRule});
   row(Kernel<Power, kFloats | kWideComplex>(),
       {.name = "float_power", .promotion = kToDouble, .forms = kInplace | kOut | kEitherScalar,
        .rule = FloatPowerRule});
   row(Kernel<Ldexp, kFloats | kComplex>(),
       {.name = "ldexp", .promotion = kIntToFloat, .forms = kInplace | kOut, .rule = LdexpRule});
-  row(Kernel<Gcd, kIntegers>(), {.name = "gcd", .forms = kInplace | kOut});
-  row(Kernel<Lcm, kIntegers>(), {.name = "lcm", .forms = kInplace | kOut});
+  row(Kernel<Gcd, kIntegers>(), {.name = "gcd", .forms = kInplace | kOut, .cuda = kRefusesHost});
+  row(Kernel<Lcm, kIntegers>(), {.name = "lcm", .forms = kInplace | kOut, .cuda = kRefusesHost});
   row(Kernel<Atan2, kFloats>(),
       {.name = "atan2", .promotion = kIntToFloat, .forms = kInplace | kOut});
   row(Kernel<Hypot, kFloats>(), {.name = "hypot", .forms = kInplace | kOut});
   row(Kernel<CopySign, kFloats>(),
       {.name = "copysign", .promotion = kIntToFloat, .forms = kInplace | kOut | kScalarRhs});
-  row(Kernel<NextAfter, kFloats>(), {.name = "nextafter", .forms = kInplace | kOut});
+  row(Kernel<NextAfter, kFloats>(),
+      {.name = "nextafter", .forms = kInplace | kOut, .cuda = kRefusesHost});
   row(Kernel<MakeComplex, kComplexParts>(),
-      {.name = "complex", .promotion = kToComplex, .forms = kOut, .rule = SameDtypeRule});
+      {.name = "complex", .promotion = kToComplex, .forms = kOut, .rule = SameDtypeRule,
+       .cuda = kRefusesHost});
   row(Kernel<Polar, kComplexParts>(),
-      {.name = "polar", .promotion = kToComplex, .forms = kOut, .rule = SameDtypeRule});
+      {.name = "polar", .promotion = kToComplex, .forms = kOut, .rule = SameDtypeRule,
+       .cuda = kRefusesHost});
 
   row(Kernel<Equal, kAll | Only(Type::kBC32)>(),
       {.name = "eq", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
@@ -110,39 +127,57 @@ void ForEachOp(Row&& row) {
       {.name = "ge", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
   row(Kernel<IsClose, kAll>(),
       {.name = "isclose", .promotion = kAlwaysBool, .forms = kTolerances, .rule = IsCloseRule});
-  row(Kernel<Maximum, kOrdered>(), {.name = "maximum", .forms = kOut, .rule = ExtremumRule});
-  row(Kernel<Minimum, kOrdered>(), {.name = "minimum", .forms = kOut, .rule = ExtremumRule});
-  row(Kernel<Fmax, kOrdered>(), {.name = "fmax", .forms = kOut, .rule = ExtremumRule});
-  row(Kernel<Fmin, kOrdered>(), {.name = "fmin", .forms = kOut, .rule = ExtremumRule});
   row(Kernel<Maximum, kOrdered>(),
-      {.name = "clamp_min", .forms = kInplace | kOut | kScalarRhs, .rule = ClampRule});
+      {.name = "maximum", .forms = kOut, .rule = ExtremumRule, .cuda = kInTargetType});
   row(Kernel<Minimum, kOrdered>(),
-      {.name = "clamp_max", .forms = kInplace | kOut | kScalarRhs, .rule = ClampRule});
+      {.name = "minimum", .forms = kOut, .rule = ExtremumRule, .cuda = kInTargetType});
+  row(Kernel<Fmax, kOrdered>(),
+      {.name = "fmax", .forms = kOut, .rule = ExtremumRule, .cuda = kExactInTargetType});
+  row(Kernel<Fmin, kOrdered>(),
+      {.name = "fmin", .forms = kOut, .rule = ExtremumRule, .cuda = kExactInTargetType});
+  row(Kernel<Maximum, kOrdered>(),
+      {.name = "clamp_min", .forms = kInplace | kOut | kScalarRhs, .rule = ClampRule,
+       .cuda = kRefusesHostLhs | kRefusesHostRhs | kInTargetType});
+  row(Kernel<Minimum, kOrdered>(),
+      {.name = "clamp_max", .forms = kInplace | kOut | kScalarRhs, .rule = ClampRule,
+       .cuda = kRefusesHostLhs | kRefusesHostRhs | kInTargetType});
   row(Kernel<Heaviside, kOrdered>(),
       {.name = "heaviside", .forms = kInplace | kOut, .rule = SameDtypeRule});
   row(Kernel<LogicalAnd, kOrdered | kWideComplex>(),
-      {.name = "logical_and", .promotion = kAlwaysBool, .forms = kInplace | kOut});
+      {.name = "logical_and", .promotion = kAlwaysBool, .forms = kInplace | kOut,
+       .cuda = kRefusesHostLhs});
   row(Kernel<LogicalOr, kOrdered | kWideComplex>(),
-      {.name = "logical_or", .promotion = kAlwaysBool, .forms = kInplace | kOut});
+      {.name = "logical_or", .promotion = kAlwaysBool, .forms = kInplace | kOut,
+       .cuda = kRefusesHostLhs});
   row(Kernel<LogicalXor, kOrdered | kWideComplex>(),
-      {.name = "logical_xor", .promotion = kAlwaysBool, .forms = kInplace | kOut});
+      {.name = "logical_xor", .promotion = kAlwaysBool, .forms = kInplace | kOut,
+       .cuda = kRefusesHostLhs});
   row(Kernel<BitwiseAnd, kBool | kIntegers>(),
-      {.name = "bitwise_and", .forms = kInplace | kOut | kScalarRhs | kScalarLhs});
+      {.name = "bitwise_and", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
+       .cuda = kInTargetType});
   row(Kernel<BitwiseOr, kBool | kIntegers>(),
-      {.name = "bitwise_or", .forms = kInplace | kOut | kScalarRhs | kScalarLhs});
+      {.name = "bitwise_or", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
+       .cuda = kInTargetType});
   row(Kernel<BitwiseXor, kBool | kIntegers>(),
-      {.name = "bitwise_xor", .forms = kInplace | kOut | kScalarRhs | kScalarLhs});
+      {.name = "bitwise_xor", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
+       .cuda = kInTargetType});
   row(Kernel<ShiftLeft, kIntegers>(),
-      {.name = "bitwise_left_shift", .forms = kInplace | kOut | kScalarRhs | kScalarLhs});
+      {.name = "bitwise_left_shift", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
+       .cuda = kInTargetType});
   row(Kernel<ShiftRight, kIntegers>(),
-      {.name = "bitwise_right_shift", .forms = kInplace | kOut | kScalarRhs | kScalarLhs});
+      {.name = "bitwise_right_shift", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
+       .cuda = kInTargetType});
 
-  row(Kernel<LogAddExp, kFloats | kWideComplex>(), {.name = "logaddexp", .forms = kOut});
-  row(Kernel<LogAddExp2, kFloats>(), {.name = "logaddexp2", .forms = kOut});
+  row(Kernel<LogAddExp, kFloats | kWideComplex, kFloats | kComplex>(),
+      {.name = "logaddexp", .forms = kOut, .cuda = kRefusesHost | kInTargetType});
+  row(Kernel<LogAddExp2, kFloats>(),
+      {.name = "logaddexp2", .forms = kOut, .cuda = kRefusesHost | kInTargetType});
   row(Kernel<XLogY, kFloats>(),
       {.name = "xlogy", .promotion = kIntToFloat, .forms = kInplace | kOut | kEitherScalar});
-  row(Kernel<LowerGamma, kFloats>(), {.name = "igamma", .forms = kInplace | kOut});
-  row(Kernel<UpperGamma, kFloats>(), {.name = "igammac", .forms = kInplace | kOut});
+  row(Kernel<LowerGamma, kFloats, kWideFloats>(),
+      {.name = "igamma", .forms = kInplace | kOut, .cuda = kRefusesHost});
+  row(Kernel<UpperGamma, kFloats, kWideFloats>(),
+      {.name = "igammac", .forms = kInplace | kOut, .cuda = kRefusesHost});
   row(Kernel<XLog1pY, kFloats>(), Special("special.xlog1py"));
   row(Kernel<Zeta, kWideFloats>(), Special("special.zeta"));
   row(Kernel<ChebyshevT, kWideFloats>(), Special("special.chebyshev_polynomial_t"));
@@ -173,8 +208,9 @@ inline int KernelIndex(int row, Type type) {
 // none.
 template <typename Backend>
 struct KernelTable {
-  template <typename Functor, TypeSet kTypes>
-  void operator()(Kernel<Functor, kTypes> /*kernel*/, const OpSpec& /*spec*/) {
+  template <typename Functor, TypeSet kCpuTypes, TypeSet kCudaTypes>
+  void operator()(Kernel<Functor, kCpuTypes, kCudaTypes> /*kernel*/, const OpSpec& /*spec*/) {
+    constexpr TypeSet kTypes = kCpuTypes | kCudaTypes;
     Append<Functor, int64_t, (kTypes & (kBool | kIntegers)) != 0>();
     Append<Functor, double, (kTypes & kFloats) != 0>();
     Append<Functor, Complex, (kTypes & kComplex) != 0>();

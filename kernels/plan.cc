@@ -36,7 +36,7 @@ bool CanAllocate(const Tensor& tensor) {
 }
 
 // Decides between the device and the host. One 0-dim host input may join tensors on the device.
-MaybeRefusal Place(const KernelCall& work, Symbol device, Plan& plan) {
+MaybeRefusal Place(const OpSpec& spec, Symbol device, KernelCall& work, Plan& plan) {
   const Symbol cpu = CpuDevice();
   bool any_on_device = false;
   for (const Tensor* tensor : {work.lhs.tensor, work.rhs.tensor, work.target}) {
@@ -49,14 +49,21 @@ MaybeRefusal Place(const KernelCall& work, Symbol device, Plan& plan) {
     }
   }
   plan.on_host = device != cpu && !any_on_device;
-  if (device == cpu || plan.on_host) return std::nullopt;
+  work.on_cpu = device == cpu || plan.on_host;
+  if (work.on_cpu) return std::nullopt;
 
   constexpr Refusal kMixed = {"only one 0-dim input may be on the CPU beside device tensors"};
   if (work.target != nullptr && work.target->device == cpu) return kMixed;
   int host_inputs = 0;
-  for (const Operand* operand : {&work.lhs, &work.rhs}) {
+  const bool has_out = work.target != nullptr && work.target != work.lhs.tensor;
+  for (const auto& [operand, refusal] :
+       {std::pair(&work.lhs, kRefusesHostLhs), std::pair(&work.rhs, kRefusesHostRhs)}) {
     if (operand->tensor != nullptr && operand->tensor->device != cpu) continue;
     if (operand->weight == Weight::kRanked || ++host_inputs > 1) return kMixed;
+    operand->on_host = operand->tensor != nullptr;
+    if (operand->on_host && (spec.cuda & (has_out ? kRefusesHostWithOut : refusal)) != 0) {
+      return kHostOperand;
+    }
   }
   return std::nullopt;
 }
@@ -71,6 +78,12 @@ void Promote(Promotion promotion, KernelCall& work) {
   if (promotion == Promotion::kToComplex && KindOf(type) == Kind::kReal) {
     work.result = ComplexType(type);
   }
+}
+
+// Some CUDA kernels cast the operands to the target's type, and not to their common one.
+void ComputeInTargetType(const OpSpec& spec, KernelCall& work) {
+  const OnCuda needed = IsExact(work.context.type) ? kExactInTargetType : kInexactInTargetType;
+  if (!work.on_cpu && (spec.cuda & needed) != 0) work.context.type = work.result = work.target_type;
 }
 
 // Whether writing the target would change elements of the input that are still to be read. Like
@@ -183,11 +196,11 @@ MaybeRefusal MakePlan(const Case& call, Symbol device, Plan& plan) {
   KernelCall work;
   const Row* row = nullptr;
   if (MaybeRefusal refusal = BindArguments(call, row, work)) return refusal;
-  if (MaybeRefusal refusal = Place(work, device, plan)) return refusal;
+  if (MaybeRefusal refusal = Place(row->spec, device, work, plan)) return refusal;
   const bool inplace = work.target != nullptr && work.target == work.lhs.tensor;
 
-  work.kernels = row->types;
-  work.converts_operands = plan.on_host || device == CpuDevice();
+  work.kernels = work.on_cpu ? row->cpu_types : row->cuda_types;
+  work.converts_operands = work.on_cpu;
   Promote(row->spec.promotion, work);
   if (row->spec.rule != nullptr) {
     if (MaybeRefusal refusal = row->spec.rule(work)) return refusal;
@@ -200,6 +213,7 @@ MaybeRefusal MakePlan(const Case& call, Symbol device, Plan& plan) {
   if (!IsModest(out.sizes)) return kTooLarge;
   if (work.target != nullptr) {
     if (MaybeRefusal refusal = CheckTarget(work, inplace, out.sizes)) return refusal;
+    ComputeInTargetType(row->spec, work);
   }
   if ((work.kernels & Only(work.context.type)) == 0) return kNoKernel;
 
@@ -210,10 +224,8 @@ MaybeRefusal MakePlan(const Case& call, Symbol device, Plan& plan) {
   out.offset = work.target != nullptr ? work.target->offset : 0;
   plan.swapped = work.lhs.value != &call.args[0].value;
 
-  static const Symbol out_keyword("out");
-  plan.alias.reset();
-  if (work.target != nullptr)
-    plan.alias = inplace ? Alias{.position = 0} : Alias{.keyword = out_keyword};
+  plan.target = work.target;
+  plan.refuses_zero_divisor = work.on_cpu;
   return std::nullopt;
 }
 

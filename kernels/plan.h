@@ -2,7 +2,6 @@
 #define METAGATE_KERNELS_PLAN_H_
 
 #include <array>
-#include <optional>
 
 #include "metagate/core/case.h"
 #include "metagate/core/outcome.h"
@@ -16,9 +15,10 @@ struct Plan {
   Launch launch;  // Complete but for its addresses, and the values of 0-dim host operands.
   std::array<const Tensor*, 2> inputs;  // For launch.lhs and launch.rhs; null for a Python scalar.
   bool swapped;                         // launch.lhs is the call's second argument.
-  bool on_host;  // No tensor of the call is on the device, so the CPU computes it.
-  Tensor out;    // What to allocate.
-  std::optional<Alias> alias;
+  bool on_host;               // No tensor of the call is on the device, so the CPU computes it.
+  bool refuses_zero_divisor;  // Of an integer division. A CUDA kernel cannot raise.
+  Tensor out;
+  const Tensor* target;  // The argument in whose storage to put `out`, or null for a new one.
 };
 
 // Overwrites `plan` with the way to run the call on `device`, "cpu" or "cuda", or objects.

@@ -72,6 +72,13 @@ struct Call {
   const Value* alpha = nullptr;
   bool rounds = false;  // A rounding mode was given.
   Symbol device;        // Of the tensors that carry no mark. Any other is on the CPU.
+
+  // Whether the CPU's rules apply: it is the target device, or it holds all the call's tensors.
+  bool OnCpu() const {
+    const auto elsewhere = [](const Tensor* t) { return t != nullptr && t->device != CpuDevice(); };
+    return device == CpuDevice() ||
+           !(elsewhere(lhs.tensor()) || elsewhere(rhs.tensor()) || elsewhere(target));
+  }
 };
 
 // What an op takes besides two tensors.
@@ -85,6 +92,25 @@ enum Takes : uint16_t {
   kAlpha = 1 << 6,
   kRoundingMode = 1 << 7,
   kTolerances = 1 << 8,  // `rtol=`, `atol=` and `equal_nan=`.
+};
+
+// Where a 0-dim CPU tensor may stand beside CUDA tensors.
+enum HostScalars : uint8_t {
+  kNoHostScalar = 0,
+  kHostLhs = 1 << 0,
+  kHostRhs = 1 << 1,
+  kHostWithOut = 1 << 2,  // On either side of a call with `out=`; the other two are for the rest.
+  kAnyHostScalar = kHostLhs | kHostRhs | kHostWithOut,
+};
+
+// The dtype that picks the kernel of a call with a target.
+enum class Dispatch : uint8_t { kByOperands, kByTarget, kByTargetUnlessFloating };
+
+// How an op differs on CUDA.
+struct CudaRules {
+  std::optional<DtypeSet> computes_in;  // If not the CPU's.
+  int host_scalars = kAnyHostScalar;
+  Dispatch dispatch = Dispatch::kByOperands;
 };
 
 struct OpRow;
@@ -101,6 +127,7 @@ struct OpRow {
   int takes = kInplace | kOut;
   Precondition check = nullptr;
   MetaFunction infer = Elementwise;
+  CudaRules cuda;
 };
 
 }  // namespace metagate::meta

@@ -7,10 +7,9 @@
 namespace metagate::meta {
 namespace {
 
-// Finds where the pass runs. A 0-dim CPU input may join a pass on another device.
-MaybeRefusal Locate(const Call& call, absl::Span<const Operand> inputs, bool& on_cpu) {
-  on_cpu = true;
-  if (call.device == CpuDevice()) return std::nullopt;
+// One 0-dim CPU input may join a pass on another device.
+MaybeRefusal CheckDevices(const Call& call, absl::Span<const Operand> inputs) {
+  if (call.OnCpu()) return std::nullopt;
   const auto on_device = [](const Tensor* tensor) {
     return tensor != nullptr && tensor->device != CpuDevice();
   };
@@ -21,9 +20,7 @@ MaybeRefusal Locate(const Call& call, absl::Span<const Operand> inputs, bool& on
     ++cpu_inputs;
     needs_cpu |= input.priority() == Priority::kRanked;
   }
-  const bool has_device_input = cpu_inputs < static_cast<int>(inputs.size());
-  on_cpu = !has_device_input && !on_device(call.target);
-  if (on_cpu || (has_device_input && !needs_cpu)) return std::nullopt;
+  if (cpu_inputs < static_cast<int>(inputs.size()) && !needs_cpu) return std::nullopt;
   return Reject("the tensors are on different devices; only one 0-dim input may stay on the CPU");
 }
 
@@ -71,6 +68,19 @@ Dtype ComputeDtype(Promotion promotion, const Call& call) {
   return common;
 }
 
+MaybeRefusal RequireKernel(const OpRow& op, const Call& call, Dtype compute) {
+  DtypeSet kernels = op.computes_in;
+  if (!call.OnCpu()) {
+    kernels = op.cuda.computes_in.value_or(kernels);
+    const bool by_target =
+        op.cuda.dispatch == Dispatch::kByTarget ||
+        (op.cuda.dispatch == Dispatch::kByTargetUnlessFloating && !IsFloating(compute));
+    if (by_target && call.target != nullptr) compute = call.target->dtype;
+  }
+  if (kernels.Contains(compute)) return std::nullopt;
+  return NoKernel(compute);
+}
+
 MaybeRefusal DescribePass(const Call& call, absl::Span<const Operand> inputs,
                           std::optional<Dtype> converted_to, Dtype result_dtype, Tensor& result) {
   result.sizes.clear();
@@ -79,8 +89,8 @@ MaybeRefusal DescribePass(const Call& call, absl::Span<const Operand> inputs,
       return Reject("the shapes do not broadcast");
     }
   }
-  bool on_cpu = true;
-  if (MaybeRefusal refusal = Locate(call, inputs, on_cpu)) return refusal;
+  if (MaybeRefusal refusal = CheckDevices(call, inputs)) return refusal;
+  const bool on_cpu = call.OnCpu();
   result.device = on_cpu && call.device != CpuDevice() ? CpuDevice() : Symbol();
   result.dtype = result_dtype;
   result.offset = 0;
@@ -109,8 +119,7 @@ MaybeRefusal Elementwise(const OpRow& op, const Call& call, Tensor& result) {
           DescribePass(call, {call.lhs, call.rhs}, compute, result_dtype, result)) {
     return refusal;
   }
-  if (!op.computes_in.Contains(compute)) return NoKernel(compute);
-  return std::nullopt;
+  return RequireKernel(op, call, compute);
 }
 
 Tensor Converted(const Tensor& tensor, Dtype dtype) {

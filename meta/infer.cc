@@ -11,6 +11,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/meta/call.h"
 #include "metagate/meta/ops.h"
+#include "metagate/meta/rules.h"
 
 namespace metagate::meta {
 namespace {
@@ -130,6 +131,7 @@ MaybeRefusal Predict(const Case& source, Symbol device, Outcome& outcome) {
 
   Call call = {.inplace = found->second.inplace, .device = device};
   if (MaybeRefusal refusal = Bind(op, source, call)) return refusal;
+  if (MaybeRefusal refusal = CheckHostScalars(op.cuda.host_scalars, call)) return refusal;
   if (MaybeRefusal refusal = op.check != nullptr ? op.check(call) : std::nullopt) return refusal;
   Tensor result;
   if (MaybeRefusal refusal = op.infer(op, call, result)) return refusal;

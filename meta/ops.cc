@@ -5,12 +5,19 @@
 namespace metagate::meta {
 namespace {
 
+using enum Dispatch;
 using enum Promotion;
 
 constexpr DtypeSet kAny = DtypeSet::Everything();
 constexpr int kTargets = kInplace | kOut;  // What a row takes unless it says otherwise.
 constexpr int kScalars = kScalarLhs | kScalarRhs | kScalarLhsWithOut;
 constexpr int kOperator = kTargets | kScalars | kTwoScalars;
+
+// What a row can say of CUDA. docs/quirks.md has where each was read.
+constexpr DtypeSet kInexact = kFloating | kWideComplex | DtypeSet{Dtype::kC32};
+constexpr CudaRules kOneDevice = {.host_scalars = kNoHostScalar};
+constexpr CudaRules kAllocatesLikeLhs = {.host_scalars = kHostRhs | kHostWithOut};
+constexpr CudaRules kTargetsKernel = {.dispatch = kByTarget};
 
 // clang-format off
 constexpr OpRow kOpRows[] = {
@@ -23,7 +30,7 @@ constexpr OpRow kOpRows[] = {
      .check = RejectBoolOperands, .infer = SubtractSwapped},
     {.name = "mul", .promotion = kDefault, .computes_in = kBool | kNumeric, .takes = kOperator},
     {.name = "div", .promotion = kIntToFloat, .computes_in = kFloating | kWideComplex,
-     .takes = kOperator | kRoundingMode, .infer = Divide},
+     .takes = kOperator | kRoundingMode, .infer = Divide, .cuda = {.computes_in = kInexact}},
     {.name = "floor_divide", .promotion = kDefault, .computes_in = kReal, .takes = kOperator,
      .infer = DivideRounding},
     {.name = "remainder", .promotion = kDefault, .computes_in = kReal,
@@ -31,7 +38,7 @@ constexpr OpRow kOpRows[] = {
     {.name = "fmod", .promotion = kDefault, .computes_in = kReal, .takes = kTargets | kScalarRhs,
      .infer = DivideRounding},
     {.name = "pow", .promotion = kDefault, .computes_in = kReal | kWideComplex,
-     .takes = kTargets | kScalars, .infer = Power},
+     .takes = kTargets | kScalars, .infer = Power, .cuda = {.computes_in = kNumeric}},
     {.name = "float_power", .promotion = kToDouble, .computes_in = kNumeric,
      .takes = kTargets | kScalars, .infer = FloatPower},
     {.name = "ldexp", .promotion = kUndeclared, .computes_in = kNumeric,
@@ -42,32 +49,38 @@ constexpr OpRow kOpRows[] = {
     {.name = "copysign", .promotion = kIntToFloat, .computes_in = kFloating,
      .takes = kTargets | kScalarRhs},
     {.name = "hypot", .promotion = kDefault, .computes_in = kFloating},
-    {.name = "igamma", .promotion = kDefault, .computes_in = kFloating},
-    {.name = "igammac", .promotion = kDefault, .computes_in = kFloating},
-    {.name = "nextafter", .promotion = kDefault, .computes_in = kFloating},
+    {.name = "igamma", .promotion = kDefault, .computes_in = kFloating,
+     .cuda = {.computes_in = kF32OrF64, .host_scalars = kNoHostScalar}},
+    {.name = "igammac", .promotion = kDefault, .computes_in = kFloating,
+     .cuda = {.computes_in = kF32OrF64, .host_scalars = kNoHostScalar}},
+    {.name = "nextafter", .promotion = kDefault, .computes_in = kFloating, .cuda = kOneDevice},
     {.name = "logaddexp", .promotion = kDefault, .computes_in = kFloating | kWideComplex,
-     .takes = kOut},
-    {.name = "logaddexp2", .promotion = kDefault, .computes_in = kFloating, .takes = kOut},
+     .takes = kOut,
+     .cuda = {.computes_in = kInexact, .host_scalars = kNoHostScalar, .dispatch = kByTarget}},
+    {.name = "logaddexp2", .promotion = kDefault, .computes_in = kFloating, .takes = kOut,
+     .cuda = {.host_scalars = kNoHostScalar, .dispatch = kByTarget}},
     {.name = "xlogy", .promotion = kIntToFloat, .computes_in = kFloating,
      .takes = kTargets | kScalars},
     {.name = "complex", .promotion = kToComplex, .computes_in = kFloating, .takes = kOut,
-     .check = RequireComplexParts},
+     .check = RequireComplexParts, .cuda = kOneDevice},
     {.name = "polar", .promotion = kToComplex, .computes_in = kFloating, .takes = kOut,
-     .check = RequireComplexParts},
+     .check = RequireComplexParts, .cuda = kOneDevice},
 
     // Selection.
     {.name = "maximum", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
-     .check = NoKernelForComplexOperands},
+     .check = NoKernelForComplexOperands, .cuda = kTargetsKernel},
     {.name = "minimum", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
-     .check = NoKernelForComplexOperands},
+     .check = NoKernelForComplexOperands, .cuda = kTargetsKernel},
     {.name = "fmax", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
-     .check = NoKernelForComplexOperands},
+     .check = NoKernelForComplexOperands, .cuda = {.dispatch = kByTargetUnlessFloating}},
     {.name = "fmin", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
-     .check = NoKernelForComplexOperands},
+     .check = NoKernelForComplexOperands, .cuda = {.dispatch = kByTargetUnlessFloating}},
     {.name = "clamp_min", .promotion = kDefault, .computes_in = kBool | kReal,
-     .takes = kTargets | kScalarRhs, .infer = Clamp},
+     .takes = kTargets | kScalarRhs, .infer = Clamp,
+     .cuda = {.host_scalars = kHostWithOut, .dispatch = kByTarget}},
     {.name = "clamp_max", .promotion = kDefault, .computes_in = kBool | kReal,
-     .takes = kTargets | kScalarRhs, .infer = Clamp},
+     .takes = kTargets | kScalarRhs, .infer = Clamp,
+     .cuda = {.host_scalars = kHostWithOut, .dispatch = kByTarget}},
     {.name = "heaviside", .promotion = kDefault, .computes_in = kBool | kReal,
      .check = RequireOneRealDtype},
 
@@ -84,23 +97,26 @@ constexpr OpRow kOpRows[] = {
      .takes = kTargets | kScalarRhs},
     {.name = "isclose", .promotion = kAlwaysBool, .computes_in = kAny, .takes = kTolerances,
      .check = RequireSameDtype},
-    {.name = "logical_and", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex},
-    {.name = "logical_or", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex},
-    {.name = "logical_xor", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex},
+    {.name = "logical_and", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex,
+     .cuda = kAllocatesLikeLhs},
+    {.name = "logical_or", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex,
+     .cuda = kAllocatesLikeLhs},
+    {.name = "logical_xor", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex,
+     .cuda = kAllocatesLikeLhs},
 
     // Integers.
     {.name = "bitwise_and", .promotion = kDefault, .computes_in = kBool | kInteger,
-     .takes = kTargets | kScalarLhs | kScalarRhs},
+     .takes = kTargets | kScalarLhs | kScalarRhs, .cuda = kTargetsKernel},
     {.name = "bitwise_or", .promotion = kDefault, .computes_in = kBool | kInteger,
-     .takes = kTargets | kScalarLhs | kScalarRhs},
+     .takes = kTargets | kScalarLhs | kScalarRhs, .cuda = kTargetsKernel},
     {.name = "bitwise_xor", .promotion = kDefault, .computes_in = kBool | kInteger,
-     .takes = kTargets | kScalarLhs | kScalarRhs},
+     .takes = kTargets | kScalarLhs | kScalarRhs, .cuda = kTargetsKernel},
     {.name = "bitwise_left_shift", .promotion = kDefault, .computes_in = kInteger,
-     .takes = kTargets | kScalarLhs | kScalarRhs},
+     .takes = kTargets | kScalarLhs | kScalarRhs, .cuda = kTargetsKernel},
     {.name = "bitwise_right_shift", .promotion = kDefault, .computes_in = kInteger,
-     .takes = kTargets | kScalarLhs | kScalarRhs},
-    {.name = "gcd", .promotion = kDefault, .computes_in = kInteger},
-    {.name = "lcm", .promotion = kDefault, .computes_in = kInteger},
+     .takes = kTargets | kScalarLhs | kScalarRhs, .cuda = kTargetsKernel},
+    {.name = "gcd", .promotion = kDefault, .computes_in = kInteger, .cuda = kOneDevice},
+    {.name = "lcm", .promotion = kDefault, .computes_in = kInteger, .cuda = kOneDevice},
 
     // torch.special.
     {.name = "special.xlog1py", .promotion = kIntToFloat, .computes_in = kFloating,

@@ -20,6 +20,12 @@ MaybeRefusal RequireFit(const Value& scalar, Dtype dtype) {
   return Reject("the scalar overflows $0", dtype);
 }
 
+// The dtype that a scalar parameter is converted to. CUDA computes half precision in single.
+Dtype ParameterDtype(const Call& call, Dtype compute) {
+  if (call.OnCpu() || IsBoolOrInteger(compute) || !IsStandard(compute)) return compute;
+  return Join(compute, Dtype::kF32);
+}
+
 // A power that is always 1 is filled in, without pow's kernel.
 MaybeRefusal RequireFill(Dtype dtype) {
   if (IsStandard(dtype)) return std::nullopt;
@@ -37,7 +43,9 @@ MaybeRefusal AddScaled(const OpRow& op, const Call& call, bool negate, Tensor& r
     return Reject("alpha is of a higher category than $0", compute);
   }
   if (MaybeRefusal refusal = Elementwise(op, call, result)) return refusal;
-  if (FitsIn(negate ? Negated(*call.alpha) : *call.alpha, compute)) return std::nullopt;
+  if (FitsIn(negate ? Negated(*call.alpha) : *call.alpha, ParameterDtype(call, compute))) {
+    return std::nullopt;
+  }
   return Reject("alpha overflows $0", compute);
 }
 
@@ -56,9 +64,10 @@ MaybeRefusal PowerWithScalarExponent(const OpRow& op, const Call& call, Tensor& 
   if (MaybeRefusal refusal = UnaryPass(call, compute, result)) return refusal;
   if (exponent == 1.0) return std::nullopt;  // A copy.
   if (exponent == 0.0) return RequireFill(result.dtype);
-  if (!op.computes_in.Contains(compute)) return NoKernel(compute);
-  if ((kF32OrF64 | kWideComplex).Contains(compute)) return std::nullopt;  // It stays a double.
-  return RequireFit(*call.rhs.scalar(), compute);
+  if (MaybeRefusal refusal = RequireKernel(op, call, compute)) return refusal;
+  const bool stays_double = call.OnCpu() && (kF32OrF64 | kWideComplex).Contains(compute);
+  if (stays_double) return std::nullopt;
+  return RequireFit(*call.rhs.scalar(), compute == Dtype::kC32 ? Dtype::kC64 : compute);
 }
 
 MaybeRefusal PowerWithScalarBase(const OpRow& op, const Call& call, Tensor& result) {
@@ -87,11 +96,12 @@ MaybeRefusal PowerWithScalarBase(const OpRow& op, const Call& call, Tensor& resu
 // ldexp's own kernel, for a floating mantissa and an integer exponent.
 MaybeRefusal ScaleByIntegerPower(const Call& call, Tensor& result) {
   const Tensor& mantissa = *call.lhs.tensor();
+  if (MaybeRefusal refusal = CheckHostScalars(kNoHostScalar, call)) return refusal;
   if (MaybeRefusal refusal =
           DescribePass(call, {call.lhs, call.rhs}, std::nullopt, mantissa.dtype, result)) {
     return refusal;
   }
-  if (call.rhs.dtype() == Dtype::kBool) return NoKernel(Dtype::kBool);
+  if (call.rhs.dtype() == Dtype::kBool && call.OnCpu()) return NoKernel(Dtype::kBool);
   if (call.target == nullptr && result.sizes == mantissa.sizes) {
     result.strides = StridesOfCopy(LayoutOf(mantissa));
   }
@@ -104,6 +114,18 @@ const OpRow& PowRow() {
 }
 
 }  // namespace
+
+MaybeRefusal CheckHostScalars(int allowed, const Call& call) {
+  if (call.OnCpu()) return std::nullopt;
+  const bool with_out = call.target != nullptr && !call.inplace;
+  for (const auto& [operand, place] : {std::pair(call.lhs, kHostLhs), {call.rhs, kHostRhs}}) {
+    if (operand.tensor() == nullptr || operand.tensor()->device != CpuDevice()) continue;
+    if ((allowed & (with_out ? kHostWithOut : place)) == 0) {
+      return Reject("its CUDA kernel takes no CPU tensor there");
+    }
+  }
+  return std::nullopt;
+}
 
 MaybeRefusal RejectBoolOperands(const Call& call) {
   if (call.lhs.dtype() != Dtype::kBool && call.rhs.dtype() != Dtype::kBool) return std::nullopt;
@@ -158,7 +180,7 @@ MaybeRefusal Divide(const OpRow& op, const Call& call, Tensor& result) {
 
 MaybeRefusal DivideRounding(const OpRow& op, const Call& call, Tensor& result) {
   if (MaybeRefusal refusal = Elementwise(op, call, result)) return refusal;
-  if (call.rhs.scalar() == nullptr || IsEmpty(result.sizes)) return std::nullopt;
+  if (call.rhs.scalar() == nullptr || IsEmpty(result.sizes) || !call.OnCpu()) return std::nullopt;
   const Dtype compute = ComputeDtype(op.promotion, call);
   if (!IsBoolOrInteger(compute) || !WrapsToZero(*call.rhs.scalar(), compute)) return std::nullopt;
   return Reject("the divisor is zero in $0", compute);
@@ -171,7 +193,7 @@ MaybeRefusal Clamp(const OpRow& op, const Call& call, Tensor& result) {
   if (MaybeRefusal refusal = RequireTargetDtype(call, compute)) return refusal;
   if (MaybeRefusal refusal = UnaryPass(call, compute, result)) return refusal;
   if (compute == Dtype::kBool) return NoKernel(compute);
-  return RequireFit(*call.rhs.scalar(), compute);
+  return RequireFit(*call.rhs.scalar(), ParameterDtype(call, compute));
 }
 
 MaybeRefusal Power(const OpRow& op, const Call& call, Tensor& result) {

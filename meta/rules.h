@@ -16,6 +16,9 @@ inline constexpr DtypeSet kReal = kInteger | kFloating;
 inline constexpr DtypeSet kWideComplex = {Dtype::kC64, Dtype::kC128};
 inline constexpr DtypeSet kNumeric = kReal | kWideComplex | DtypeSet{Dtype::kC32};
 
+// Refuses a CPU tensor beside CUDA ones where `allowed`, a set of HostScalars, has no place for it.
+MaybeRefusal CheckHostScalars(int allowed, const Call& call);
+
 // Preconditions.
 MaybeRefusal RejectBoolOperands(const Call& call);
 MaybeRefusal RequireSameDtype(const Call& call);

@@ -55,6 +55,7 @@ void RunOnHost(const Launch& launch) {
       index[i] = 0;
     }
   }
+  launch.context.receipt->output = launch.out;
   launch.context.receipt->writer = Writer::kHostLoop;
 }
 

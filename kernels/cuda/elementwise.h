@@ -55,6 +55,7 @@ __global__ void Elementwise(METAGATE_KERNEL_PARAMETER(Launch) launch, volatile i
   }
 
   if (first == 0) {
+    launch.context.receipt->output = launch.out;
 #ifdef __CUDA_ARCH__
     launch.context.receipt->writer = Writer::kGpuKernel;
 #else

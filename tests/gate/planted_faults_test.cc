@@ -363,6 +363,20 @@ std::vector<Fault> MemoryFaults() {
          launch.stored = launch.result;
          return device.Start(launch);
        }},
+      {.name = "InplaceResultLeftInATemporary", .op = "add", .kind = Kind::kAlias,
+       .start = [](Launch& launch, kernels::Device& device) {
+         static std::vector<std::byte>& temporary = *new std::vector<std::byte>;
+         temporary.resize(EndOfOutput(launch));
+         if (launch.out == launch.lhs.data) launch.out = temporary.data();
+         return device.Start(launch);
+       }},
+      {.name = "InputReusedAsTheOutput", .op = "mul", .kind = Kind::kAlias, .on_cuda = true,
+       .start = [](Launch& launch, kernels::Device& device) {
+         if (launch.rank == 0 && launch.lhs.data != nullptr && launch.lhs.stored == launch.stored) {
+           launch.out = const_cast<std::byte*>(launch.lhs.data);
+         }
+         return device.Start(launch);
+       }},
       {.name = "LaunchFailsAtHighRank", .op = "div", .kind = Kind::kCrash, .on_cuda = true,
        .start = [](Launch& launch, kernels::Device& device) {
          return launch.rank > 3 ? absl::InternalError("invalid configuration") : device.Start(launch);

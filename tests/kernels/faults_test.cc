@@ -74,6 +74,26 @@ TEST(Guards, NoticeWrongWrites) {
   }
 }
 
+TEST(Guards, NoticeWhatGoesWrongOnlyInPlace) {
+  const std::pair<std::function<void(Launch&)>, const char*> rows[] = {
+      {[](Launch& launch) { --launch.elements; },
+       "gave storage element 5 another value in place than in fresh memory"},
+      {[](Launch& launch) { launch.axes[0].step.out = 4; },
+       "wrote into a gap of its output, at storage element 2"},
+      {[](Launch& launch) { launch.out -= 4; }, "wrote before the start of its output"},
+      {[](Launch& launch) { launch.axes[0].step.out = 16; }, "wrote past the end of its output"},
+  };
+  for (const auto& [fault, message] : rows) {
+    const auto tamper = [&fault](Launch launch, Device& real) {
+      if (launch.out == launch.lhs.data) fault(launch);
+      return real.Start(launch);
+    };
+    auto device = std::make_unique<FaultyDevice>(MakeCpuDevice(), MakeCpuDevice()->info(), tamper);
+    EXPECT_EQ(Answer(std::move(device), "add_(f32[3]{2}+1, 5)"),
+              absl::StrCat("crashed: the kernel ", message));
+  }
+}
+
 TEST(Guards, AreNotFooledByResultsThatEqualThePoison) {
   Storages storages;
   for (const std::byte poison : {kFirstPoison, kSecondPoison})

@@ -98,8 +98,8 @@ TEST(Kernels, Refuse) {
       {"add(i8[5], i8[5], alpha=128)", "rejected"},
       {"sub(i8[5], i8[5], alpha=128)", "i8[5]"},
       {"pow(i32[5], -1)", "rejected"},
-      {"remainder(i32[5], 0)", "rejected"},
-      {"floor_divide(u8[5], 256)", "rejected"},
+      {"remainder(i32[5], 0)", "rejected", "i32[5]"},
+      {"floor_divide(u8[5], 256)", "rejected", "u8[5]"},
       {"floor_divide(i32[0], 0)", "i32[0]"},
       {"nonesuch(f32[5], f32[5])", "missing: nonesuch(f32[5], f32[5]): there is no kernel"},
   });
@@ -176,6 +176,13 @@ TEST(KernelValues, AnyByteIsABool) {
 
 TEST(KernelValues, HostOperandKeepsItsValue) {
   EXPECT_THAT(Values<float>("rsub(f32[2], f32[]+1@cpu)", {1, 2}, {0, 10}), ElementsAre(9, 8));
+}
+
+TEST(KernelValues, ATargetIsWrittenWhereItWasPassed) {
+  EXPECT_THAT(Values<float>("add_(f32[2]{2}+1, f32[2])", {7, 1, 8, 2}, {10, 20}),
+              ElementsAre(7, 11, 8, 22));
+  EXPECT_THAT(Values<float>("mul(f32[2]&1, f32[], out=f32[2]+2&1)", {3, 4}, {2}),
+              ElementsAre(3, 4, 6, 8));
 }
 
 TEST(KernelValues, HugeOperandsDoNotHang) {

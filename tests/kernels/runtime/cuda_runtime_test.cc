@@ -52,8 +52,8 @@ TEST_F(CudaRuntime, ABatchSynchronisesOnce) {
               {"add(f32[5], f16[]@cpu)", "sub(bool[5], 1)", "fmod(i8[5], 0)", "mul(f32[0], 2)",
                "mul_(i32[300,500]{1,300}, 2)"},
               /*messages=*/false),
-      ElementsAre("f32[5]", "rejected", "rejected", "f32[0]", "i32[300,500]{1,300} aliases=0"));
-  EXPECT_EQ(runtime.calls["cudaLaunchKernel"], 3);
+      ElementsAre("f32[5]", "rejected", "i8[5]", "f32[0]", "i32[300,500]{1,300} aliases=0"));
+  EXPECT_EQ(runtime.calls["cudaLaunchKernel"], 4);  // Two for the one in place.
   EXPECT_EQ(runtime.calls["cudaStreamSynchronize"], 1);
   EXPECT_EQ(runtime.calls["cudaPointerGetAttributes"], 4);
   EXPECT_THAT(Answers(executor, {"add(f64[1000,1000], 1)"}), ElementsAre("f64[1000,1000]"));
