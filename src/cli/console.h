@@ -3,7 +3,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "metagate/cli/outputs.h"
+#include "metagate/report/outputs.h"
 
 namespace metagate::cli {
 

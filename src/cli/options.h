@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "metagate/cli/outputs.h"
+#include "metagate/report/outputs.h"
 #include "metagate/result/kind.h"
 #include "metagate/samples/suites.h"
 #include "metagate/sides/worker/subject.h"

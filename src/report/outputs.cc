@@ -1,4 +1,4 @@
-#include "metagate/cli/outputs.h"
+#include "metagate/report/outputs.h"
 
 #include <unistd.h>
 
@@ -17,7 +17,7 @@
 #include "metagate/report/formats.h"
 #include "metagate/report/json.h"
 
-namespace metagate::cli {
+namespace metagate {
 namespace {
 
 struct ReportFormat {
@@ -102,4 +102,4 @@ absl::StatusOr<int> Publish(const Result& result, const Outputs& outputs) {
   return static_cast<int>(VerdictOf(result));
 }
 
-}  // namespace metagate::cli
+}  // namespace metagate

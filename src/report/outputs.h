@@ -1,12 +1,12 @@
-#ifndef METAGATE_CLI_OUTPUTS_H_
-#define METAGATE_CLI_OUTPUTS_H_
+#ifndef METAGATE_REPORT_OUTPUTS_H_
+#define METAGATE_REPORT_OUTPUTS_H_
 
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "metagate/result/result.h"
 
-namespace metagate::cli {
+namespace metagate {
 
 // Where the reports go. An empty path is not written, and "-" is standard output.
 struct Outputs {
@@ -27,6 +27,6 @@ absl::Status CheckOutputs(const Outputs& outputs);
 // error. One that cannot be written is an error, returned after all the others are.
 absl::StatusOr<int> Publish(const Result& result, const Outputs& outputs);
 
-}  // namespace metagate::cli
+}  // namespace metagate
 
-#endif  // METAGATE_CLI_OUTPUTS_H_
+#endif  // METAGATE_REPORT_OUTPUTS_H_
