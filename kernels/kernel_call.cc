@@ -155,8 +155,7 @@ MaybeRefusal LdexpRule(KernelCall& work) {
   const Type power =
       python_two ? CommonType(Type::kF32, Weight::kPythonScalar, exponent.type, exponent.weight)
                  : CommonType(mantissa.type, Weight::kZeroDim, exponent.type, exponent.weight);
-  const bool raised_on_cpu = work.on_cpu || (exponent.on_host && python_two);
-  if (power == Type::kBC32 || (power == Type::kC32 && raised_on_cpu)) return kNoKernel;
+  if (power == Type::kC32 || power == Type::kBC32) return kNoKernel;
   if (work.converts_operands) exponent.ConvertTo(power);
   Dims strides = DefaultStrides(exponent.tensor->sizes);
   if (!python_two) ResultStrides(exponent.tensor->sizes, {Layout(), exponent.layout()}, strides);

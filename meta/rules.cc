@@ -237,6 +237,7 @@ MaybeRefusal Ldexp(const OpRow& op, const Call& call, Tensor& result) {
                       .device = call.device};
   Tensor factor;
   if (MaybeRefusal refusal = Power(PowRow(), raise, factor)) return refusal;
+  if (factor.dtype == Dtype::kC32) return NoKernel(factor.dtype);  // On CUDA too, by OpInfo.
   Call multiply = call;
   multiply.rhs = Operand(factor);
   return Elementwise(op, multiply, result);

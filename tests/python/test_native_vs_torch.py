@@ -1,6 +1,8 @@
 """Each native side, held against real PyTorch: the two share no rules, so each needs a pin."""
 
+import pathlib
 import random
+import re
 
 import pytest
 import torch
@@ -44,6 +46,59 @@ def test_both_sides_agree_with_the_cpu_kernels(check, selection, least_cases):
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.report["findings"] == []
     assert done.report["counts"]["compared"] >= least_cases
+
+
+def outcomes(cli, tmp_path, side, cases):
+    (tmp_path / "cases.txt").write_text("".join(f"{case}\n" for case in cases))
+    lines = cli("run", side, "--cases", "cases.txt").stdout.splitlines()
+    said = [line.split(" -> ")[1] for line in lines if not line.startswith("#")]
+    assert len(said) == len(cases)
+    return said
+
+
+def computes(outcome):
+    return not outcome.startswith(("rejected", "no-kernel"))
+
+
+def test_dtypes_on_cuda_are_those_that_opinfo_lists(cli, check, tmp_path):
+    """PyTorch's CI holds these lists to real GPUs. What they get wrong of the CPU is left out."""
+    from torch.testing._internal.common_dtype import all_types_and_complex_and
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    ops = ops_in_both(check).split(",")
+    dtypes = all_types_and_complex_and(torch.bool, torch.half, torch.bfloat16, torch.chalf)
+    listed = {}
+    for entry in (entry for entry in op_db if entry.name in ops):
+        mode = re.fullmatch("(floor|trunc)_rounding", entry.variant_test_name)
+        keyword = f', rounding_mode="{mode[1]}"' if mode else ""
+        for dtype in dtypes:
+            case = f"{entry.name}({dtype}[5], {dtype}[5]{keyword})"
+            listed[case] = [dtype in entry.supported_dtypes(device) for device in ("cpu", "cuda")]
+    assert {case.split("(")[0] for case in listed} == set(ops)
+
+    on_cpu = outcomes(cli, tmp_path, "torch:cpu", list(listed))
+    trusted = [case for case, said in zip(listed, on_cpu) if listed[case][0] == computes(said)]
+    assert len(trusted) > 0.95 * len(listed)
+    assert sum(listed[case][0] != listed[case][1] for case in trusted) >= 7
+    for side in ("native:meta@cuda", "native:cuda-emulated"):
+        said = outcomes(cli, tmp_path, side, trusted)
+        assert [case for case, s in zip(trusted, said) if computes(s) != listed[case][1]] == []
+
+
+def test_an_op_whose_cuda_wrapper_checks_devices_takes_no_host_scalar(cli, check, tmp_path):
+    """The wrapper of a structured kernel has that check unless its declaration turns it off."""
+    import torchgen
+
+    folder = pathlib.Path(torchgen.__file__).parent / "packaged" / "ATen" / "native"
+    ops = ops_in_both(check).split(",")
+    cases = []
+    for entry in (folder / "native_functions.yaml").read_text("utf-8").split("\n- func: "):
+        found = re.match(r"(\w+)[.\w]*\(Tensor \w+, Tensor \w+\)", entry)
+        if found and found[1] in ops and "structured_delegate" in entry and "NoCheck" not in entry:
+            cases += [f"{found[1]}({dtype}[5], {dtype}[]@cpu)" for dtype in ("i32", "f32")]
+    assert len(cases) >= 18
+    for side in ("native:meta@cuda", "native:cuda-emulated"):
+        assert not any(map(computes, outcomes(cli, tmp_path, side, cases)))
 
 
 def random_operand(rng, shape):
