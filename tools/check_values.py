@@ -1,16 +1,19 @@
 """Compares the values that the native kernels compute with PyTorch's.
 
-    python tools/check_values.py build/tools/kernel_values [DEVICE ...]
+    python tools/check_values.py build/tools/kernel_values [DEVICE ...] [--op A,B*]
 
 The CPU's kernels are held against PyTorch on the CPU, and those of each DEVICE (`cuda`,
 `cuda-emulated`) against the CPU's. Every op that has a kernel is covered, in every dtype; one that
-PyTorch lacks is compared only between devices.
+PyTorch lacks is compared only between devices. The native ops follow one release of PyTorch:
+against another, the CPU's differences are listed and do not fail.
 """
 
 from __future__ import annotations
 
+import argparse
 import ctypes
 import dataclasses
+import fnmatch
 import math
 import random
 import subprocess
@@ -37,6 +40,9 @@ DTYPES = {
     "c128": torch.complex128,
 }
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+RELEASE = "2.14."
+AGAINST_PYTORCH = "cpu against PyTorch: "
 
 INF, NAN = math.inf, math.nan
 REALS = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, 7.0, 12.0, 0.3125, -0.75, 1.5, -2.5, INF, -INF, NAN]
@@ -274,10 +280,49 @@ def compare(call: Call, got: Any, want: Any, *, against_pytorch: bool) -> str | 
     return f"{call}: {len(examples)} values differ: {'; '.join(examples[:3])}"
 
 
-def check(program: str, devices: Sequence[str]) -> tuple[dict[str, int], list[str]]:
+def in_single_precision(call: Call) -> Call:
+    """The call with c64 for c32, in which some ops have a kernel on CUDA alone."""
+
+    def widened(value: Any) -> Any:
+        is_half = isinstance(value, torch.Tensor) and value.dtype == torch.complex32
+        return value.to(torch.complex64) if is_half else value
+
+    keywords = {key: widened(value) for key, value in call.keywords.items()}
+    return Call(call.op, widened(call.lhs), widened(call.rhs), keywords)
+
+
+def compare_devices(
+    program: str, device: str, calls: Sequence[Call], on_cpu: Sequence[Any]
+) -> Iterator[str]:
+    """Which calls each device refuses is for the gate to check, so those are passed over."""
+    results = run_native(program, device, calls)
+    wanted = list(on_cpu)
+    unmatched = [i for i, got in enumerate(results) if torch.is_tensor(got) and on_cpu[i] is None]
+    wider = run_native(program, "cpu", [in_single_precision(calls[i]) for i in unmatched])
+    for i, want in zip(unmatched, wider):
+        wanted[i] = want.to(results[i].dtype) if torch.is_tensor(want) else None
+    compared = set()
+    for call, got, want in zip(calls, results, wanted):
+        if got is None or (want is None and torch.is_tensor(got)):
+            continue
+        compared.add(call.name)
+        if problem := compare(call, got, want, against_pytorch=False):
+            yield problem
+    yield from (f"{op}: no value was compared" for op in {call.name for call in calls} - compared)
+
+
+def check(
+    program: str, devices: Sequence[str], patterns: Sequence[str] = ("*",)
+) -> tuple[dict[str, int], list[str]]:
     """How many values of each op were compared with PyTorch's, and every difference."""
     listing = subprocess.run([program, "ops"], stdout=subprocess.PIPE, text=True, check=True).stdout
-    ops = {op: forms for op, *forms in map(str.split, listing.splitlines())}
+    ops = {
+        op: forms
+        for op, *forms in map(str.split, listing.splitlines())
+        if any(fnmatch.fnmatchcase(op, pattern) for pattern in patterns)
+    }
+    if not ops:
+        raise OSError(f"no op matches {','.join(patterns)}")
     calls = [call for op, forms in ops.items() for call in calls_of(op, forms)]
     on_cpu = run_native(program, "cpu", calls)
 
@@ -289,29 +334,35 @@ def check(program: str, devices: Sequence[str]) -> tuple[dict[str, int], list[st
         want = run_pytorch(call)
         counts[call.name] += 0 if want is None else want.numel()
         if problem := compare(call, got, want, against_pytorch=True):
-            problems.append(f"cpu against PyTorch: {problem}")
+            problems.append(f"{AGAINST_PYTORCH}{problem}")
     for device in devices:
-        for call, got, want in zip(calls, run_native(program, device, calls), on_cpu):
-            if problem := compare(call, got, want, against_pytorch=False):
-                problems.append(f"{device} against cpu: {problem}")
+        found = compare_devices(program, device, calls, on_cpu)
+        problems += [f"{device} against cpu: {problem}" for problem in found]
     problems += [f"{op}: no value was compared" for op, count in counts.items() if count == 0]
     return counts, problems
 
 
 def main(arguments: Sequence[str]) -> int:
-    if not arguments:
-        print(__doc__, file=sys.stderr)
-        return 2
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("program")
+    parser.add_argument("devices", nargs="*")
+    parser.add_argument("--op", default="*")
+    options = parser.parse_args(arguments)
     warnings.simplefilter("ignore")  # PyTorch warns of c32, and of resizing out=.
     torch.set_num_threads(1)
     try:
-        counts, problems = check(arguments[0], arguments[1:])
+        counts, problems = check(options.program, options.devices, options.op.split(","))
     except (OSError, subprocess.CalledProcessError) as error:
         print(f"could not compare values: {error}", file=sys.stderr)
         return 3
     for problem in problems:
         print(problem)
-    sides = ", ".join(["cpu", *arguments[1:]])
+    if not torch.__version__.startswith(RELEASE):
+        own = [problem for problem in problems if not problem.startswith(AGAINST_PYTORCH)]
+        excused = len(problems) - len(own)
+        print(f"PyTorch is {torch.__version__}, not {RELEASE}x: {excused} differences from it pass")
+        problems = own
+    sides = ", ".join(["cpu", *options.devices])
     total = sum(counts.values())
     print(f"{total:,} values of {len(counts)} ops on {sides}: {len(problems)} differences")
     return 1 if problems else 0

@@ -22,6 +22,14 @@ def test_every_op_agrees_with_pytorch_on_the_cpu_and_in_emulation():
     assert min(counts.values()) > 500
 
 
+@pytest.mark.parametrize(("version", "code"), [("2.14.1", 1), ("2.10.0", 0)])
+def test_a_difference_from_another_release_does_not_fail(monkeypatch, capsys, version, code):
+    monkeypatch.setattr(torch, "hypot", torch.atan2)
+    monkeypatch.setattr(torch, "__version__", version)
+    assert check_values.main([PROGRAM, "cuda-emulated", "--op", "hypot"]) == code
+    assert "cpu against PyTorch: hypot(" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("op", "impostor"),
     [("maximum", "fmax"), ("fmod", "remainder"), ("igamma", "igammac"), ("lt", "le")],
