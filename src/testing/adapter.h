@@ -2,7 +2,9 @@
 #define METAGATE_TESTING_ADAPTER_H_
 
 #include <concepts>
+#include <optional>
 #include <stdexcept>
+#include <string>
 
 #include "metagate/core/tensor.h"
 
@@ -12,9 +14,15 @@ namespace metagate {
 //
 //   static T Make(const Tensor& description);  // With exactly this layout; `device` is always set.
 //   static Tensor Describe(const T& tensor);   // An empty `device` means the side's own.
-//   static const void* Storage(const T& tensor);  // Optional: equal for views of the same memory.
 //
-// If Make throws, the type cannot hold such a tensor, and the case is not applicable.
+// If Make throws, the type cannot hold such a tensor, and the case is not applicable. These are
+// optional:
+//
+//   // Equal for views of the same memory. Or an absl::Span<const std::byte>, in which they begin.
+//   static const void* Storage(const T& tensor);
+//   static std::string Contents(const T& tensor);  // Its storage's bytes, to see what is written.
+//   static T MakeMeta(const Tensor& description);  // Without data, for a meta function.
+//   static void TranslateException();  // Called in a handler. It may throw another in its place.
 template <typename T>
 struct TensorAdapter {};
 
@@ -30,6 +38,31 @@ concept AdaptedTensor = requires(const Tensor& description, const T& tensor) {
   { TensorAdapter<T>::Make(description) } -> std::same_as<T>;
   { TensorAdapter<T>::Describe(tensor) } -> std::same_as<Tensor>;
 };
+
+// Specialise this for a parameter type of your own that is no tensor, such as an enum of dtypes:
+//
+//   static constexpr Parameter::Type kType;
+//   static std::optional<T> From(const Value& value);  // Empty if T cannot hold it.
+template <typename T>
+struct ValueAdapter {};
+
+template <typename T>
+concept AdaptedValue = requires { ValueAdapter<T>::kType; };
+
+// Specialise this for a type that does not own its memory, such as a span or a pointer. `Type`
+// does: it converts to T for a parameter, and is made from T for a result.
+template <typename T>
+struct Owner {
+  using Type = T;
+};
+template <typename T>
+struct Owner<std::optional<T>> {
+  using Type = std::optional<typename Owner<T>::Type>;
+};
+
+// A storage for the tensor that holds 1, 2, 3, 1 ... , or for bool True, True, False. Throws for a
+// dtype outside the standard 13.
+std::string SampleBytes(const Tensor& description);
 
 // Thrown by a kernel that does not exist for a dtype. Any other exception rejects the call.
 class NoKernelError : public std::runtime_error {

@@ -8,7 +8,7 @@
 
 namespace metagate::binding {
 
-// Users' functions run in the test's own process, so one that crashes takes the test with it. While
+// A function that crashes without isolation takes the test's process with it. While
 // a note lives, a fatal signal first prints the case that its thread was running.
 class CrashNote {
  public:

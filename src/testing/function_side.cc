@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "metagate/testing/crash_note.h"
 
 namespace metagate::binding {
@@ -19,31 +21,32 @@ std::optional<std::vector<const Value*>> MatchArguments(const Function& function
                                                         const Case& call) {
   if (function.form.inplace != IsInplaceName(call.op.view())) return std::nullopt;
   if (call.args.size() != function.accepts.size()) return std::nullopt;
-  std::vector<const Value*> values;
-  for (const Argument& argument : call.args) {
-    if (argument.keyword.empty()) values.push_back(&argument.value);
-  }
-  for (const std::string& keyword : function.form.keywords) {
-    values.push_back(FindKeyword(call, Symbol(keyword)));
-  }
-  if (values.size() != function.accepts.size()) return std::nullopt;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i] == nullptr || !function.accepts[i](*values[i])) return std::nullopt;
+  std::vector<const Value*> values(call.args.size());
+  for (int i = 0; i < std::ssize(call.args); ++i) {
+    const int index = FindParameter(function.parameters, call.args[i], i);
+    if (index < 0 || values[index] != nullptr || !function.accepts[index](call.args[i].value))
+      return std::nullopt;
+    values[index] = &call.args[i].value;
   }
   return values;
 }
 
+bool BeginsIn(Invocation::Storage view, Invocation::Storage storage) {
+  return view.data() != nullptr &&
+         (view.data() == storage.data() ||
+          (std::less()(storage.data(), view.data()) && std::less()(view.data(), storage.end())));
+}
+
 std::optional<Alias> AliasOf(const Invocation::Returned& output, const Invocation& call,
-                             const Form& form) {
-  const auto passed = std::ranges::find_if(
-      call.tensors, [&](const auto& tensor) { return tensor.identity == output.identity; });
-  if (output.identity == nullptr || passed == call.tensors.end()) return std::nullopt;
-  const size_t positional = call.values.size() - form.keywords.size();
-  if (passed->parameter < positional) {
-    return Alias{.position = static_cast<int>(passed->parameter), .element = passed->element};
+                             const Case& source) {
+  for (const Invocation::Passed& passed : call.tensors) {
+    if (!BeginsIn(output.storage, passed.storage)) continue;
+    int position = 0;
+    while (&source.args[position].value != call.values[passed.parameter]) ++position;
+    const Symbol keyword = source.args[position].keyword;
+    return Alias{keyword.empty() ? position : -1, keyword, passed.element};
   }
-  return Alias{.keyword = Symbol(form.keywords[passed->parameter - positional]),
-               .element = passed->element};
+  return std::nullopt;
 }
 
 void SetThrown(Invocation::Stage stage, Outcome::Status refusal, absl::string_view what,
@@ -57,7 +60,7 @@ void SetThrown(Invocation::Stage stage, Outcome::Status refusal, absl::string_vi
   }
 }
 
-void SetReturned(Invocation& call, const Form& form, Outcome& outcome) {
+void SetReturned(Invocation& call, const Case& source, Outcome& outcome) {
   if (!call.status.ok()) {
     outcome.SetStatus(absl::IsUnimplemented(call.status) ? Outcome::kNoKernel : Outcome::kRejected,
                       call.status.message());
@@ -76,21 +79,22 @@ void SetReturned(Invocation& call, const Form& form, Outcome& outcome) {
       tensor->values = Symbol();
       tensor->storage = 0;
     }
-    outcome.outputs.push_back({output.value, AliasOf(output, call, form)});
+    outcome.outputs.push_back({output.value, AliasOf(output, call, source)});
   }
 }
 
 class FunctionSide final : public Side {
  public:
-  FunctionSide(SideInfo info, absl::Span<const Function> functions)
-      : info_(std::move(info)), functions_(functions) {}
+  FunctionSide(SideInfo info, Functions functions)
+      : info_(std::move(info)), functions_(std::move(functions)) {}
 
   const SideInfo& info() const override { return info_; }
 
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
-    CrashNote note;
+    std::optional<CrashNote> note;
+    if (!info_.isolated) note.emplace();
     for (size_t i = 0; i < batch.cases.size(); ++i) {
-      note.Set(info_.name, batch.cases[i]);
+      if (note) note->Set(info_.name, batch.cases[i]);
       Answer(batch.cases[i], info_.predicts ? batch.target : info_.device, outcomes[i]);
     }
     return absl::OkStatus();
@@ -98,18 +102,23 @@ class FunctionSide final : public Side {
 
  private:
   void Answer(const Case& source, Symbol device, Outcome& outcome) const {
-    if (functions_.empty()) {
+    auto op = functions_.find(std::string(PlainName(source.op.view())));
+    // The in-place form of a ufunc with a namespace.
+    if (op == functions_.end())
+      op = functions_.find(std::string(absl::StripSuffix(source.op.view(), "_")));
+    if (op == functions_.end() || op->second.empty()) {
       outcome.SetStatus(Outcome::kMissing, info_.predicts ? "no meta function is registered"
                                                           : "no kernel is registered");
       return;
     }
-    for (const Function& function : functions_) {
+    for (const Function& function : op->second) {
       std::optional<std::vector<const Value*>> values = MatchArguments(function, source);
       if (!values) continue;
-      Invocation call = {.values = *std::move(values), .device = device};
+      Invocation call = {
+          .values = *std::move(values), .device = device, .predicts = info_.predicts};
       try {
         function.invoke(call);
-        SetReturned(call, function.form, outcome);
+        SetReturned(call, source, outcome);
       } catch (const NoKernelError& error) {
         SetThrown(call.stage, Outcome::kNoKernel, error.what(), outcome);
       } catch (const std::exception& error) {
@@ -123,7 +132,7 @@ class FunctionSide final : public Side {
   }
 
   SideInfo info_;
-  absl::Span<const Function> functions_;
+  Functions functions_;
 };
 
 }  // namespace
@@ -132,8 +141,8 @@ bool Takes(const Function& function, const Case& call) {
   return MatchArguments(function, call).has_value();
 }
 
-std::unique_ptr<Side> MakeFunctionSide(SideInfo info, absl::Span<const Function> functions) {
-  return std::make_unique<FunctionSide>(std::move(info), functions);
+std::unique_ptr<Side> MakeFunctionSide(SideInfo info, Functions functions) {
+  return std::make_unique<FunctionSide>(std::move(info), std::move(functions));
 }
 
 }  // namespace metagate::binding

@@ -1,9 +1,11 @@
 #ifndef METAGATE_TESTING_FUNCTION_SIDE_H_
 #define METAGATE_TESTING_FUNCTION_SIDE_H_
 
+#include <map>
 #include <memory>
+#include <string>
+#include <vector>
 
-#include "absl/types/span.h"
 #include "metagate/core/side.h"
 #include "metagate/testing/function.h"
 
@@ -11,9 +13,12 @@ namespace metagate::binding {
 
 bool Takes(const Function& function, const Case& call);
 
-// A side that answers each case with the first of an op's functions that takes its arguments. With
-// no function at all it answers `missing`. The functions must outlive it.
-std::unique_ptr<Side> MakeFunctionSide(SideInfo info, absl::Span<const Function> functions);
+// By the name of their op. Their parameters have names.
+using Functions = std::map<std::string, std::vector<Function>>;
+
+// A side that answers each case with the first of its op's functions that takes its arguments. For
+// an op with no function at all it answers `missing`.
+std::unique_ptr<Side> MakeFunctionSide(SideInfo info, Functions functions);
 
 }  // namespace metagate::binding
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "metagate/testing/check_command.h"
 #include "metagate/testing/op_test.h"
 
 namespace metagate {
@@ -54,6 +55,15 @@ int RegisterTests(Library library) {
     });
   }
   return static_cast<int>(tests.size());
+}
+
+int Main(Library library, int argc, char** argv) {
+  if (argc > 1 && absl::string_view(argv[1]) == "check") {
+    return binding::RunCheckCommand(std::move(library), argc, argv);
+  }
+  ::testing::InitGoogleTest(&argc, argv);
+  RegisterTests(std::move(library));
+  return RUN_ALL_TESTS();
 }
 
 }  // namespace metagate

@@ -28,6 +28,13 @@ struct RealSide {
   bool required = false;  // Then its tests fail where it cannot run, instead of being skipped.
 };
 
+// Where meta functions, kernels and probes run.
+enum class Isolation : uint8_t {
+  kWhereSafe,  // As kAlways, unless the process has other threads, as it has once it uses CUDA.
+  kAlways,     // In a copy of the process, so that a crash or a hang is a finding.
+  kNever,      // In the process itself, as a debugger wants.
+};
+
 // What was registered for one op. Each method returns the op, so that calls chain.
 struct LibraryOp {
   struct Decorated {
@@ -46,6 +53,24 @@ struct LibraryOp {
   LibraryOp& Kernel(const std::string& side, Callable callable, Form form = {}) {
     kernels[side].push_back(
         binding::MakeFunction(std::function(std::move(callable)), std::move(form)));
+    return *this;
+  }
+
+  // Names the parameters of its functions, in order, but for those that a Form names. Examples may
+  // then pass them by keyword, conditions use the names, and variations go by them: `dim` is varied
+  // as a dimension.
+  LibraryOp& Parameters(std::vector<std::string> names) {
+    parameters = std::move(names);
+    return *this;
+  }
+  // Tensors that the kernel writes although its signature does not show it.
+  LibraryOp& Writes(std::vector<std::string> names) {
+    written = std::move(names);
+    return *this;
+  }
+  // Tensors of which an output may be a view, besides those that are written.
+  LibraryOp& Views(std::vector<std::string> names) {
+    viewed = std::move(names);
     return *this;
   }
 
@@ -71,6 +96,9 @@ struct LibraryOp {
   std::map<std::string, std::vector<binding::Function>> kernels;  // By side.
   std::vector<std::string> examples;
   std::vector<Decorated> decorations;
+  std::vector<std::string> parameters;
+  std::vector<std::string> written;
+  std::vector<std::string> viewed;
 };
 
 struct Library {
@@ -92,11 +120,18 @@ struct Library {
   std::vector<Kind> fail_on;  // Kinds whose warnings fail too.
   uint64_t seed = 0;
   std::deque<LibraryOp> ops;
+  Isolation isolation = Isolation::kWhereSafe;
+  double timeout_seconds = 30;  // For one case, under isolation.
 };
 
 // Registers one test for each op, suite and side, named `LIBRARY/OP.SUITE/SIDE`, and returns their
 // number. Call it before RUN_ALL_TESTS, from main or from the initialiser of a global.
 int RegisterTests(Library library);
+
+// The whole of a test program's main. It runs all GoogleTest tests, the library's among them. With
+// `check` as its first argument it checks the library in one run instead, which can write reports
+// and update the expectations file.
+int Main(Library library, int argc, char** argv);
 
 }  // namespace metagate
 

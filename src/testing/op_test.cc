@@ -10,11 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/status.h"
-#include "metagate/gate/runner.h"
 #include "metagate/report/formats.h"
-#include "metagate/samples/suites.h"
-#include "metagate/samples/variations.h"
-#include "metagate/testing/function_side.h"
+#include "metagate/testing/library_gate.h"
 #include "metagate/testing/setup.h"
 
 namespace metagate {
@@ -27,10 +24,6 @@ std::string Identifier(std::string text) {
   return text;
 }
 
-Symbol DeviceOf(const RealSide& side) {
-  return Symbol(side.device.empty() ? side.name : side.device);
-}
-
 bool IsOutdated(const Finding& finding) {
   return finding.status == FindingStatus::kXpass || finding.status == FindingStatus::kStale;
 }
@@ -38,19 +31,12 @@ bool IsOutdated(const Finding& finding) {
 // Runs the engine for one op and side, a suite at a time.
 class OpGate {
  public:
-  OpGate(const Library& library, const OpTest& test) : library_(library), test_(test) {
-    const auto kernels = test.op->kernels.find(test.side->name);
-    meta_ = binding::MakeFunctionSide({.name = binding::FullSideName(library, "meta"),
-                                       .predicts = true,
-                                       .version = library.version},
-                                      test.op->meta);
-    real_ = binding::MakeFunctionSide({.name = binding::FullSideName(library, test.side->name),
-                                       .device = DeviceOf(*test.side),
-                                       .version = library.version},
-                                      kernels == test.op->kernels.end()
-                                          ? absl::Span<const binding::Function>()
-                                          : kernels->second);
-  }
+  OpGate(const Library& library, const OpTest& test, const binding::LibraryGate& gate)
+      : library_(library),
+        test_(test),
+        gate_(gate),
+        meta_(gate.MetaSide()),
+        real_(gate.KernelSide(*test.side)) {}
 
   absl::StatusOr<Result> Check(std::vector<ScopedEntry> entries) const {
     std::erase_if(entries, [&](const ScopedEntry& scoped) { return !Concerns(scoped.entry); });
@@ -99,44 +85,23 @@ class OpGate {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Sampler> SamplerOf(const std::string& suite) const {
-    if (suite != binding::kExamplesSuite) {
-      return SuiteSampler(
-          binding::SampledSuites(suite),
-          {.seed = library_.seed, .mixed_devices = DeviceOf(*test_.side) != CpuDevice()});
-    }
-    METAGATE_ASSIGN_OR_RETURN(std::vector<Case> examples, binding::ParseExamples(*test_.op));
-    return [examples = std::move(examples)](const Op& op, Probe probe) {
-      return VaryExamples(op, examples, {}, probe);
-    };
-  }
-
   // With `alone`, entries are judged as if there were no other suite.
   absl::StatusOr<Result> Run(const std::string& suite, const std::vector<ScopedEntry>& entries,
                              bool alone) const {
-    RunOptions options = {.ops = {binding::EngineOp(*test_.op)},
-                          .meta = {meta_.get()},
-                          .real = {real_.get()},
-                          .exact_strides = library_.exact_strides,
-                          .shrink = !alone,
-                          .subject_version = library_.version,
-                          .covers_default = alone};
-    METAGATE_ASSIGN_OR_RETURN(options.sampler, SamplerOf(suite));
-    for (const Kind kind : library_.fail_on) options.fail_on |= Bit(kind);
+    METAGATE_ASSIGN_OR_RETURN(RunOptions options, gate_.Options({suite}, *meta_, {real_.get()}));
+    options.shrink = !alone;
+    options.covers_default = alone;
     for (const ScopedEntry& scoped : entries) {
       if (!scoped.suite.empty() && scoped.suite != suite) continue;
       options.expectations.push_back(scoped.entry);
       if (alone) options.expectations.back().suites = {kAnyRun};
     }
-    METAGATE_ASSIGN_OR_RETURN(Result result, RunGate(options));
-    result.selection.subject = library_.name;
-    result.selection.suites = {suite};
-    result.selection.seed = library_.seed;
-    return result;
+    return gate_.Run(options, {suite});
   }
 
   const Library& library_;
   const OpTest& test_;
+  const binding::LibraryGate& gate_;
   std::unique_ptr<Side> meta_;
   std::unique_ptr<Side> real_;
 };
@@ -165,14 +130,15 @@ OpTestResult RunTest(const Library& library, const OpTest& test) {
   if (!entries.ok()) return {OpTestResult::kFailed, std::string(entries.status().message())};
 
   const RealSide& side = *test.side;
-  if (const absl::Status status = side.probe ? side.probe() : absl::OkStatus(); !status.ok()) {
+  const binding::LibraryGate gate(library, {test.op});
+  if (const absl::Status status = gate.Probe(side); !status.ok()) {
     return {
         side.required ? OpTestResult::kFailed : OpTestResult::kSkipped,
         absl::StrCat(binding::FullSideName(library, side.name),
                      side.required ? " is required, but" : "", " did not run: ", status.message())};
   }
 
-  absl::StatusOr<Result> result = OpGate(library, test).Check(*std::move(entries));
+  absl::StatusOr<Result> result = OpGate(library, test, gate).Check(*std::move(entries));
   if (!result.ok()) return {OpTestResult::kFailed, std::string(result.status().message())};
   for (Finding& finding : result->findings) {
     finding.rerun =
@@ -190,7 +156,7 @@ OpTestResult RunTest(const Library& library, const OpTest& test) {
   }
   const bool green = VerdictOf(*result) == Verdict::kGreen;
   return {green ? OpTestResult::kPassed : OpTestResult::kFailed,
-          TerminalReport(*result, {.verbose = true}), *std::move(result)};
+          gate.Caveat() + TerminalReport(*result, {.verbose = true}), *std::move(result)};
 }
 
 }  // namespace metagate

@@ -15,19 +15,14 @@
 #include "metagate/expectations/file.h"
 #include "metagate/samples/suites.h"
 #include "metagate/testing/function_side.h"
+#include "metagate/testing/schema.h"
 
 namespace metagate::binding {
 namespace {
 
-absl::Status ErrorAt(absl::string_view location, absl::string_view cause) {
-  return absl::InvalidArgumentError(absl::StrCat(location, ": ", cause));
-}
-
 template <typename Predicate>
 bool AnyFunction(const LibraryOp& op, Predicate holds) {
-  return std::ranges::any_of(op.meta, holds) ||
-         std::ranges::any_of(
-             op.kernels, [&](const auto& side) { return std::ranges::any_of(side.second, holds); });
+  return std::ranges::any_of(AllFunctions(op), holds);
 }
 
 bool TakesKeyword(const LibraryOp& op, absl::string_view keyword) {
@@ -40,8 +35,9 @@ bool SuiteApplies(const std::string& suite, const LibraryOp& op) {
   const auto no_probe = [](absl::Span<const Case>) { return std::vector<Outcome>(); };
   const std::vector<Part> parts = SuiteSampler({suite}).value()(EngineOp(op), no_probe).value();
   bool found = false;
+  const std::vector<Function> functions = AllFunctions(op);
   const auto look = [&](const Case& call, absl::Span<const Symbol> /*traits*/) {
-    found = found || AnyFunction(op, [&](const Function& f) { return Takes(f, call); });
+    found = found || std::ranges::any_of(functions, [&](const auto& f) { return Takes(f, call); });
   };
   return std::ranges::any_of(parts,
                              [&](const Part& part) { return part.emit(look).ok() && found; });
@@ -73,30 +69,31 @@ absl::Status AddDecorations(const Library& library, const LibraryOp& op,
   return absl::OkStatus();
 }
 
-// A file may also hold other subjects' entries; those are left alone.
-absl::Status RequireJudged(const Library& library, const Expectation& entry) {
+bool NamesAnOp(const Library& library, const Expectation& entry) {
+  return std::ranges::any_of(library.ops,
+                             [&](const LibraryOp& op) { return NamesOp(entry, op.name); });
+}
+
+// Whether no other subject that shares the file can have a use for the entry.
+bool IsOnlyFor(const Library& library, const Expectation& entry) {
   const std::string prefix = FullSideName(library, "");
   const auto ours = [&](const std::string& side) { return absl::StartsWith(side, prefix); };
-  const auto all_ours = [&](const auto& sides) { return std::ranges::all_of(sides, ours); };
-  if (!all_ours(entry.meta) || !all_ours(entry.real) ||
-      (entry.meta.empty() && entry.real.empty()) || !NamesVersion(entry, library.version)) {
-    return absl::OkStatus();
-  }
-  if (std::ranges::none_of(library.ops,
-                           [&](const LibraryOp& op) { return NamesOp(entry, op.name); })) {
-    return ErrorAt(entry.location, "the entry is stale: there is no such op");
-  }
-  if (!entry.meta.empty() && !Contains(entry.meta, FullSideName(library, "meta"))) {
-    return ErrorAt(entry.location, absl::StrCat("the only meta side is ", prefix, "meta"));
-  }
-  return absl::OkStatus();
+  return std::ranges::all_of(entry.meta, ours) && std::ranges::all_of(entry.real, ours) &&
+         !(entry.meta.empty() && entry.real.empty()) && NamesVersion(entry, library.version);
 }
 
 }  // namespace
 
+absl::Status ErrorAt(absl::string_view location, absl::string_view cause) {
+  return absl::InvalidArgumentError(absl::StrCat(location, ": ", cause));
+}
+
 Op EngineOp(const LibraryOp& op) {
   Op engine = {.name = Symbol(op.name), .ufunc = op.ufunc};
-  if (!op.ufunc) return engine;
+  if (!op.ufunc) {
+    engine.schemas = DeriveSchemas(op);
+    return engine;
+  }
   engine.ufunc->inplace |= AnyFunction(op, [](const Function& f) { return f.form.inplace; });
   engine.ufunc->out |= TakesKeyword(op, "out");
   engine.ufunc->alpha |= TakesKeyword(op, "alpha");
@@ -117,9 +114,11 @@ std::vector<std::string> SuitesOf(const LibraryOp& op) {
   return suites;
 }
 
-std::vector<std::string> SampledSuites(const std::string& suite) {
-  if (suite == "layout") return {suite, "overlap"};
-  return {suite};
+std::vector<std::string> RealSideNames(const Library& library) {
+  std::vector<std::string> sides;
+  sides.reserve(library.sides.size());
+  for (const RealSide& side : library.sides) sides.push_back(side.name);
+  return sides;
 }
 
 std::string FullSideName(const Library& library, absl::string_view side) {
@@ -148,10 +147,8 @@ absl::StatusOr<std::vector<Case>> ParseExamples(const LibraryOp& op) {
   return cases;
 }
 
-absl::StatusOr<std::vector<ScopedEntry>> CollectEntries(const Library& library) {
-  std::vector<std::string> sides;
-  sides.reserve(library.sides.size());
-  for (const RealSide& side : library.sides) sides.push_back(side.name);
+absl::StatusOr<std::vector<ScopedEntry>> CollectDecorations(const Library& library) {
+  const std::vector<std::string> sides = RealSideNames(library);
   std::vector<ScopedEntry> entries;
   std::set<std::string> names;
   for (const LibraryOp& op : library.ops) {
@@ -161,18 +158,43 @@ absl::StatusOr<std::vector<ScopedEntry>> CollectEntries(const Library& library) 
     for (const auto& [side, functions] : op.kernels) {
       METAGATE_RETURN_IF_ERROR(RequireKnown("side", side, sides, op.site.ToString()));
     }
+    if (const absl::Status named = CheckParameterNames(op); !named.ok()) {
+      return ErrorAt(op.site.ToString(), named.message());
+    }
     METAGATE_RETURN_IF_ERROR(AddDecorations(library, op, sides, entries));
   }
-  if (library.expectations.empty()) return entries;
+  return entries;
+}
+
+absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library) {
+  if (library.expectations.empty()) return std::vector<Expectation>();
   METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file, LoadExpectations(library.expectations));
+  std::vector<std::string> sides = RealSideNames(library);
   sides.emplace_back("meta");
   // This build may lack a side that another has.
   const auto may_be_left_out = [&](const std::string& side) {
     return ClosestName(side, sides) == nullptr;
   };
-  for (Expectation& entry : file) {
-    METAGATE_RETURN_IF_ERROR(RequireJudged(library, entry));
+  const std::string meta = FullSideName(library, "meta");
+  for (const Expectation& entry : file) {
+    if (IsOnlyFor(library, entry) && !entry.meta.empty() && !Contains(entry.meta, meta)) {
+      return ErrorAt(entry.location, absl::StrCat("the only meta side is ", meta));
+    }
     METAGATE_RETURN_IF_ERROR(CheckSideNames(entry, library.name, sides, may_be_left_out));
+  }
+  std::erase_if(file, [&](const Expectation& entry) {
+    return !NamesAnOp(library, entry) && !IsOnlyFor(library, entry);
+  });
+  return file;
+}
+
+absl::StatusOr<std::vector<ScopedEntry>> CollectEntries(const Library& library) {
+  METAGATE_ASSIGN_OR_RETURN(std::vector<ScopedEntry> entries, CollectDecorations(library));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file, LoadOwnEntries(library));
+  for (Expectation& entry : file) {
+    if (!NamesAnOp(library, entry)) {
+      return ErrorAt(entry.location, "the entry is stale: there is no such op");
+    }
     entries.push_back({std::move(entry)});
   }
   return entries;

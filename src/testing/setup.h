@@ -12,24 +12,31 @@ namespace metagate::binding {
 
 inline constexpr char kExamplesSuite[] = "examples";
 
+// Bad input at FILE:LINE.
+absl::Status ErrorAt(absl::string_view location, absl::string_view cause);
+
 // An expectation, and the suite that it is limited to, if any.
 struct ScopedEntry {
   Expectation entry;
   std::string suite;
 };
 
-// The op, with the forms that its functions serve.
+// The op, with the forms that its functions serve, or with their schemas.
 Op EngineOp(const LibraryOp& op);
 
 // The suites that have cases for the op.
 std::vector<std::string> SuitesOf(const LibraryOp& op);
 
-// What the test of a suite runs. `overlap` is a handful of layouts, and joins that test.
-std::vector<std::string> SampledSuites(const std::string& suite);
-
+std::vector<std::string> RealSideNames(const Library& library);
 std::string FullSideName(const Library& library, absl::string_view side);
 
 absl::StatusOr<std::vector<Case>> ParseExamples(const LibraryOp& op);
+
+// The entries of every decoration, of a library in whose registrations there is no mistake.
+absl::StatusOr<std::vector<ScopedEntry>> CollectDecorations(const Library& library);
+
+// The entries of the file, less those of other subjects.
+absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library);
 
 // The entries of the file and of every decoration. It is an error if one of them, or a kernel,
 // names something that the library lacks, since no test would ever judge it.

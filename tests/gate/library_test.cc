@@ -1,11 +1,17 @@
 #include "metagate/testing/library.h"
 
+#include <unistd.h>
+
 #include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <future>
 #include <memory>
 #include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <tuple>
 #include <vector>
 
@@ -16,8 +22,10 @@
 #include "metagate/core/notation.h"
 #include "metagate/io/file.h"
 #include "metagate/io/scratch_dir.h"
+#include "metagate/report/json.h"
 #include "metagate/testing/function_side.h"
 #include "metagate/testing/op_test.h"
+#include "metagate/testing/schema.h"
 
 namespace metagate::user_ops {
 namespace {
@@ -55,14 +63,18 @@ using ::testing::Each;
 using ::testing::HasSubstr;
 using ::testing::IsSupersetOf;
 using ::testing::Not;
+using ::testing::StartsWith;
 
 template <typename Callable>
 std::string Answer(Callable callable, absl::string_view text, Form form = {}) {
   LibraryOp op;
   op.Meta(callable, std::move(form));
-  const auto side = binding::MakeFunctionSide({.name = "my:cuda", .device = CudaDevice()}, op.meta);
+  const Case call = ParseCase(text).value();
+  const auto side = binding::MakeFunctionSide(
+      {.name = "my:cuda", .device = CudaDevice()},
+      {{std::string(PlainName(call.op.view())), binding::AllFunctions(op)}});
   Outcome outcome;
-  EXPECT_TRUE(RunOne(*side, ParseCase(text).value(), {}, outcome).ok());
+  EXPECT_TRUE(RunOne(*side, call, {}, outcome).ok());
   return ToString(outcome);
 }
 
@@ -112,6 +124,8 @@ TEST(UserFunctionDeathTest, ACrashNamesItsCase) {
   EXPECT_DEATH(Answer([](const Tensor&) { std::raise(SIGFPE); }, "f(i8[3])"),
                R"(my:cuda crashed on f\(i8\[3\]\))");
 }
+
+constexpr char kExample[] = "my::first(f32[2,3], f32[2,3])";
 
 // The op `first(a, b)` is a row-major copy of a.
 Tensor First(const Tensor& a, const Tensor& /*b*/) { return MakeTensor(a.dtype, a.sizes); }
@@ -196,11 +210,182 @@ TEST(UserLibrary, ATestThatComparedNothingFails) {
 
 TEST(UserLibrary, ExamplesAreVaried) {
   Library library = {.name = "my"};
-  library.AddOp("my::first")
-      .Meta(FirstKeepingStrides)
-      .Kernel("cpu", First)
-      .Example("my::first(f32[2,3], f32[2,3])");
+  library.AddOp("my::first").Meta(FirstKeepingStrides).Kernel("cpu", First).Example(kExample);
   EXPECT_EQ(Summary(library, "examples/cpu"), "failed fail:strides");
+}
+
+TEST(UserLibrary, MistakesInNamesFailWithTheirLine) {
+  const std::pair<void (*)(LibraryOp&), const char*> rows[] = {
+      {[](LibraryOp& op) { op.Parameters({"a"}); }, "gives 1 name, but my::first takes 2"},
+      {[](LibraryOp& op) { op.Parameters({"a", "a"}); }, "two parameters are named a"},
+      {[](LibraryOp& op) { op.Parameters({"a", "b c"}); }, R"("b c" cannot be)"},
+      {[](LibraryOp& op) { op.Parameters({"a", "cache"}).Writes({"cahce"}); }, R"(mean "cache")"},
+      {[](LibraryOp& op) { op.Parameters({"a", "b"}).Example("my::first(f32[2], 3)"); },
+       "no one function takes every example"},
+  };
+  for (const auto& [mistake, message] : rows) {
+    Library library = {.name = "my"};
+    mistake(library.AddOp("my::first").Meta(First).Kernel("cpu", First).Example(kExample));
+    EXPECT_THAT(RunNamed(library, "examples/cpu").text,
+                AllOf(ContainsRegex("library_test.cc:[0-9]+: "), HasSubstr(message)));
+  }
+}
+
+TEST(UserLibrary, AnOpWithoutNamesKeepsItsConditions) {
+  Library library = {.name = "my"};
+  library.AddOp("my::first")
+      .Meta(FirstWidenedFromF16)
+      .Kernel("cpu", First)
+      .Example(kExample)
+      .ExpectFailure({.when = "argument 0 is f16", .reason = "known"});
+  EXPECT_EQ(Summary(library, "examples/cpu"), "passed xfail:dtype");
+}
+
+// A library whose kernel does this on one case.
+Library LibraryThatOnce(void (*misbehaves)()) {
+  Library library = {.name = "my"};
+  library.AddUfunc("first").Meta(First).Kernel("cpu", [=](const Tensor& a, const Tensor& b) {
+    if (a.dtype == Dtype::kI8 && b.dtype == Dtype::kF64 && a.rank() == 1 && b.rank() == 1)
+      misbehaves();
+    return First(a, b);
+  });
+  return library;
+}
+
+TEST(Isolation, ACrashIsOneFindingAndTheTestGoesOn) {
+  const std::pair<void (*)(), const char*> rows[] = {
+      {[] { std::raise(SIGSEGV); }, "crashed: SIGSEGV"},
+      {[] { std::_Exit(0); }, "crashed: exit status 0"},
+      {[] { pause(); }, "timed-out"},
+  };
+  for (const auto& [misbehaves, outcome] : rows) {
+    Library library = LibraryThatOnce(misbehaves);
+    library.isolation = Isolation::kAlways;
+    if (absl::string_view(outcome) == "timed-out") library.timeout_seconds = 2;
+    const Result result = RunNamed(library, "mixed_dtype/cpu").result;
+    EXPECT_EQ(result.counts.compared, 884);
+    ASSERT_EQ(result.findings.size(), 1);
+    const Finding& finding = result.findings[0];
+    EXPECT_EQ(std::tuple(finding.kind, finding.status, finding.cases, finding.real_outcome),
+              std::tuple(Kind::kCrash, FindingStatus::kFail, 1, outcome));
+  }
+}
+
+TEST(Isolation, AProbeRunsInEachWorkerAndNeverHere) {
+  bool opened = false;
+  Library library = {.name = "my", .isolation = Isolation::kAlways};
+  library.AddUfunc("first").Meta(First).Kernel("cpu", [&](const Tensor& a, const Tensor& b) {
+    return opened ? First(a, b) : throw std::logic_error("the device is not open");
+  });
+  library.sides[0].probe = [&] { return opened = true, absl::OkStatus(); };
+  EXPECT_EQ(Summary(library), "passed");
+  EXPECT_FALSE(opened);
+  library.sides[0].probe = []() -> absl::Status { std::abort(); };
+  EXPECT_EQ(RunNamed(library, "layout/cpu").text, "my:cpu did not run: its probe crashed: SIGABRT");
+}
+
+TEST(Isolation, KeepsNumbersThatTheNotationLacks) {
+  Library library = {.name = "my", .isolation = Isolation::kAlways};
+  library.AddUfunc("first").Meta(First).Kernel("cpu", [](const Tensor& a, const Tensor& /*b*/) {
+    return Tensor{a.dtype, a.sizes, Dims(a.rank(), -2)};
+  });
+  const Result result = RunNamed(library, "mixed_dtype/cpu").result;
+  ASSERT_EQ(result.findings.size(), 1);
+  EXPECT_THAT(result.findings[0].real_outcome, HasSubstr("{-2}"));
+}
+
+TEST(Isolation, IsLeftOutWhereThereAreOtherThreadsAndSaysSo) {
+  static bool ran_here = false;
+  std::promise<void> done;
+  const std::jthread other([&] { done.get_future().wait(); });
+  const OpTestResult outcome =
+      RunNamed(LibraryThatOnce([] { ran_here = true; }), "mixed_dtype/cpu");
+  done.set_value();
+  EXPECT_TRUE(ran_here);
+  EXPECT_THAT(outcome.text, HasSubstr("with no isolation"));
+}
+
+class CheckCommand : public ::testing::Test {
+ protected:
+  // The exit code, and then all that it printed.
+  std::string Check(Library library, std::vector<std::string> words) const {
+    library.expectations = Path("known.toml");
+    words.insert(words.begin(), {"my_test", "check"});
+    std::vector<char*> argv;
+    argv.reserve(words.size());
+    for (std::string& word : words) argv.push_back(word.data());
+    ::testing::internal::CaptureStdout();
+    ::testing::internal::CaptureStderr();
+    const int code = Main(std::move(library), static_cast<int>(argv.size()), argv.data());
+    const std::string errors = ::testing::internal::GetCapturedStderr();
+    return absl::StrCat(code, ": ", errors, ::testing::internal::GetCapturedStdout());
+  }
+
+  std::string Path(absl::string_view name) const { return absl::StrCat(dir_->path(), "/", name); }
+  std::string Text(absl::string_view name) const { return ReadText(Path(name), 1 << 24).value(); }
+
+  Library WithBothKindsOfOp(Tensor (*meta)(const Tensor&, const Tensor&)) const {
+    Library library = LibraryWith(meta);
+    library.AddOp("my::first")
+        .Parameters({"a", "b"})
+        .Meta(meta)
+        .Kernel("cpu", First)
+        .Example(kExample);
+    library.expectations = Path("known.toml");
+    return library;
+  }
+
+  const std::unique_ptr<ScratchDir> dir_ = ScratchDir::Make().value();
+};
+
+TEST_F(CheckCommand, UpdatesAFileByWhichEveryTestThenPassesUntilTheFix) {
+  const Library faulty = WithBothKindsOfOp(FirstWidenedFromF16);
+  EXPECT_THAT(Check(faulty, {"--update", "--suite", "mixed-dtype"}),
+              AllOf(StartsWith("2: "), HasSubstr("reason")));
+  EXPECT_THAT(Check(faulty, {"--update", "--reason", "known"}), StartsWith("0: "));
+  EXPECT_THAT(Text("known.toml"), HasSubstr("witnesses"));
+  for (const OpTest& test : ListTests(faulty)) {
+    const OpTestResult outcome = RunTest(faulty, test);
+    EXPECT_EQ(outcome.status, OpTestResult::kPassed) << outcome.text;
+  }
+
+  Library fixed = WithBothKindsOfOp(First);
+  EXPECT_THAT(Summary(fixed, "examples/cpu"), StartsWith("failed xpass"));
+  fixed.ops.pop_back();
+  EXPECT_THAT(Check(fixed, {}), AllOf(StartsWith("1: "), HasSubstr("there is no such op")));
+  EXPECT_THAT(Check(fixed, {"--update"}), StartsWith("0: "));
+  EXPECT_THAT(Text("known.toml"), Not(HasSubstr("[[expect]]")));
+}
+
+TEST_F(CheckCommand, LeavesDecorationsToTheirAuthor) {
+  Library library = LibraryWith(FirstWidenedFromF16);
+  library.ops[0].ExpectFailure({.kind = Kind::kDtype, .when = "lhs is f16 or f32", .reason = "r"});
+  EXPECT_THAT(Check(library, {"--op", "f*", "--update", "--reason", "other"}), StartsWith("1: "));
+  library.ops[0].Skip({.suite = "layout", .reason = "slow"});
+  EXPECT_THAT(Check(library, {"--update"}), ContainsRegex("^2: .*library_test.cc:.*--suite"));
+}
+
+TEST_F(CheckCommand, WritesEveryReport) {
+  ASSERT_TRUE(WriteAtomically(Path("known.toml"), "version = 1\n").ok());
+  Library library = WithBothKindsOfOp(FirstWidenedFromF16);
+  library.sides.push_back({.name = "gpu", .probe = [] { return absl::NotFoundError("none"); }});
+  std::vector<std::string> words = {"--dump", Path("dump")};
+  const char* const formats[] = {"json", "junit", "markdown", "html", "csv"};
+  for (const char* format : formats) words.push_back(absl::StrCat("--", format, "=", Path(format)));
+  EXPECT_THAT(Check(library, words),
+              AllOf(StartsWith("1: "), HasSubstr("my_test check --op my::first")));
+  for (const char* format : formats) EXPECT_THAT(Text(format), HasSubstr("my::first")) << format;
+  EXPECT_EQ(ParseJsonReport(Text("json"), "json")->sides.back().status, SideResult::kNotRun);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(Path("dump")), {}), 2);
+
+  const std::pair<std::vector<std::string>, const char*> rows[] = {
+      {{"--real", "gpu"}, "^3: .*my:gpu cannot run: none"},
+      {{"--op", "frist"}, R"(^2: .*did you mean "first")"},
+      {{"--suite", "examples", "stray"}, R"(^2: .*unknown argument "stray")"},
+      {{"--json"}, "^2: .*--json needs a value"},
+      {{"--html", Path("known.toml")}, "^2: .*would replace"},
+  };
+  for (const auto& [given, said] : rows) EXPECT_THAT(Check(library, given), ContainsRegex(said));
 }
 
 TEST(Decorations, CoverOnlyWhatTheyName) {

@@ -1,0 +1,24 @@
+#ifndef METAGATE_TESTING_ISOLATION_H_
+#define METAGATE_TESTING_ISOLATION_H_
+
+#include <functional>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "metagate/core/side.h"
+
+// Runs a user's code in a worker, which is a copy of this process, so that a crash or a hang is an
+// answer like any other.
+namespace metagate::binding {
+
+using SideProbe = std::function<absl::Status()>;
+
+absl::Status ProbeInWorker(const SideProbe& probe, double timeout_seconds);
+
+// A side that has `inner` answer in a worker. Each new worker first calls `probe`, if there is one.
+// It serves one job.
+std::unique_ptr<Side> Isolate(std::unique_ptr<Side> inner, SideProbe probe, double timeout_seconds);
+
+}  // namespace metagate::binding
+
+#endif  // METAGATE_TESTING_ISOLATION_H_
