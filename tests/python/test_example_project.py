@@ -1,9 +1,15 @@
-"""examples/cpp, built outside our tree against an installed metagate, as a user would."""
+"""Projects that are built outside our tree against an installed metagate, as a user would."""
 
+import json
+import os
+import pathlib
 import re
 import shutil
 import subprocess
+import sys
 
+import pytest
+import torch
 from conftest import BINARY, ROOT
 
 FAULTY_TEST = "mini/average.mixed_dtype/cpu"
@@ -34,14 +40,31 @@ def edit(path, pattern, replacement):
     path.write_text(text, "utf-8")
 
 
-def test_the_planted_fault_fails_is_accepted_and_outlives_its_fix(tmp_path):
-    source, build, prefix = tmp_path / "mini", tmp_path / "build", tmp_path / "prefix"
-    run("cmake", "--install", BINARY.parent, "--prefix", tmp_path / "staging")
-    (tmp_path / "staging").rename(prefix)  # An installation can be moved.
-    assert run(prefix / "bin" / "metagate", "--version").startswith("metagate ")
-    shutil.copytree(ROOT / "examples" / "cpp", source)
-    options = toolchain_options(BINARY.parent)
-    run("cmake", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    run("cmake", "--install", BINARY.parent, "--prefix", folder / "staging")
+    moved = (folder / "staging").rename(folder / "prefix")  # An installation can be moved.
+    assert run(moved / "bin" / "metagate", "--version").startswith("metagate ")
+    return moved
+
+
+@pytest.fixture
+def configure(prefix, tmp_path):
+    """Copies a project of ours, and returns the folders of its source and its build."""
+
+    def copy_and_configure(project, *options):
+        source, build = tmp_path / "source", tmp_path / "build"
+        shutil.copytree(ROOT / project, source)
+        options += (f"-DCMAKE_PREFIX_PATH={prefix}", *toolchain_options(BINARY.parent))
+        run("cmake", "-S", source, "-B", build, *options)
+        return source, build
+
+    return copy_and_configure
+
+
+def test_the_planted_fault_fails_is_accepted_and_outlives_its_fix(configure):
+    source, build = configure("examples/cpp")
 
     def ctest(*args, green):
         run("cmake", "--build", build)
@@ -71,3 +94,45 @@ def test_the_planted_fault_fails_is_accepted_and_outlives_its_fix(tmp_path):
     report = ctest("-R", FAULTY_TEST, green=False)
     assert report.count("XPASS average") == 1
     assert re.search(r"mini_test\.cc:\d+", report)
+
+
+def test_the_cuda_project_skips_its_gpu_test_and_keeps_an_expectations_file(configure, monkeypatch):
+    if not os.environ.get("CI") and not os.path.exists("/usr/include/dlpack/dlpack.h"):
+        pytest.skip("DLPack is not installed")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    source, build = configure("examples/cuda")
+    assert "axpy.cu" in run("cmake", "--build", build) or not shutil.which("nvcc")
+    report = run("ctest", "--test-dir", build, "--output-on-failure", expect_success=False)
+    assert "blas/axpy.examples/cuda (Skipped)" in report
+    assert "blas/axpy.examples/cpu (Failed)" in report
+    assert re.search(r"FAIL blas::axpy +dtype +blas:meta ≠ blas:cpu.*\n +when +x ", report)
+
+    check = [build / "blas_test", "check", "--expect", source / "known.toml"]
+    assert "blas:cuda" in run(*check, "--update", "--reason", "y is ignored")
+    edit(source / "axpy.cc", r"\{x\.dtype\.bits\}", "{x.dtype.bits, y.dtype.bits}")
+    run("cmake", "--build", build)
+    assert "XPASS blas::axpy" in run(*check, expect_success=False)
+    run("ctest", "--test-dir", build)
+
+
+def test_the_ready_adapters_work_with_libtorch(configure):
+    root = pathlib.Path(torch.__file__).parent
+    _, build = configure(
+        "tests/data/adapters", f"-DTORCH_ROOT={root}", f"-DPYTHON_PREFIX={sys.prefix}"
+    )
+    run("cmake", "--build", build)
+    run(build / "adapters", "check", "--json", build / "report.json", expect_success=False)
+    report = json.loads((build / "report.json").read_text("utf-8"))
+    findings = {(f["op"], f["kind"], f["status"]): f for f in report["findings"]}
+    assert {(op, kind) for op, kind, status in findings if status == "fail"} == {
+        ("t::bad_sum", "shape"),
+        ("t::bad_transpose", "schema"),
+        ("t::bad_clear", "mutation"),
+        ("t::bad_dl_tail", "alias"),
+        ("t::bad_dl_tail", "schema"),
+        ("t::bad_dl_move", "mutation"),
+    }
+    assert findings["t::bad_sum", "shape", "fail"]["when"] == "keepdim is True"
+    assert ("t::bad_sum", "no-kernel", "warn") in findings
+    [clone] = [op for op in report["ops"] if op["op"] == "t::dl_clone"]
+    assert len([cell for cell in clone["grid"] if cell["compared"] > cell["both_refused"]]) == 13
