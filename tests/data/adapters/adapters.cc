@@ -15,6 +15,9 @@ TORCH_API DLManagedTensor* toDLPack(const Tensor& src);
 TORCH_API Tensor fromDLPack(DLManagedTensor* src, std::function<void(void*)> deleter);
 }  // namespace at
 
+// clang-tidy takes this declaration of libtorch's, unless it is used, for a slip for ours.
+using Declared = caffe2::Tensor;
+
 namespace {
 
 at::Tensor Borrow(const DLTensor& tensor) {
