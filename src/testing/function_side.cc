@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,6 +48,26 @@ std::optional<Alias> AliasOf(const Invocation::Returned& output, const Invocatio
     return Alias{keyword.empty() ? position : -1, keyword, passed.element};
   }
   return std::nullopt;
+}
+
+void AddRemarks(const Invocation& call, const Function& function, Outcome& outcome) {
+  for (const auto& [storage, parameter, element, before, after] : call.tensors) {
+    std::string name = function.parameters[parameter].name.str();
+    if (element >= 0) absl::StrAppend(&name, "[", element, "]");
+    if (after.contents != before.contents) outcome.remarks.push_back({Remark::kWrites, {name}});
+    const Tensor& now = after.description;
+    if (now.sizes != before.description.sizes || now.strides != before.description.strides)
+      outcome.remarks.push_back(
+          {Remark::kResizes, {name, Tensor{now.dtype, now.sizes, now.strides}}});
+  }
+  // Views of one argument are covered by what is said of that.
+  std::map<const std::byte*, int64_t> first_at;
+  for (int64_t i = 0; i < std::ssize(call.outputs); ++i) {
+    const std::byte* address = call.outputs[i].storage.data();
+    if (address == nullptr || outcome.outputs[i].alias) continue;
+    const auto [first, is_new] = first_at.try_emplace(address, i);
+    if (!is_new) outcome.remarks.push_back({Remark::kShares, {i, first->second}});
+  }
 }
 
 void SetThrown(Invocation::Stage stage, Outcome::Status refusal, absl::string_view what,
@@ -95,13 +116,13 @@ class FunctionSide final : public Side {
     if (!info_.isolated) note.emplace();
     for (size_t i = 0; i < batch.cases.size(); ++i) {
       if (note) note->Set(info_.name, batch.cases[i]);
-      Answer(batch.cases[i], info_.predicts ? batch.target : info_.device, outcomes[i]);
+      Answer(batch.cases[i], batch, outcomes[i]);
     }
     return absl::OkStatus();
   }
 
  private:
-  void Answer(const Case& source, Symbol device, Outcome& outcome) const {
+  void Answer(const Case& source, const Batch& batch, Outcome& outcome) const {
     auto op = functions_.find(std::string(PlainName(source.op.view())));
     // The in-place form of a ufunc with a namespace.
     if (op == functions_.end())
@@ -114,11 +135,14 @@ class FunctionSide final : public Side {
     for (const Function& function : op->second) {
       std::optional<std::vector<const Value*>> values = MatchArguments(function, source);
       if (!values) continue;
-      Invocation call = {
-          .values = *std::move(values), .device = device, .predicts = info_.predicts};
+      Invocation call = {.values = *std::move(values),
+                         .device = info_.predicts ? batch.target : info_.device,
+                         .predicts = info_.predicts,
+                         .observes = Has(batch.checks & info_.checks, Check::kSchema)};
       try {
         function.invoke(call);
         SetReturned(call, source, outcome);
+        if (call.observes && outcome.ok()) AddRemarks(call, function, outcome);
       } catch (const NoKernelError& error) {
         SetThrown(call.stage, Outcome::kNoKernel, error.what(), outcome);
       } catch (const std::exception& error) {

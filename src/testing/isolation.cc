@@ -1,7 +1,9 @@
 #include "metagate/testing/isolation.h"
 
+#include <algorithm>
 #include <sstream>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -54,7 +56,12 @@ class IsolatedSide final : public Side {
   const SideInfo& info() const override { return inner_->info(); }
 
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
-    if (batch.visit != started_for_.visit || batch.target != started_for_.target) worker_ = nullptr;
+    const auto settings = [](const Batch& of) {
+      return std::tuple(of.visit, of.target, of.checks);
+    };
+    if (settings(batch) != settings(started_for_)) worker_ = nullptr;
+    const double seconds =
+        batch.patience > 0 ? std::min(batch.patience, timeout_seconds_) : timeout_seconds_;
     for (size_t next = 0; next < batch.cases.size();) {
       if (worker_ == nullptr) {
         started_for_ = batch;
@@ -62,7 +69,7 @@ class IsolatedSide final : public Side {
       }
       worker_->Send(absl::StrJoin(batch.cases.subspan(next), "\n",
                                   [](std::string* out, const Case& c) { AppendCase(c, *out); }));
-      while (worker_ != nullptr && next < batch.cases.size()) outcomes[next++] = Await();
+      while (worker_ != nullptr && next < batch.cases.size()) outcomes[next++] = Await(seconds);
     }
     return absl::OkStatus();
   }
@@ -83,8 +90,8 @@ class IsolatedSide final : public Side {
     }
   }
 
-  Outcome Await() {
-    const absl::StatusOr<std::string> reply = worker_->Receive(timeout_seconds_);
+  Outcome Await(double seconds) {
+    const absl::StatusOr<std::string> reply = worker_->Receive(seconds);
     Outcome outcome = {.status = Outcome::kCrashed};
     if (absl::IsDeadlineExceeded(reply.status())) {
       outcome.status = Outcome::kTimedOut;

@@ -64,6 +64,7 @@ std::unique_ptr<Side> LibraryGate::KernelSide(const RealSide& side) const {
 
 std::unique_ptr<Side> LibraryGate::MakeSide(SideInfo info, const RealSide* real) const {
   info.isolated = isolated_;
+  info.checks = Bit(Check::kSchema);
   info.version = library_.version;
   Functions functions;
   for (const LibraryOp* op : ops_) {

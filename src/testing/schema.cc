@@ -1,6 +1,7 @@
 #include "metagate/testing/schema.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -48,6 +49,18 @@ void TypeByExample(const Value& value, Parameter& parameter) {
   if (value.As<Dtype>() != nullptr) parameter.type = Parameter::kDtype;
 }
 
+// An op without names has declared nothing, and one whose writes cannot be seen would seem never
+// to write.
+bool CanHoldToSchema(const LibraryOp& op) {
+  const auto writes_unseen = [](const Function& kernel) {
+    return !kernel.shows_contents &&
+           std::ranges::any_of(kernel.parameters, std::identity(), &Parameter::mutated);
+  };
+  return !op.parameters.empty() && std::ranges::none_of(op.kernels, [&](const auto& side) {
+    return std::ranges::any_of(Named(op, side.second), writes_unseen);
+  });
+}
+
 bool IsName(const std::string& name) {
   const absl::StatusOr<Case> call = ParseCase(absl::StrCat("my::op(", name, "=0)"));
   return call.ok() && call->args.size() == 1 && call->args[0].keyword.view() == name;
@@ -67,8 +80,7 @@ std::vector<Function> Named(const LibraryOp& op, std::vector<Function> functions
       parameter.required = true;
       parameter.mutated |= (function.form.inplace && i == 0) || Contains(op.written, name) ||
                            (parameter.keyword_only && name == "out");
-      // An op that names no parameter makes no promise of its outputs.
-      //R parameter.returned = parameter.mutated || op.parameters.empty() || Contains(op.viewed, name);
+      parameter.returned = parameter.mutated || Contains(op.viewed, name);
     }
   }
   return functions;
@@ -91,6 +103,7 @@ std::vector<Schema> DeriveSchemas(const LibraryOp& op) {
     });
     if (function == functions.end()) continue;
     Schema& schema = schemas.emplace_back(Schema{name, function->parameters});
+    schema.builtin = !CanHoldToSchema(op);  // That is, checked only on request.
     const Case& first = examples.front();
     for (int i = 0; i < std::ssize(first.args); ++i) {
       Parameter& parameter = schema.parameters[FindParameter(schema.parameters, first.args[i], i)];

@@ -52,6 +52,7 @@ struct metagate::TensorAdapter<metagate::user_ops::Handle> {
     return handle.layout;
   }
   static const void* Storage(const Handle& handle) { return handle.memory.get(); }
+  static std::string Contents(const Handle& handle) { return {*handle.memory}; }
 };
 
 namespace metagate::user_ops {
@@ -239,6 +240,35 @@ TEST(UserLibrary, AnOpWithoutNamesKeepsItsConditions) {
       .Example(kExample)
       .ExpectFailure({.when = "argument 0 is f16", .reason = "known"});
   EXPECT_EQ(Summary(library, "examples/cpu"), "passed xfail:dtype");
+}
+
+TEST(UserLibrary, WritesAndViewsAreHeldToWhatIsDeclared) {
+  using Handles = std::vector<Handle>;
+  using Body = Handles (*)(const Handles&);
+  const Body writes = [](const Handles& xs) { return ++*xs.back().memory, Handles(); };
+  const Body reads = [](const Handles& /*xs*/) { return Handles(); };
+  const Body views = [](const Handles& xs) { return Handles(2, xs[0]); };
+  const Body twins = [](const Handles& /*xs*/) { return Handles(2, Handle()); };
+  const std::tuple<Body, void (*)(LibraryOp&), const char*> rows[] = {
+      {writes, [](LibraryOp& op) { op.Parameters({"xs"}); }, "failed fail:mutation"},
+      {writes, [](LibraryOp& op) { op.Parameters({"xs"}).Writes({"xs"}); }, "passed"},
+      {reads, [](LibraryOp& op) { op.Parameters({"xs"}).Writes({"xs"}); }, "passed warn:mutation"},
+      {views, [](LibraryOp& op) { op.Parameters({"xs"}); }, "failed fail:schema"},
+      {views, [](LibraryOp& op) { op.Parameters({"xs"}).Views({"xs"}); }, "passed"},
+      {views, [](LibraryOp& /*op*/) {}, "passed"},
+      {twins, [](LibraryOp& op) { op.Parameters({"xs"}); }, "failed fail:schema"},
+  };
+  for (const auto& [body, declare, expected] : rows) {
+    const auto function = [body](const Handles& xs) {
+      return xs.size() == 2 && xs[0].layout.rank() == 0 ? body(xs) : throw std::range_error("no");
+    };
+    Library library = {.name = "my"};
+    declare(library.AddOp("my::f")
+                .Meta(function)
+                .Kernel("cpu", function)
+                .Example("my::f([f32[], f32[]])"));
+    EXPECT_EQ(Summary(library, "examples/cpu"), expected);
+  }
 }
 
 // A library whose kernel does this on one case.
