@@ -127,9 +127,10 @@ def test_the_ready_adapters_work_with_libtorch(configure):
     assert {(op, kind) for op, kind, status in findings if status == "fail"} == {
         ("t::bad_sum", "shape"),
         ("t::bad_transpose", "schema"),
-        ("t::bad_clear", "mutation"),
+        ("t::bad_fill", "mutation"),
         ("t::bad_dl_tail", "alias"),
         ("t::bad_dl_tail", "schema"),
+        ("t::bad_dl_tail", "strides"),
         ("t::bad_dl_move", "mutation"),
     }
     assert findings["t::bad_sum", "shape", "fail"]["when"] == "keepdim is True"

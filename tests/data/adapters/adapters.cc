@@ -58,12 +58,14 @@ void AddTorchOps(metagate::Library& library) {
       .Kernel("cpu", flip)
       .Example("t::bad_transpose(f32[2,3])");
 
-  const auto bump = [](const at::Tensor& x) { return x.zero_().clone(); };
-  library.AddOp("t::bad_clear")
-      .Parameters({"x"})
-      .Meta(bump)
-      .Kernel("cpu", bump)
-      .Example("t::bad_clear(f32[4])");
+  const auto fill = [](const at::Tensor& x, const at::Scalar& value) {
+    return x.fill_(value).clone();
+  };
+  library.AddOp("t::bad_fill")
+      .Parameters({"x", "value"})
+      .Meta(fill)
+      .Kernel("cpu", fill)
+      .Example("t::bad_fill(f32[4], 2.5)");
 }
 
 void AddDlpackOps(metagate::Library& library) {
