@@ -88,6 +88,8 @@ absl::StatusOr<RunOptions> LibraryGate::Options(const std::vector<std::string>& 
                         .real = std::move(real),
                         .exact_strides = library_.exact_strides,
                         .subject_version = library_.version};
+  // The others ask for a compiler or a gradient, or for data that no adapter is given.
+  options.checks_off = kAllChecks & ~(Bit(Check::kSchema) | Bit(Check::kEdges));
   for (const Kind kind : library_.fail_on) options.fail_on |= Bit(kind);
   std::map<Symbol, Sampler> samplers;
   for (const LibraryOp* op : ops_) {
