@@ -40,7 +40,7 @@ enum Form : uint32_t {
 
 // The ways in which an op's CUDA kernel departs from the usual.
 enum OnCuda : uint32_t {
-  // A 0-dim CPU operand is refused,
+  // Where a 0-dim CPU operand is refused.
   kRefusesHostLhs = 1 << 0,
   kRefusesHostRhs = 1 << 1,
   kRefusesHostWithOut = 1 << 2,  // With out=, this alone counts.

@@ -223,7 +223,6 @@ MaybeRefusal MakePlan(const Case& call, Symbol device, Plan& plan) {
   out.dtype = stored == Type::kBC32 ? OtherDtype("bcomplex32") : static_cast<Dtype>(stored);
   out.offset = work.target != nullptr ? work.target->offset : 0;
   plan.swapped = work.lhs.value != &call.args[0].value;
-
   plan.target = work.target;
   plan.refuses_zero_divisor = work.on_cpu;
   return std::nullopt;
