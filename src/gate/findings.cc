@@ -427,7 +427,9 @@ std::vector<Finding> JoinedByRule(std::vector<Finding> findings) {
       joined.push_back(std::move(finding));
       continue;
     }
-    same->when = same->when.empty() || finding.when.empty() ? "" : absl::StrCat(same->when, "; or ", finding.when);
+    same->when = same->when.empty() || finding.when.empty()
+                     ? ""
+                     : absl::StrCat(same->when, "; or ", finding.when);
     same->cases += finding.cases;
     same->passing_inside += finding.passing_inside;
   }
