@@ -2,6 +2,7 @@
 #define METAGATE_CORE_SIDE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -60,7 +61,8 @@ struct Sources {
   std::string meta;
   std::string kernel;
   std::string backward;
-  std::vector<std::string> unreached;  // The lines of the meta function that no case reached.
+  // The lines of the meta function that no case reached, if the side can follow it.
+  std::optional<std::vector<std::string>> unreached;
 };
 
 // One way to get an answer for a case.

@@ -84,6 +84,17 @@ class GapFinder {
     return false;
   }
 
+  absl::StatusOr<Gap> NoValidCase(size_t pair, const CaseSet& refused) const {
+    Side& real = context_.sides().RealOf(pair);
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> first, run_.cases.Collect(refused.Spread(1)));
+    Outcome refusal;
+    METAGATE_RETURN_IF_ERROR(real.Run(context_.MakeBatch(first, /*messages=*/true), {&refusal, 1}));
+    return Gap{Kind::kMissing, false,
+               absl::StrCat("no case is valid: ", real.info().name, " refused them all",
+                            refusal.message.empty() ? "" : "\nof the first it says: ",
+                            refusal.message)};
+  }
+
   absl::StatusOr<std::optional<Gap>> GapOf(size_t pair) const {
     const PairRun& sets = run_.pairs[pair];
     const std::string& meta = context_.sides().MetaOf(pair).info().name;
@@ -95,7 +106,7 @@ class GapFinder {
       // A recording that lacks cases may lack just the valid ones.
       if (some_must_run_ && none_valid && !refused.empty() && sets.unrecorded.empty() &&
           sets.Differing(Kind::kMissing).empty())
-        return Gap{Kind::kMissing, false, "no case is valid: " + real + " refused them all"};
+        return NoValidCase(pair, refused);
     }
     if (IsChecked(pair)) {
       if (!sets.predicts_unknown_size || sets.predicts_known_size) return std::nullopt;

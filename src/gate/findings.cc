@@ -10,6 +10,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/gate/joining.h"
 #include "metagate/gate/promotion_oracle.h"
 #include "metagate/gate/rules/rules.h"
 #include "metagate/gate/steps.h"
@@ -155,7 +156,7 @@ class FindingMaker {
   // and kind: no condition on one case explains them, so they are one finding.
   absl::Status Examine(const Picks& picks, bool& worker_is_fresh,
                        std::map<std::pair<size_t, Kind>, size_t>& unsteady,
-                       std::vector<Finding>& findings) {
+                       std::vector<Joinable>& findings) {
     Finding finding = Describe();
     std::optional<Difference> example;
     if (picks.smallest && group_.status != FindingStatus::kSkip) {
@@ -166,7 +167,7 @@ class FindingMaker {
       const auto [first, is_new] =
           unsteady.try_emplace({group_.pair, group_.kind}, findings.size());
       if (!is_new) {
-        findings[first->second].cases += finding.cases;
+        findings[first->second].finding.cases += finding.cases;
         return absl::OkStatus();
       }
       finding.when.clear();
@@ -191,7 +192,7 @@ class FindingMaker {
     if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
     if (example && context_.options().observer != nullptr)
       METAGATE_RETURN_IF_ERROR(Show(finding, *example, picks.all));
-    findings.push_back(std::move(finding));
+    findings.push_back({std::move(finding), example ? PathOf(*example) : ""});
     return absl::OkStatus();
   }
 
@@ -219,6 +220,18 @@ class FindingMaker {
       known->second = {finding.impact, finding.impact_detail};
     }
     std::tie(finding.impact, finding.impact_detail) = known->second;
+  }
+
+  std::string PathOf(const Difference& example) const {
+    if (!around_.sources.unreached || !IsUnexpected() || !Has(kOutputKinds, group_.kind) ||
+        !example.call.with.empty() || !group_.symptom.empty())
+      return "";
+    Batch batch = context_.MakeBatch({&example.call, 1}, /*messages=*/false);
+    batch.target = runner_.target();
+    const Sources sources = context_.sides().MetaOf(group_.pair).Locate(batch);
+    if (!sources.unreached) return "";
+    return absl::StrCat(sources.meta, " ", CauseKey(group_.kind, example.predicted, example.real),
+                        " ", absl::StrJoin(*sources.unreached, " "));
   }
 
   bool Shows(size_t i) const {
@@ -414,36 +427,13 @@ class FindingMaker {
   PairRunner runner_;
 };
 
-// Failures that one rule of the kernel explains have one fix, however many conditions they took.
-std::vector<Finding> JoinedByRule(std::vector<Finding> findings) {
-  std::vector<Finding> joined;
-  for (Finding& finding : findings) {
-    const auto same = std::ranges::find_if(joined, [&](const Finding& other) {
-      return !other.rule.empty() && other.location.empty() && finding.location.empty() &&
-             std::tie(other.rule, other.kind, other.status, other.meta, other.real) ==
-                 std::tie(finding.rule, finding.kind, finding.status, finding.meta, finding.real);
-    });
-    if (same == joined.end()) {
-      joined.push_back(std::move(finding));
-      continue;
-    }
-    same->when = same->when.empty() || finding.when.empty()
-                     ? ""
-                     : absl::StrCat(same->when, "; or ", finding.when);
-    same->cases += finding.cases;
-    same->passing_inside += finding.passing_inside;
-  }
-  return joined;
-}
-
 }  // namespace
 
 absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRun& run,
                                                   const std::vector<CaseGroup>& groups,
                                                   const Sources& sources) {
   constexpr size_t kMostExamples = 16;
-  std::vector<Finding> findings;
-  if (groups.empty()) return findings;
+  if (groups.empty()) return std::vector<Finding>();
   Surroundings around{.sources = sources};
   if (run.cases.Has(Part::kExample)) {
     METAGATE_ASSIGN_OR_RETURN(
@@ -453,13 +443,14 @@ absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRu
                             PickCases(context, run, around.examples, groups));
   for (size_t c = 0; c < groups.size(); ++c)
     METAGATE_RETURN_IF_ERROR(FindingMaker(context, run, groups[c], around).Shrink(picks[c]));
+  std::vector<Joinable> findings;
   bool worker_is_fresh = false;
   std::map<std::pair<size_t, Kind>, size_t> unsteady;
   for (size_t c = 0; c < groups.size(); ++c) {
     METAGATE_RETURN_IF_ERROR(FindingMaker(context, run, groups[c], around)
                                  .Examine(picks[c], worker_is_fresh, unsteady, findings));
   }
-  return JoinedByRule(std::move(findings));
+  return JoinedByFix(std::move(findings));
 }
 
 }  // namespace metagate

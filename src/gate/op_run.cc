@@ -27,6 +27,12 @@ size_t BatchSizeFor(const OpContext& context) {
   return std::ranges::any_of(sides.answers(), isolated) ? 1024 : 256;
 }
 
+// The same for a case under any check.
+uint64_t PlainFingerprint(Case call) {
+  call.with.clear();
+  return Fingerprint(call);
+}
+
 // Those of the kinds that only warn for a case of this origin, unless --fail-on names them.
 KindSet WarningKinds(Part::Origin origin, const Case& call, const Outcome& predicted,
                      const Outcome& real) {
@@ -37,8 +43,7 @@ KindSet WarningKinds(Part::Origin origin, const Case& call, const Outcome& predi
       origin == Part::kVariation || origin == Part::kWitness || origin == Part::kCheck;
   if (made || origin == Part::kExample) kinds |= Bit(Kind::kAccepts);
   if (made && call.with.empty() && RefusesOnPurpose(predicted)) kinds |= Bit(Kind::kRejects);
-  if (made && (real.died() || real.refused()) && !Has(ChecksOf(call), Check::kBackward))
-    kinds |= Bit(Kind::kCrash);
+  if (made && (real.died() || real.refused())) kinds |= Bit(Kind::kCrash);
   return kinds;
 }
 
@@ -50,7 +55,9 @@ bool IsTooLong(const Case& call, const Outcome& predicted, const Outcome& real) 
 // Takes the cases of refuted breaches out of the pair's differences.
 void DropRefuted(PairRun& sets) {
   for (auto& [key, breached] : sets.breaches) {
-    if (!breached.refuted) continue;
+    // A kernel that reads past an invalid input gives garbage there, and is not random for that.
+    const int64_t enough = key.first == Kind::kValues ? breached.cases.Count() : 1;
+    if (breached.refutations == 0 || breached.refutations < enough) continue;
     CaseSet gone = std::exchange(breached.cases, {});
     for (const auto& [other_key, other] : sets.breaches) {
       if (other_key.first == key.first) gone -= other.cases;
@@ -105,6 +112,9 @@ class OpRunner {
             cases_.emplace_back();
             sources_.emplace_back();
           }
+          if ((part.origin == Part::kExample || part.origin == Part::kListed) &&
+              Has(context_.checks(), Check::kBackward))
+            run_.given.insert(PlainFingerprint(call));
           cases_[filled_] = call;
           sources_[filled_].origin = part.origin;
           sources_[filled_].traits.assign(traits.begin(), traits.end());
@@ -214,6 +224,11 @@ class OpRunner {
     }
     if (sets.compared.Contains(index) || kinds != 0) tally.accepted |= predicted.ok() || real.ok();
     KindSet warning = kinds & WarningKinds(sources_[i].origin, call, predicted, real);
+    // A backward that dies fails only on an example: the forward may have let a bad index pass.
+    if (Has(kinds, Kind::kCrash) && Has(ChecksOf(call), Check::kBackward) &&
+        run_.given.contains(PlainFingerprint(call)))
+      warning &= ~Bit(Kind::kCrash);
+    if (options_.examples_were_made && real.died()) warning |= kinds & Bit(Kind::kCrash);
     KindSet tentative = 0;
     if (!pair.breaches[i].empty()) RecordBreaches(pair.breaches[i], sets, warning, tentative);
     if (kinds == 0) return;
@@ -246,7 +261,7 @@ class OpRunner {
     KindSet failing = 0;
     for (const Breach& breach : breaches) {
       Breached& breached = sets.breaches[{breach.kind, breach.symptom}];
-      breached.refuted |= breach.weight == Breach::kRefuted;
+      breached.refutations += breach.weight == Breach::kRefuted;
       if (breach.weight == Breach::kRefuted) continue;
       breached.cases.Insert(done_);
       if (breached.advice.empty() || !breach.warns) breached.advice = breach.advice;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/container/flat_hash_set.h"
 #include "metagate/core/case_set.h"
 #include "metagate/gate/op_cases.h"
 #include "metagate/gate/op_context.h"
@@ -26,7 +27,7 @@ struct Breached {
   CaseSet cases;
   CaseSet warning;
   std::string advice;
-  bool refuted = false;
+  int64_t refutations = 0;
 };
 
 // What one pair of sides made of one op's cases, a few bits a case.
@@ -73,6 +74,7 @@ struct OpRun {
   std::vector<int64_t> unrecorded;
   // Those remarks on cases under a check that say where to look next.
   std::vector<std::pair<Case, Remark>> hints;
+  absl::flat_hash_set<uint64_t> given;  // The user's own cases, if their backward is checked.
   int64_t cut = 0;        // The cases that a time limit kept from running.
   bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
 

@@ -132,6 +132,7 @@ absl::Status CheckCallees(const RunOptions& options, std::vector<CheckedOp>& che
     return std::vector{MakePart("examples", Part::kExample, calls.at(op.name))};
   };
   callees.shard = callees.shards = 1;
+  callees.examples_were_made = true;
   callees.time_limit = 0;
   callees.variations.budget = 0;
   callees.covers_default = false;

@@ -57,6 +57,8 @@ struct RunOptions {
   // none. With kWarn, `unchecked` only warns too.
   std::optional<FindingStatus> no_valid_sample = FindingStatus::kFail;
   bool shrink = true;
+  // They come from another op's variations, so a kernel that dies on one only warns.
+  bool examples_were_made = false;
   // The user named no real side, so one that lacks a kernel which another has only warns.
   bool default_real = false;
   // Whether the user asked for this very op. Left empty, for every op. One that was not, and that

@@ -32,7 +32,7 @@ absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run) {
   Batch batch = context.MakeBatch(cases, /*messages=*/false);
   batch.target = context.sides().answers()[context.sides().pairs()[pair].meta].target;
   Sources sources = context.sides().MetaOf(pair).Locate(batch);
-  if (lists_lines) result.unreached = sources.unreached;
+  if (lists_lines && sources.unreached) result.unreached = *sources.unreached;
   return sources;
 }
 

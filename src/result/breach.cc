@@ -67,11 +67,16 @@ void AddFixedSizes(const Outcome& predicted, std::vector<Breach>& breaches) {
     if (by != "the schema") by = remark.Detail<std::string>(2);
   }
   if (sizes.empty()) return;
-  breaches.push_back(
-      {Kind::kSpecializes, absl::StrCat(by, " fixes ", absl::StrJoin(sizes, " and ")),
-       by == "the schema" ? "each new value compiles again; declare the int a SymInt"
-                          : "each new size compiles again; look for int(), range() or len() of it",
-       /*warns=*/true});
+  // One line of code fixes any dimension of a tensor, or any element of a list.
+  const std::string argument = sizes[0].substr(0, sizes[0].find_first_of("[."));
+  const std::string which = absl::StrJoin(sizes, " or ");
+  breaches.push_back({Kind::kSpecializes,
+                      absl::StrCat(by, " fixes ", by == "the schema" ? "" : "a size of ", argument),
+                      by == "the schema"
+                          ? "each new value compiles again; declare the int a SymInt"
+                          : absl::StrCat("each new ", which,
+                                         " compiles again; look for int(), range() or len() of it"),
+                      /*warns=*/true});
 }
 
 void AddNeedlessUnknowns(const Outcome& predicted, const Outcome& real,

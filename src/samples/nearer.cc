@@ -32,7 +32,9 @@ const int64_t* PairedSize(const Tensor& tensor, int dim, const Tensor& example) 
 
 void AddDistance(const Tensor& tensor, const Tensor& example, Distance& distance) {
   const bool plain = tensor.strides == DefaultStrides(tensor.sizes);
-  distance[0] += (tensor.dtype != example.dtype) + 2 * std::abs(tensor.rank() - example.rank()) +
+  // A batch dimension more is likelier to be met than a dimension less.
+  const int added = tensor.rank() - example.rank();
+  distance[0] += (tensor.dtype != example.dtype) + (added < 0 ? -8 : 2) * added +
                  (plain != (example.strides == DefaultStrides(example.sizes))) +
                  (tensor.offset != example.offset) + (tensor.storage != example.storage) +
                  (tensor.values != example.values);

@@ -48,7 +48,7 @@ TEST(Breach, ASizeIsFixedOnlyIfTheKernelTookTwo) {
   EXPECT_EQ(BreachesOf("(f32[3], None) with symbolic", kFixes, "f32[3]"), "");
   EXPECT_EQ(BreachesOf("(f32[3], None) with symbolic=[f32[2], None]", kFixes, "rejected"), "");
   EXPECT_EQ(BreachesOf("(f32[3], None) with symbolic=[f32[2], None]", kFixes, "f32[3]"),
-            "specializes: the fake fixes x.size(0)");
+            "specializes: the fake fixes a size of x");
 }
 
 TEST(Breach, OneCaseThatFollowsDataRefutesImprecision) {

@@ -83,8 +83,9 @@ class FormulaSearch {
     const auto blocks = [&](size_t i) { return (a[i] + b[i] - 1) / b[i]; };
     const std::string ceil = absl::StrCat("ceil(", term.words, " / ", other.words, ")");
     if (Fits(blocks)) return ceil;
-    return Fits([&](size_t i) { return blocks(i) * b[i]; }) ? absl::StrCat(ceil, " * ", other.words)
-                                                            : "";
+    // Rounding up to another argument fits by chance wherever sizes broadcast.
+    const bool pads = std::ranges::min(b) > 1 && Fits([&](size_t i) { return blocks(i) * b[i]; });
+    return pads ? absl::StrCat(ceil, " * ", other.words) : "";
   }
 
  private:

@@ -305,8 +305,8 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
   reply.status = IntegerOf(json, "status");
   reply.start_ns = IntegerOf(json, "start_ns");
   reply.end_ns = IntegerOf(json, "end_ns");
-  reply.sources = {json.value("meta", ""), json.value("kernel", ""), json.value("backward", ""),
-                   StringsOf(json, "unreached")};
+  reply.sources = {json.value("meta", ""), json.value("kernel", ""), json.value("backward", "")};
+  if (json.contains("unreached")) reply.sources.unreached = StringsOf(json, "unreached");
   reply.impact = json.value("impact", "");
   reply.detail = json.value("detail", "");
   if (json.contains("draft")) reply.draft = json.at("draft").get<std::string>();

@@ -69,7 +69,10 @@ def registered(op: Any) -> dict[str, Any]:
 
         found["meta"] = meta_table.get(op) or decomposition_table.get(op)
         registry = torch._library.simple_registry.singleton
-        found["meta"] = registry.find(op.name()).fake_impl.kernel.func
+        fake = registry.find(op.name()).fake_impl.kernel.func
+        # `register_fake` hides a library's function in a closure.
+        wrapped = getattr(fake, "__module__", "") == "torch.library" and inspect.isfunction(fake)
+        found["meta"] = inspect.getclosurevars(fake).nonlocals.get("func") if wrapped else fake
     with contextlib.suppress(AttributeError, KeyError):
         own = torch._library.custom_ops.OPDEFS[op.name()]
         found.update(meta=own._abstract_fn, kernel=own._init_fn, backward=own._backward_fn)
