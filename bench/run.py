@@ -169,6 +169,54 @@ class Bench:
             per_case("opcheck / torch, 2 jobs", opcheck, two, ""),
         ]
 
+    def first_finding(self, *arguments: Any) -> Measure:
+        """The wall time until a run prints a failure. It is then stopped."""
+        command = list(map(str, [self.options.metagate, "check", *arguments]))
+        start = time.perf_counter()
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as run:
+            found = any(line.startswith("FAIL ") for line in run.stdout or ())
+            wall = time.perf_counter() - start
+            run.terminate()
+        if not found:
+            sys.exit(f"{' '.join(command)} printed no failure")
+        return Measure(1, wall, 0, 0)
+
+    def custom_op(self) -> None:
+        module = HERE / "custom_op.py"
+        right, both = self.folder / "right.txt", self.folder / "both.txt"
+        right.write_text("bench::scale_rows(f32[4,6], f32[4], 0.5)\n")
+        both.write_text("bench::halve(f32[4,6])\n" + right.read_text())
+        common = ["torch", "--python", self.options.python, "--import", module, "--real", "cpu"]
+        common += ["--budget", 20] if self.options.quick else []
+
+        def opcheck() -> Measure:
+            process, output = execute([self.options.python, module])
+            return process._replace(**json.loads(output))
+
+        def start(code: str) -> Measure:
+            return execute([self.options.python, "-c", f"{code}; print()"])[0]._replace(cases=1)
+
+        steps: dict[str, Callable[[], Measure]] = {
+            "opcheck, a custom op": opcheck,
+            "metagate, a custom op": lambda: self.check_once_started(
+                *common, "--examples", right, "--jobs", 1
+            ),
+            "import torch": lambda: start("import torch"),
+            "import torch and torch._dynamo": lambda: start("import torch._dynamo"),
+            "metagate, first finding": lambda: self.first_finding(*common, "--examples", both),
+        }
+        rounds = [[step() for step in steps.values()] for _ in range(self.rounds)]
+        theirs, ours, bare, whole, first = (
+            self.record(name, list(column)) for name, column in zip(steps, zip(*rounds))
+        )
+        self.ratios += [
+            Ratio("a custom op / opcheck, 50 samples", ours.wall / theirs.wall, None, "at most 1"),
+            Ratio("first finding / import torch", first.wall / bare.wall, None, "at most 2"),
+            Ratio("first finding / with torch._dynamo", first.wall / whole.wall, None, ""),
+        ]
+
     def growth(self) -> None:
         count = 100 if self.options.quick else 5000
         arguments = ["--suite", "random", "--real", "cpu", "--jobs", 1, "--random-cases"]
@@ -217,6 +265,7 @@ def main() -> None:
         bench = Bench(options, pathlib.Path(folder))
         bench.native()
         bench.torch()
+        bench.custom_op()
         bench.growth()
     print(f"\n{'ratio':42}{'wall':>11}{'CPU':>9}   goal")
     for ratio in bench.ratios:

@@ -39,3 +39,7 @@ foreach(file IN LISTS python_tests)
     LABELS python SKIP_RETURN_CODE 77 TIMEOUT 900 COST 30
     ENVIRONMENT METAGATE_BINARY=${PROJECT_BINARY_DIR}/metagate)
 endforeach()
+# The longest start first.
+foreach(name pytorch_gate witnesses checks planted_faults verdict worth_fixing docs example_project)
+  set_tests_properties(python.test_${name} PROPERTIES COST 100)
+endforeach()

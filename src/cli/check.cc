@@ -217,8 +217,9 @@ absl::StatusOr<Result> PreparedCheck::Run(std::vector<ExpectationEdit>* edits) {
     return Completed(std::move(result));
   };
   const OnInterrupt save([&] {
-    if (options_.command == "check")
-      Publish(so_far("the run was stopped"), options_.outputs).IgnoreError();
+    const Result result = so_far("the run was stopped");
+    if (options_.command == "check" && !result.ops.empty())
+      Publish(result, options_.outputs).IgnoreError();
   });
   absl::StatusOr<Result> result = RunGate(run);
   if (dumper) NoteWrite(dumper->first_error());

@@ -54,7 +54,8 @@ class GapFinder {
     for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
       PairRun& sets = run_.pairs[pair];
       const bool other_device = options_.default_real && any_valid && run_.Valid(pair).empty();
-      if (other_device && !FailsOn(Kind::kMissing))
+      sets.kernel_elsewhere = other_device && !FailsOn(Kind::kMissing);
+      if (sets.kernel_elsewhere)
         sets.warning[static_cast<int>(Kind::kMissing)] = sets.Differing(Kind::kMissing);
       if (any_checked && !own_.empty() && own_.IsIn(sets.unsupported)) sets.gap.reset();
       if (!sets.gap) continue;
@@ -89,10 +90,10 @@ class GapFinder {
     METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> first, run_.cases.Collect(refused.Spread(1)));
     Outcome refusal;
     METAGATE_RETURN_IF_ERROR(real.Run(context_.MakeBatch(first, /*messages=*/true), {&refusal, 1}));
-    return Gap{Kind::kMissing, false,
-               absl::StrCat("no case is valid: ", real.info().name, " refused them all",
-                            refusal.message.empty() ? "" : "\nof the first it says: ",
-                            refusal.message)};
+    return Gap{
+        Kind::kMissing, false,
+        absl::StrCat("no case is valid: ", real.info().name, " refused them all",
+                     refusal.message.empty() ? "" : "\nof the first it says: ", refusal.message)};
   }
 
   absl::StatusOr<std::optional<Gap>> GapOf(size_t pair) const {

@@ -46,13 +46,14 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const OpR
                                              absl::Span<const Case> examples,
                                              const std::vector<CaseGroup>& groups) {
   std::vector<Picks> picks(groups.size());
+  const CaseSet of_checks = run.cases.Of(Part::kCheck);
   CaseSet grouped;
   for (const CaseGroup& group : groups) grouped |= group.cause.cases;
   METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
     if (!grouped.Contains(index)) return;
     std::pair complexity(DistanceFrom(context.op(), examples, call),
                          ComplexityOf(context.op(), call));
-    complexity.first[0] += std::ssize(call.with);
+    complexity.first[0] += std::ssize(call.with) + (of_checks.Contains(index) ? 2 : 0);
     for (size_t c = 0; c < groups.size(); ++c) {
       if (!groups[c].cause.cases.Contains(index)) continue;
       Picks& pick = picks[c];

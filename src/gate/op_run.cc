@@ -229,6 +229,7 @@ class OpRunner {
         run_.given.contains(PlainFingerprint(call)))
       warning &= ~Bit(Kind::kCrash);
     if (options_.examples_were_made && real.died()) warning |= kinds & Bit(Kind::kCrash);
+    if (sets.kernel_elsewhere) warning |= kinds & Bit(Kind::kMissing);
     KindSet tentative = 0;
     if (!pair.breaches[i].empty()) RecordBreaches(pair.breaches[i], sets, warning, tentative);
     if (kinds == 0) return;

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
 #include "metagate/core/case_set.h"
 #include "metagate/gate/op_cases.h"
 #include "metagate/gate/op_context.h"
@@ -32,6 +32,7 @@ struct Breached {
 
 // What one pair of sides made of one op's cases, a few bits a case.
 struct PairRun {
+  bool kernel_elsewhere = false;  // Only another of the default devices has to have one.
   std::array<CaseSet, kKindCount> differing;
   std::array<CaseSet, kKindCount> warning;  // Those of `differing` that only warn.
   std::array<CaseSet, kKindCount> moot;     // Cases under a check that cannot show the kind.
@@ -75,7 +76,7 @@ struct OpRun {
   // Those remarks on cases under a check that say where to look next.
   std::vector<std::pair<Case, Remark>> hints;
   absl::flat_hash_set<uint64_t> given;  // The user's own cases, if their backward is checked.
-  int64_t cut = 0;        // The cases that a time limit kept from running.
+  int64_t cut = 0;                      // The cases that a time limit kept from running.
   bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
 
   // The cases that the pair's real side accepted. Witnesses do not vouch for an op's examples.

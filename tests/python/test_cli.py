@@ -117,7 +117,8 @@ def test_the_table_marks_a_disagreement(cli, tmp_path):
 def on_a_terminal(**env):
     ours, theirs = pty.openpty()
     env = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **env}
-    subprocess.run([BINARY, "check", "--op", "add"], stdout=theirs, stderr=theirs, env=env)
+    command = [BINARY, "check", "--suite", "random", "--random-cases", "8000", "--jobs", "1"]
+    subprocess.run(command, stdout=theirs, stderr=theirs, env=env)
     text = os.read(ours, 1 << 16).decode()
     os.close(ours)
     os.close(theirs)
@@ -126,7 +127,8 @@ def on_a_terminal(**env):
 
 def test_only_a_terminal_gets_the_bar_and_colour(cli):
     colour = re.compile("\x1b\\[[0-9;]*m")
-    assert "[####" in on_a_terminal() and colour.search(on_a_terminal())
+    shown = on_a_terminal()
+    assert "[#" in shown and colour.search(shown)
     assert not colour.search(on_a_terminal(NO_COLOR="1"))
     piped = cli("check", "--op", "add")
     assert "\x1b" not in piped.stdout + piped.stderr

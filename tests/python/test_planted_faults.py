@@ -42,6 +42,7 @@ def test_finds_faults_that_need_several_changes(check, tmp_path):
     faults = [line.split("\t") for line in listing.splitlines()]
     (tmp_path / "examples.txt").write_text("".join(f"{example}\n" for _, example in faults))
     common = ("torch", "--import", module, "--meta", "meta", "--examples", "examples.txt")
+    common += ("--checks", "edges")  # These kernels write no values.
 
     assert found(check(*common, "--budget", 0)) == set(), "the examples alone show no fault"
     expected = {(example.partition("(")[0], kind) for kind, example in faults}

@@ -135,7 +135,7 @@ def test_an_interrupt_stops_the_engine():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        metagate.check(define("interrupted", interrupted, torch.empty_like), X)
+        metagate.check(define("interrupted", interrupted, torch.empty_like), X, isolate=False)
     with pytest.raises(ChildProcessError):
         os.waitpid(-1, os.WNOHANG)
 
@@ -143,14 +143,14 @@ def test_an_interrupt_stops_the_engine():
 def test_profile_metrics_and_dump_belong_to_one_call(tmp_path):
     trace, table, dump = (tmp_path / name for name in ("trace.json", "ops.csv", "dump"))
     metrics = {"time": "took", "elements": ""}
-    options = {"metrics": metrics, "labels": {"torch:cpu": "eager"}, "csv": table}
+    options = {"metrics": metrics, "labels": {"torch:cpu": "eager"}, "csv": table, "isolate": False}
     failure(wrong, INT, vary=False, profile=trace, dump=dump, **options)
     written = trace.read_text()
     assert metagate.check(right, X, vary=False).json["metrics"] == []
     assert trace.read_text() == written
 
     spans = [event for event in json.loads(written)["traceEvents"] if event["ph"] == "X"]
-    assert {span["cat"] for span in spans} == {"op", "side", "worker"}
+    assert {span["cat"] for span in spans} == {"op", "check", "side", "worker"}
     assert {span["pid"] for span in spans if span["cat"] == "worker"} == {os.getpid()}
     (row,) = csv.DictReader(table.read_text().splitlines())
     assert list(row.items())[:2] == [("op", "api::wrong"), ("elements", "2")]
@@ -180,7 +180,9 @@ def test_profile_metrics_and_dump_belong_to_one_call(tmp_path):
 def test_an_expected_failure_covers_only_what_it_names(entry, statuses):
     expect = metagate.expected_failure(reason='a "known"\nfault \\ é\x7f', **entry)
     try:
-        report = metagate.check(wrong, INT, FLOAT, "bool[2]", vary=False, expect=expect)
+        report = metagate.check(
+            wrong, INT, FLOAT, "bool[2]", vary=False, expect=expect, checks="none"
+        )
     except metagate.CheckFailed as error:
         report = error.report
     assert {finding["status"] for finding in report.findings} == statuses
@@ -205,7 +207,8 @@ def test_decorators_are_strict_without_pytest():
 
 def test_an_entry_for_an_op_that_another_test_defines_is_left_alone(tmp_path):
     (tmp_path / "k.toml").write_text('version = 1\n[[skip]]\nops = "api::later"\nreason = "r"\n')
-    assert metagate.check(right, X, budget=0, expect=tmp_path / "k.toml").findings == []
+    report = metagate.check(right, X, budget=0, expect=tmp_path / "k.toml")
+    assert [finding["kind"] for finding in report.findings] == ["no-backward"]
 
 
 def test_a_skipped_case_never_reaches_the_kernel():

@@ -69,9 +69,8 @@ def test_each_misbehaviour_costs_one_case(cli, tmp_path):
 
 def test_crash_is_a_finding_with_a_reproducer(check, tmp_path):
     (tmp_path / "cases.txt").write_text("unruly::segfaults(f32[3])\nunruly::segfaults(f32[4])\n")
-    done = check(
-        "torch", "--cases", "cases.txt", "--import", UNRULY, "--meta", "meta", "--dump", "dump"
-    )
+    options = ("--meta", "meta", "--checks", "none", "--dump", "dump")
+    done = check("torch", "--cases", "cases.txt", "--import", UNRULY, *options)
     assert done.returncode == 1, done.stderr
     assert [(f["kind"], f["cases"]) for f in done.report["findings"]] == [("crash", 1)]
     (script,) = (tmp_path / "dump").rglob("*.py")

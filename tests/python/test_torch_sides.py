@@ -41,7 +41,7 @@ ANSWERS = [
     ("aten::split.Tensor(f32[4,2], 3)", "f32[3,2] aliases=0, f32[1,2]+6 aliases=0"),
     ("aten::broadcast_tensors([f32[2], f32[1]])", "f32[2] aliases=0.0, f32[2]{0} aliases=0.1"),
     ("aten::view_as(f32[4]+4&1, f32[2,2]&1)", "f32[2,2]+4 aliases=0"),
-    ("aten::is_set_to(f32[4]&1, f32[4]&1)", "True", "missing"),
+    ("aten::is_set_to(f32[4]&1, f32[4]&1)", "True", "missing", "False", "missing"),
     ("aten::t_(f32[2,3])", "f32[3,2]{1,3} aliases=0"),
     ("aten::clone(f32[2,3])", "f32[2,3]"),
     ("aten::clone(f32[1,2,3,4], memory_format=channels_last)", "f32[1,2,3,4]{24,1,8,2}"),
@@ -53,7 +53,7 @@ ANSWERS = [
     ("aten::_foreach_mul_.Scalar([c64[2], c64[3]], 1+2j)", "()"),
     ("aten::nonzero(bool[3,1])", "i64[2,2]{1,2}", NA, "i64[?,2]{1,?}"),
     ("aten::item(i64[])", "1", NA, "?"),
-    ("aten::to_sparse(f32[3,3])", NA, "missing"),
+    ("aten::to_sparse(f32[3,3])", NA, "missing", NA, "missing"),
     ('aten::from_file("made", True, 100, device=device)', NA),
     ("aten::clone(qint8[2])", NA),
     ("picky::no_fake(f32[2])", "f32[2]", "missing"),
@@ -219,5 +219,5 @@ def test_schemas_have_types_and_defaults():
         type="int", list=True, length=2, default="[1, 1]"
     )
     assert traits("sum.IntList_out", "out") == dict(
-        type="tensor", keyword_only=True, mutated=True, required=True
+        type="tensor", keyword_only=True, mutated=True, returned=True, required=True
     )

@@ -87,7 +87,7 @@ def test_an_op_that_a_suite_has_nothing_for_fails_only_if_it_is_named(check):
 def test_a_fault_that_needs_earlier_calls_fails_and_says_so(gate, tmp_path):
     for options in ((), ("--fail-on", "all")):
         done = gate("gate::tuned(f32[4,6])", options=("--meta", "fake", *options))
-        (finding,) = findings(done, "fail")
+        (finding,) = (f for f in findings(done, "fail") if f["kind"] != "no-backward")
         assert (done.returncode, finding["kind"]) == (1, "dtype")
         assert "depends on earlier calls" in finding["note"] and len(finding["after"]) == 1
     rerun = finding["rerun"].replace("metagate", str(BINARY), 1) + f" --python {sys.executable}"
@@ -103,7 +103,7 @@ def test_an_example_that_crashes_when_shrunk_gives_way_to_one_that_shows(gate, c
 
 def test_a_kernel_that_damages_or_forks_its_process_fails_no_fake(gate):
     done = gate("gate::vandal(f32[4,6])", "gate::forks(f32[4,6])", options=())
-    assert (done.returncode, done.report["findings"]) == (0, [])
+    assert (done.returncode, {f["kind"] for f in done.report["findings"]}) == (0, {"no-backward"})
     assert [op["counts"]["compared"] for op in done.report["ops"]] == [61, 61, 61]
 
 
@@ -123,7 +123,7 @@ def test_a_worker_that_miscounts_or_dies_late_costs_one_case(cli, op, sizes, out
 
 def test_an_exception_that_costs_the_device_is_a_crash():
     """No accelerator is at hand, so the CPU side is given a synchronisation that can fail."""
-    from metagate.torch import calls, sides
+    from metagate.torch import calls, refusals, sides
 
     def lost():
         raise RuntimeError("CUDA error: the launch timed out and was terminated")
@@ -137,7 +137,7 @@ def test_an_exception_that_costs_the_device_is_a_crash():
             "values": [{"tensor": [dtype, [size], [1], 0]} for size in (2, 3)],
         }
         written = []
-        calls.Batch(request, side, isolated=True).run(written.append)
+        calls.Batch(request, side, True, refusals.Refusals()).run(written.append)
         return [line.decode().partition(":")[0].strip() for line in written]
 
     assert lines(lambda: None, "f32") == ["rejected"] * 2

@@ -119,7 +119,7 @@ def test_one_line_of_a_fake_is_one_finding_whose_condition_can_be_expected(whole
     assert failure["source"] == place("def _trims")
     assert "; or " in failure["when"] and "also strict::trims(" in failure["note"]
     (tmp_path / "known.toml").write_text(
-        'version = 1\n[[expect]]\nop = "strict::trims"\nkind = "shape"\nreason = "R"\n'
+        'version = 1\n[[expect]]\nops = "strict::trims"\nkind = "shape"\nreason = "R"\n'
         f"some = true\nwhen = {json.dumps(failure['when'])}\n"
     )
     done = gate("trims(f32[4,6])", "--expect", "known.toml", budget=150)

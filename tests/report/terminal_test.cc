@@ -47,8 +47,9 @@ TEST(TerminalReport, FoldingClaimsOnlyWhatHoldsForAll) {
   on_fake.meta = "torch:fake";
   EXPECT_THAT(TextOf({DtypeFinding("add"), on_fake}),
               HasSubstr("FAIL add  dtype  torch:meta, torch:fake ≠ torch:cpu  24 cases each\n"));
-  EXPECT_THAT(TextOf({DtypeFinding("add"), on_fake, DtypeFinding("mul")}),
-              AllOf(HasSubstr("24 to 48 cases each"), HasSubstr("mul (torch:meta ≠ torch:cpu)")));
+  EXPECT_THAT(
+      TextOf({DtypeFinding("add"), on_fake, DtypeFinding("mul")}),
+      AllOf(HasSubstr("24 to 48 cases each"), HasSubstr("mul (24): torch:meta ≠ torch:cpu")));
 
   Finding other = DtypeFinding("mul");
   other.when = "lhs is bool";

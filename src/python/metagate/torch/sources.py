@@ -110,7 +110,8 @@ class Coverage:
 
     def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
-        if self.code is None and _is_users(code.co_filename):
+        generated = code.co_filename == "<string>"  # As a dataclass's methods are.
+        if self.code is None and _is_users(code.co_filename) and not generated:
             self.code = code
         if self.code is None or code.co_filename != self.code.co_filename:
             return None
@@ -152,17 +153,18 @@ def _definition(code: CodeType) -> str:
 
 def locate(op: Any, run_cases: Callable[[Callable[[], bool]], None]) -> dict[str, Any]:
     """The reply to `locate`. `run_cases` runs them until its argument says that it may stop."""
-    codes = {role: _code_of(function) for role, function in registered(op).items()}
+    functions = registered(op)
+    codes = {role: _code_of(function) for role, function in functions.items()}
     known = codes.get("meta")
     reply: dict[str, Any] = {}
-    if known is None or _is_users(known.co_filename):
+    if _is_users(known.co_filename) if known else not functions.get("meta"):
         coverage = Coverage(known)
         with coverage.following():
             run_cases(coverage.is_complete)
         codes["meta"] = coverage.code
         if coverage.code:
             reply["unreached"] = _ranges(coverage.code, coverage.unreached())
-    if not codes["meta"] and hasattr(op, "_schema"):
+    if not codes.get("meta") and hasattr(op, "_schema"):
         dump = torch._C._dispatch_dump(op.name())
         if found := re.search(r"^Meta: registered at (\S+\.c\w+:\d+)", dump, re.MULTILINE):
             reply["meta"] = found[1]
