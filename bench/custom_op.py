@@ -15,8 +15,7 @@ from torch import Tensor
 SAMPLES = 50
 
 
-@torch.library.custom_op("bench::scale_rows", mutates_args=())
-def scale_rows(x: Tensor, scale: Tensor, shift: float) -> Tensor:
+def _scale_rows(x: Tensor, scale: Tensor, shift: float) -> Tensor:
     return _fake(x, scale, shift).copy_(x * scale[:, None] + shift)
 
 
@@ -36,6 +35,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
     return grad * scale[:, None], (grad * x).sum(1), None
 
 
+scale_rows = torch.library.custom_op("bench::scale_rows", _scale_rows, mutates_args=())
 scale_rows.register_fake(_fake)
 scale_rows.register_autograd(_backward, setup_context=_save)
 

@@ -50,10 +50,9 @@ def _by_import(op: str, functions: Sequence[Any]) -> Isolation:
     flags += [f"--load={path}" for path in sorted(torch.ops.loaded_libraries) if not modules]
     for name in modules:
         module = sys.modules.get(name)
-        by_file = (
-            "." not in name and not hasattr(module, "__path__") and hasattr(module, "__file__")
-        )
-        flags.append(f"--import={os.path.abspath(module.__file__) if by_file else name}")  # type: ignore[union-attr,type-var]
+        file = getattr(module, "__file__", None)
+        in_package = "." in name or hasattr(module, "__path__")
+        flags.append(f"--import={os.path.abspath(file) if file and not in_package else name}")
     return Isolation("import", flags)
 
 

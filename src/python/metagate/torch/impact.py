@@ -94,7 +94,7 @@ def _configured() -> contextlib.ExitStack:
     """No cache, since none of PyTorch's notices that a fake has changed."""
     import torch._inductor.config
 
-    wanted = {
+    wanted: dict[Any, dict[str, Any]] = {
         torch._dynamo.config: {
             "capture_dynamic_output_shape_ops": True,
             "capture_scalar_outputs": True,
