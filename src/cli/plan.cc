@@ -99,7 +99,7 @@ absl::StatusOr<Domain> ReadDomain(const std::string& text, const std::vector<Op>
   };
   const absl::StatusOr<Condition> when = Condition::Parse(text.substr(named ? colon + 1 : 0));
   if (!when.ok()) return error(absl::StrCat("column ", when.status().message()));
-  const Domain domain{named ? OpPattern(name, letters) : "*", *when};
+  Domain domain{named ? OpPattern(name, letters) : "*", *when};
   if (std::ranges::none_of(ops,
                            [&](const Op& op) { return GlobMatches(domain.ops, op.name.view()); }))
     return error("it names none of the selected ops");

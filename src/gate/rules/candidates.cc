@@ -145,7 +145,7 @@ void AddStrideRules(const Parameters& tensors, const Tensor& some, Rules& rules)
   AddForEach(
       tensors, "dense, in the dimension order of ", "",
       [](auto& out, auto& in, auto&) { return HasOrderOf(out, in); }, rules);
-  const Dims own = ArrangementOf(some).order;
+  Dims own = ArrangementOf(some).order;
   add_order(absl::StrCat("dense, with the dimensions in the order ", absl::StrJoin(own, ", ")),
             [=](const Dims&) { return own; });
 }

@@ -81,7 +81,7 @@ class FormulaSearch {
     if (Fits([&](size_t i) { return a[i] / b[i]; }))
       return absl::StrCat(term.words, " // ", other.words);
     const auto blocks = [&](size_t i) { return (a[i] + b[i] - 1) / b[i]; };
-    const std::string ceil = absl::StrCat("ceil(", term.words, " / ", other.words, ")");
+    std::string ceil = absl::StrCat("ceil(", term.words, " / ", other.words, ")");
     if (Fits(blocks)) return ceil;
     // Rounding up to another argument fits by chance wherever sizes broadcast.
     const bool pads = std::ranges::min(b) > 1 && Fits([&](size_t i) { return blocks(i) * b[i]; });
