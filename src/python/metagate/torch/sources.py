@@ -19,13 +19,16 @@ import torch
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 # The engine's copy of this package has no __file__.
 _OURS = (os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)) + os.sep, "<frozen")
+_HELPERS = re.compile(r"-packages/(sympy|mpmath|numpy|typing_extensions)\b")  # PyTorch's own.
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 
 
 @functools.cache
 def _is_users(file: str) -> bool:
     installed = "site-packages" in file or "dist-packages" in file
-    return not file.startswith((_TORCH, *_OURS)) and (installed or not file.startswith(_STANDARD))
+    if file.startswith((_TORCH, *_OURS)) or _HELPERS.search(file):
+        return False
+    return installed or not file.startswith(_STANDARD)
 
 
 def _place(file: str, line: int | str) -> str:
