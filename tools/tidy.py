@@ -30,7 +30,7 @@ def main(build: pathlib.Path) -> int:
     units = {unit: sources_of(unit) & ours for unit in compiled if unit.exists()}
     units = {unit: sources for unit, sources in units.items() if sources}
     uncompiled = ours.difference(*units.values())
-    includes = [f"--extra-arg=-I{folder}" for folder in (build / "include").iterdir()]
+    includes = [f"--extra-arg=-I{folder}" for folder in (ROOT, *(build / "include").iterdir())]
     torch_headers = importlib.metadata.distribution("torch").locate_file("torch/include")
     # For the tests' custom op. Conda has the headers in its prefix, beside an Abseil of its own.
     includes += [
