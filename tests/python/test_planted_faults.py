@@ -24,6 +24,10 @@ def test_finds_every_fault_and_fails_no_correct_op(check):
     assert len(done.report["selection"]["ops"]) == 63
     assert ANSWERS - found(done, "fail") == {("seeded::gelu_accepts_int", "accepts")}
     assert ("seeded::gelu_accepts_int", "accepts") in found(done, "warn")
+    rules = {f["op"][8:]: f["rule"] for f in done.report["findings"] if f["rule"]}
+    assert len(rules) >= 20
+    assert rules["real_contiguous_fake_preserves"] == "always row-major"
+    assert rules["add_ignores_broadcast"] == "the broadcast shape of a and b"
     # Its size depends on data, so only a fake side can check it.
     others = {(op, kind) for op, kind in found(done, "fail") if not op.startswith("seeded::")}
     assert others == {("clean::select_above_two", "unchecked")}

@@ -83,7 +83,7 @@ void AddDtypeRules(const Schema& schema, const Parameters& tensors, Dtype some, 
   AddForEach(
       tensors, "the dtype of ", " promoted with f32",
       [](auto& out, auto& in, auto&) {
-        const Value operands[] = {in, Tensor()};
+        const Value operands[] = {in, MakeTensor(Dtype::kF32, {1})};
         return conditions::CommonDtype({&operands[0], &operands[1]}, false) == out.dtype;
       },
       rules);
