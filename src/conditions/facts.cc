@@ -175,7 +175,7 @@ Facts NumberFacts(double number) {
   return facts;
 }
 
-CaseFacts::CaseFacts(const Op& op, const Case& call) : call_(call) {
+CaseFacts::CaseFacts(const Op& op, const Case& call) : call_(call), node_(op.IsNode()) {
   if (const Schema* schema = FindSchema(op, call)) {
     BindToSchema(*schema);
   } else {
@@ -266,6 +266,11 @@ Facts CaseFacts::OfValue(const Value& value, bool operand) const {
     facts.Set(Trait::kHoldsCommonDtype,
               common_dtype_ && CategoryByName(tensor->dtype) >= CategoryByName(*common_dtype_));
     facts.Set(Trait::kHasBroadcastShape, tensor->sizes == broadcast_shape_);
+    facts.Set(Trait::kConstant, tensor->constant);
+    facts.Set(Trait::kSymbolicSize, !tensor->symbols.empty());
+    facts.Set(Trait::kHiddenRank, tensor->hidden_rank);
+    for (const Value& number : node_ ? ShortValues(*tensor).value_or(List()) : List())
+      facts.elements.push_back(OfValue(number, false));
   } else if (const auto* list = value.As<List>()) {
     facts.Set(Trait::kList);
     facts.Set(Trait::kEmpty, list->empty());
@@ -322,7 +327,7 @@ Facts CaseFacts::OfCall() const {
 
 Facts CaseFacts::OfOverload() const {
   const absl::string_view name = call_.op.view();
-  const size_t dot = HasNamespace(name) ? name.find('.') : absl::string_view::npos;
+  const size_t dot = HasNamespace(name) ? name.find('.', name.find("::")) : absl::string_view::npos;
   Facts facts;
   facts.text = "\"";
   facts.text += dot == absl::string_view::npos ? "default" : std::string(name.substr(dot + 1));

@@ -48,6 +48,9 @@ enum class Trait : uint8_t {
   kDefaultStrides,
   kDeviceMark,
   kSharedStorage,
+  kConstant,
+  kSymbolicSize,
+  kHiddenRank,
   // Of a tensor among the operands.
   kPromotable,  // They have a common dtype.
   kHasCommonDtype,
@@ -151,6 +154,7 @@ class CaseFacts {
   absl::InlinedVector<const Value*, 4> operands_;
   const Value* target_ = nullptr;  // The first argument that the call writes to.
   bool has_out_ = false;
+  bool node_ = false;  // Then the values of a short input are its elements.
   std::optional<Dtype> common_dtype_;
   std::optional<Dims> broadcast_shape_;
 };

@@ -58,6 +58,9 @@ class StableHash {
     AddText(tensor.values.view());
     Add(int64_t{tensor.storage});
     if (tensor.requires_grad) Add(true);
+    if (tensor.constant) AddText("=");
+    if (tensor.hidden_rank) AddText("*");
+    for (const auto& [dim, symbol] : tensor.symbols) Add(int64_t{symbol} << 8 | dim);
   }
   void Add(const List& list) {
     Add(uint64_t{list.size()});
@@ -136,6 +139,16 @@ Symbol InlineValues(const List& numbers) {
   return Symbol(text);
 }
 
+std::optional<List> ShortValues(const Tensor& tensor) {
+  constexpr int64_t kMostElements = 12;
+  if (tensor.rank() > 1 || Elements(tensor) > kMostElements) return std::nullopt;
+  if (tensor.values.empty())
+    return tensor.constant && Elements(tensor) == 0 ? std::optional(List()) : std::nullopt;
+  const Value values = ParseValue(tensor.values.view()).value_or(None{});
+  const List* list = values.As<List>();
+  return list != nullptr && list->size() == Elements(tensor) ? std::optional(*list) : std::nullopt;
+}
+
 void ForEachTensor(const Case& call, absl::FunctionRef<void(const Tensor&)> visit) {
   for (const Argument& argument : call.args) VisitTensors(argument.value, visit);
 }
@@ -148,6 +161,13 @@ bool IsMixedDevice(const Case& call) {
   bool marked = false;
   ForEachTensor(call, [&](const Tensor& tensor) { marked |= !tensor.device.empty(); });
   return marked;
+}
+
+bool HidesSizes(const Case& call) {
+  bool hides = false;
+  ForEachTensor(
+      call, [&](const Tensor& tensor) { hides |= tensor.hidden_rank || !tensor.symbols.empty(); });
+  return hides;
 }
 
 bool HasNamespace(absl::string_view op) { return absl::StrContains(op, "::"); }

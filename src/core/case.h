@@ -3,6 +3,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -98,8 +99,15 @@ void ForEachMutableTensor(Case& call, absl::FunctionRef<void(Tensor&)> visit);
 // The mark that gives a tensor these numbers as its values.
 Symbol InlineValues(const List& numbers);
 
+// The numbers of a tensor that could be a shape or an attribute: it has at most one dimension, and
+// one value in line for each of its few elements.
+std::optional<List> ShortValues(const Tensor& tensor);
+
 // Whether a tensor carries a device mark, as `f32[]@cpu` does.
 bool IsMixedDevice(const Case& call);
+
+// Whether a meta side is told a symbol for some size, or is not told some rank.
+bool HidesSizes(const Case& call);
 
 // Whether the letter case of keywords and of names without a namespace counts.
 enum class Letters : uint8_t { kFolded, kKept };

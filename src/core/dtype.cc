@@ -74,4 +74,9 @@ Dtype OtherDtype(absl::string_view name) {
   return entry->second;
 }
 
+Dtype UnknownDtype() {
+  static const Dtype kUnknownDtype = OtherDtype("?");
+  return kUnknownDtype;
+}
+
 }  // namespace metagate

@@ -56,6 +56,9 @@ std::optional<Dtype> FindStandardDtype(absl::string_view name);
 // The dtype that a subject calls `name`, such as "float8_e4m3fn".
 Dtype OtherDtype(absl::string_view name);
 
+// In an outcome, the dtype of `?[2,3]`.
+Dtype UnknownDtype();
+
 }  // namespace metagate
 
 #endif  // METAGATE_CORE_DTYPE_H_

@@ -118,6 +118,9 @@ absl::Status CheckFit(const Op& op, const Case& call) {
     if (call.op != op.name || std::ranges::none_of(op.schemas, fits))
       misfit = "no overload takes it";
   }
+  bool marked = HidesSizes(call);
+  ForEachTensor(call, [&](const Tensor& tensor) { marked |= tensor.constant; });
+  if (marked && !op.IsNode()) misfit = "only a graph's node has constants, symbols or hidden ranks";
   if (misfit.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat("the call does not fit ", call.op.view(), ": ", misfit));

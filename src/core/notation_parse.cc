@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/contains.h"
@@ -134,7 +135,8 @@ class NotationParser {
     const char next = in_.Peek();
     if (next == '[' || next == '(') return ReadList(depth + 1);
     if (next == '"' || next == '\'') return in_.Quoted();
-    if (in_outcome_ && in_.Accept('?')) return Word{Symbol("?")};
+    if (in_outcome_ && in_.Accept('?'))
+      return in_.Peek() == '[' ? ReadDtypeOrTensor(UnknownDtype()) : Word{Symbol("?")};
     if (std::optional<Value> number = in_.Number()) return *std::move(number);
 
     const size_t start = in_.Position();
@@ -146,6 +148,7 @@ class NotationParser {
       return Word{Symbol("?")};
     }
     const std::string name = NormalName(spelled);
+    if (in_outcome_ && depth == 0 && name == "seq" && in_.Accept('<')) return ReadSequence();
     if (name == "none") return None{};
     if (name == "true" || name == "false") return name == "true";
     if (Contains(kBareWords, name)) return Word{Symbol(name)};
@@ -232,33 +235,71 @@ class NotationParser {
     return list;
   }
 
+  Value ReadSequence() {
+    const size_t start = in_.Position();
+    Value element = ReadValue(1);
+    if (auto* tensor = element.As<Tensor>()) {
+      tensor->sequence = true;
+    } else {
+      in_.FailAt(start, "a sequence holds tensors");
+    }
+    in_.Expect('>');
+    return element;
+  }
+
   int64_t ReadExtent(absl::string_view what) {
     return in_outcome_ && in_.Accept('?') ? kUnknown : in_.Count(what);
   }
 
   // `position` is that of Output::formulas.
-  int64_t ReadExtentOrFormula(absl::string_view what, int position) {
+  int64_t ReadExtentOrFormula(absl::string_view what, int position, bool is_size) {
     const size_t start = in_.Position();
     if (!in_outcome_ || in_.Peek() == '?') return ReadExtent(what);
     const std::optional<int64_t> extent =
         ReadFormula(in_, [](absl::string_view) { return std::nullopt; });
-    if (extent.value_or(0) < 0) in_.FailAt(start, absl::StrCat(what, " cannot be negative"));
-    if (extent) return *extent;
-    std::string formula = absl::AsciiStrToLower(in_.Since(start));
+    if (extent.value_or(-1) >= 0) return *extent;
+    if (extent && (!is_size || *extent == INT64_MIN))
+      in_.FailAt(start, absl::StrCat(what, " cannot be negative"));
+    std::string formula = extent ? absl::StrCat(*extent) : absl::AsciiStrToLower(in_.Since(start));
     std::erase_if(formula, [](char c) { return !absl::ascii_isgraph(c); });
     formulas_.emplace_back(position, std::move(formula));
     return kUnknown;
   }
 
-  Dims ReadExtents(absl::string_view what, char close, int before) {
-    Dims extents;
-    ReadItems(close, [&] {
-      if (extents.size() == kMaxRank) {
-        in_.FailAt(in_.Position(), absl::StrCat("the rank is too high; the limit is ", kMaxRank));
-      }
-      extents.push_back(ReadExtentOrFormula(what, before + static_cast<int>(extents.size())));
+  void CheckRoom(const Dims& extents) {
+    if (extents.size() == kMaxRank)
+      in_.FailAt(in_.Position(), absl::StrCat("the rank is too high; the limit is ", kMaxRank));
+  }
+
+  void ReadSizes(Tensor& tensor) {
+    tensor.hidden_rank = in_.Accept('*');
+    if (tensor.hidden_rank && in_outcome_) return in_.Expect(']');
+    if (tensor.hidden_rank) in_.Expect(':');
+    ReadItems(']', [&] {
+      CheckRoom(tensor.sizes);
+      if (!in_outcome_ && !tensor.hidden_rank) ReadSymbol(tensor);
+      tensor.sizes.push_back(ReadExtentOrFormula("a size", tensor.rank(), /*is_size=*/true));
     });
-    return extents;
+  }
+
+  // The `d0:` before a size, if it is there.
+  void ReadSymbol(Tensor& tensor) {
+    const size_t start = in_.Position();
+    if (absl::ascii_tolower(in_.Peek()) != 'd') return;
+    int symbol = 0;
+    if (!absl::SimpleAtoi(in_.Name().substr(1), &symbol) || !in_.Accept(':'))
+      return in_.Rewind(start);
+    tensor.symbols.emplace_back(tensor.rank(), symbol);
+  }
+
+  Dims ReadStrides(int rank) {
+    Dims strides;
+    ReadItems('}', [&] {
+      CheckRoom(strides);
+      strides.push_back(ReadExtentOrFormula("a stride", rank + static_cast<int>(strides.size()),
+                                            /*is_size=*/false));
+    });
+    return strides;
   }
 
   // Nested lists are flattened.
@@ -307,7 +348,12 @@ class NotationParser {
     } else if (!tensor.requires_grad && in_.Accept(':')) {
       if (!in_.Accept("grad")) in_.Expected(R"("grad")");
       tensor.requires_grad = true;
-    } else if (tensor.values.empty() && in_.Accept('~')) {
+    } else if (tensor.values.empty() && !tensor.constant && in_.Accept('~')) {
+      tensor.values = ReadValues();
+    } else if (tensor.values.empty() && !tensor.constant && in_.Accept('=')) {
+      if (tensor.hidden_rank || !tensor.symbols.empty())
+        in_.FailAt(in_.Position(), "a constant cannot hide its sizes; give its values with ~");
+      tensor.constant = true;
       tensor.values = ReadValues();
     } else if (tensor.storage == 0 && in_.Accept('&')) {
       tensor.storage = static_cast<int>(in_.Count("a storage's number", INT32_MAX));
@@ -319,10 +365,10 @@ class NotationParser {
 
   Value ReadDtypeOrTensor(Dtype dtype) {
     if (!in_.Accept('[')) return dtype;
-    Tensor tensor{.dtype = dtype, .sizes = ReadExtents("a size", ']', 0)};
+    Tensor tensor{.dtype = dtype};
+    ReadSizes(tensor);
     const size_t strides_start = in_.Position();
-    tensor.strides = in_.Accept('{') ? ReadExtents("a stride", '}', tensor.rank())
-                                     : DefaultStrides(tensor.sizes);
+    tensor.strides = in_.Accept('{') ? ReadStrides(tensor.rank()) : DefaultStrides(tensor.sizes);
     if (tensor.strides.size() != tensor.sizes.size()) {
       in_.FailAt(strides_start, absl::StrCat(Counted(std::ssize(tensor.strides), "stride"),
                                              " for a tensor of rank ", tensor.rank()));

@@ -54,19 +54,31 @@ class NotationPrinter {
   }
 
   void Print(const Tensor& tensor) {
+    if (tensor.sequence) out_ += "seq<";
     Print(tensor.dtype);
-    Extents('[', tensor.sizes, ']', 0);
+    out_ += '[';
+    if (tensor.hidden_rank) out_ += in_outcome_ ? "*" : "*:";
+    Extents(tensor.sizes, 0, tensor.symbols);
+    out_ += ']';
     if (tensor.strides != DefaultStrides(tensor.sizes) ||
-        (!formulas_.empty() && formulas_.back().first >= tensor.rank()))
-      Extents('{', tensor.strides, '}', tensor.rank());
+        (!formulas_.empty() && formulas_.back().first >= tensor.rank())) {
+      out_ += '{';
+      Extents(tensor.strides, tensor.rank());
+      out_ += '}';
+    }
     if (tensor.offset != 0) {
       out_ += '+';
       Extent(tensor.offset);
     }
     if (!tensor.device.empty()) absl::StrAppend(&out_, "@", tensor.device.view());
-    if (!tensor.values.empty()) absl::StrAppend(&out_, "~", tensor.values.view());
+    if (tensor.constant) {
+      absl::StrAppend(&out_, "=", tensor.values.empty() ? "[]" : tensor.values.view());
+    } else if (!tensor.values.empty()) {
+      absl::StrAppend(&out_, "~", tensor.values.view());
+    }
     if (tensor.storage != 0) absl::StrAppend(&out_, "&", tensor.storage);
     if (tensor.requires_grad) out_ += ":grad";
+    if (tensor.sequence) out_ += '>';
   }
 
   void Print(const List& list) { Items('[', list, ']'); }
@@ -133,10 +145,13 @@ class NotationPrinter {
     Print(extent);
   }
 
-  void Extents(char open, const Dims& extents, char close, int before) {
-    out_ += open;
+  void Extents(const Dims& extents, int before,
+               absl::Span<const std::pair<int, int>> symbols = {}) {
     for (int d = 0; d < extents.size(); ++d) {
       if (d > 0) out_ += ',';
+      for (const auto& [dim, symbol] : symbols) {
+        if (dim == d) absl::StrAppend(&out_, "d", symbol, ":");
+      }
       if (!formulas_.empty() && formulas_[0].first == before + d) {
         Text(formulas_[0].second);
         formulas_.remove_prefix(1);
@@ -144,7 +159,6 @@ class NotationPrinter {
         Extent(extents[d]);
       }
     }
-    out_ += close;
   }
 
   void Items(char open, const List& list, char close) {
@@ -161,12 +175,14 @@ class NotationPrinter {
     for (const Output& output : outcome.outputs) {
       if (&output != outcome.outputs.data()) out_ += ", ";
       formulas_ = output.formulas;
+      in_outcome_ = true;
       if (output.value.As<Word>() != nullptr && !formulas_.empty()) {
         Text(formulas_[0].second);
       } else {
         PrintValue(output.value);
       }
       formulas_ = {};
+      in_outcome_ = false;
       if (!output.alias) continue;
       out_ += " aliases=";
       if (output.alias->keyword.empty()) {
@@ -179,6 +195,7 @@ class NotationPrinter {
   }
 
   std::string& out_;
+  bool in_outcome_ = false;
   absl::Span<const std::pair<int, std::string>> formulas_;  // What is left of an output's.
 };
 

@@ -1,6 +1,7 @@
 #include "metagate/core/op.h"
 
 #include "absl/strings/strip.h"
+#include "metagate/core/contains.h"
 
 namespace metagate {
 
@@ -18,7 +19,7 @@ const Schema* FindSchema(const Op& op, const Case& call) {
   absl::string_view name = call.op.view();
   absl::ConsumeSuffix(&name, ".default");
   for (const Schema& schema : op.schemas) {
-    if (schema.name.view() == name) return &schema;
+    if (schema.name.view() == name || Contains(schema.other_names, name)) return &schema;
   }
   return nullptr;
 }

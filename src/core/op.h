@@ -56,10 +56,11 @@ struct Parameter {
   bool keyword_only = false;
   bool mutated = false;
   std::optional<Value> default_value;
-  bool required = false;      // It has no default, not even one that the notation cannot spell.
-  bool tensors_only = false;  // For kTensor: a number will not do.
-  bool symbolic = false;      // For kInt: the compiler can trace it as a symbol.
-  bool returned = false;      // An output may share its storage.
+  bool required = false;       // It has no default, not even one that the notation cannot spell.
+  bool tensors_only = false;   // For kTensor: a number will not do.
+  bool symbolic = false;       // For kInt: the compiler can trace it as a symbol.
+  bool returned = false;       // An output may share its storage.
+  std::vector<Value> choices;  // For a node's kOther: the values that variations give it.
 };
 
 struct Schema {
@@ -69,6 +70,10 @@ struct Schema {
   bool decomposes = false;  // The compiler sees the ops that it calls, and ignores this schema.
   bool row_major_inputs = false;  // The compiler gives it no other layout.
   std::string flaw;               // Why the compiler cannot functionalise it; empty if it can.
+  // It is a node of a graph. Its positional parameters are inputs, which may be constants or hide
+  // sizes, and its overloads are the versions of one op, the oldest first.
+  bool node = false;
+  std::vector<std::string> other_names;  // Those that call this overload too.
 };
 
 // An op of a subject: the unit that is selected, sharded and reported.
@@ -83,6 +88,7 @@ struct Op {
 
   // Its sizes and its arguments are a ufunc's by nature, not just for the sake of the suites.
   bool IsTrueUfunc() const { return ufunc && schemas.empty(); }
+  bool IsNode() const { return !schemas.empty() && schemas[0].node; }
 };
 
 // The index of the parameter that takes the argument at this position of a call, or -1.

@@ -38,7 +38,7 @@ struct Remark {
     kResizes,        // (ARGUMENT, TENSOR): it changed its sizes or strides to these.
     kShares,         // (OUTPUT, EARLIER OUTPUT): they share a storage.
     kRange,          // (SYMBOL, LEAST, MOST): the bounds of a formula's symbol; None for none.
-    kFollowsData,    // (OUTPUT, DIMENSION): other data changed this size.
+    kFollowsData,    // (OUTPUT, DIMENSION or None for the rank): other data changed this.
     kFixes,          // (ARGUMENT, DIMENSION or None, BY WHAT): the trace holds for one size only.
     kGuards,         // (ARGUMENT, DIMENSION or None, SIZES): the trace does not hold for these.
     kLayoutMatters,  // (OUTPUT or ARGUMENT): row-major inputs give it other values.
@@ -93,6 +93,12 @@ struct Outcome {
 
   friend bool operator==(const Outcome&, const Outcome&) = default;
 };
+
+// Whether an output has a size such as -2, which is kept as a formula.
+bool HasNegativeSize(const Outcome& outcome);
+
+// Whether an output's dtype, rank or one of its sizes is unknown.
+bool LeavesUnknown(const Outcome& outcome);
 
 }  // namespace metagate
 

@@ -21,6 +21,7 @@ struct SideName {
   Symbol device = CpuDevice();  // Of a real side.
   std::string twin;             // See Side::DeviceAwareTwin.
   CheckSet checks = 0;
+  bool consulted = false;  // A finding of two other sides shows its answer too.
 };
 
 // What a subject has. The engine asks this, and never the spelling of a name.
@@ -34,6 +35,12 @@ struct Features {
 struct Reproducer {
   std::string file_name;
   std::string text;
+};
+
+// The cases that a subject brings for one of its ops.
+struct OwnCases {
+  std::vector<Case> cases;
+  bool exact = false;  // They are not examples, and so are not varied.
 };
 
 // A library of ops under test. Its methods may be called from several threads.
@@ -53,6 +60,10 @@ class Subject {
   virtual absl::StatusOr<std::vector<Op>> FindOps(absl::string_view /*pattern*/) {
     return std::vector<Op>();
   }
+
+  // Names or globs of the other ops that are checked when none is named, from CasesOf.
+  virtual std::vector<std::string> DefaultOps() const { return {}; }
+  virtual absl::StatusOr<OwnCases> CasesOf(const Op& /*op*/) { return OwnCases(); }
 
   // The names of the dtypes that it has beyond the standard 13.
   virtual std::vector<std::string> OtherDtypes() const { return {}; }

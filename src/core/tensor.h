@@ -2,6 +2,8 @@
 #define METAGATE_CORE_TENSOR_H_
 
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
@@ -25,6 +27,12 @@ struct Tensor {
   Symbol values;    // After `~`: the hash of stored values, or `[5,3,2]`; empty if any will do.
   int storage = 0;  // `&N`: arguments with the same N > 0 are views of one storage.
   bool requires_grad = false;  // `:grad`
+
+  // What the meta function of a graph's node is told of an input. The kernel gets all of it.
+  bool constant = false;     // `=[5,3]` in place of `~[5,3]`: it may read the values.
+  bool hidden_rank = false;  // `f32[*:2,3]`. In an outcome `f32[*]`, which has no sizes.
+  bool sequence = false;     // In an outcome, `seq<f32[2,?]>`: what a sequence's elements share.
+  std::vector<std::pair<int, int>> symbols;  // `f32[d7:2,3]` has {0, 7}: dimension and symbol.
 
   int rank() const { return static_cast<int>(sizes.size()); }
   friend bool operator==(const Tensor&, const Tensor&) = default;

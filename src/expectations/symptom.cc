@@ -41,6 +41,8 @@ class SymptomList {
     } else if (kind == Kind::kMissing) {
       const bool no_kernel = real.status == Outcome::kMissing;
       Add(Symptom::kReal, no_kernel ? "the real side lacks the op" : "the meta side lacks the op");
+    } else if (kind == Kind::kAccepts && HasNegativeSize(predicted)) {
+      Add(Symptom::kPredicted, "a predicted size is negative", true);
     } else if (kind == Kind::kRejects || kind == Kind::kAccepts) {
       AddRefusal((real.ok() ? predicted : real).message);
     } else if (predicted.ok() && real.ok() && predicted.outputs.size() == real.outputs.size()) {

@@ -189,6 +189,7 @@ class FindingMaker {
       }
     }
     if (example) Explain(*example, finding);
+    if (example) METAGATE_RETURN_IF_ERROR(Consult(example->call, finding));
     finding.cause = CauseOf(context_.op(), finding, group_.symptom, example);
     if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
     if (example && context_.options().observer != nullptr)
@@ -233,6 +234,21 @@ class FindingMaker {
     if (!sources.unreached) return "";
     return absl::StrCat(sources.meta, " ", CauseKey(group_.kind, example.predicted, example.real),
                         " ", absl::StrJoin(*sources.unreached, " "));
+  }
+
+  // A third answer shows which of the two sides stands alone.
+  absl::Status Consult(Case call, Finding& finding) const {
+    call.with.clear();
+    for (Side* side : context_.options().consulted) {
+      if (side->info().name == finding.meta || side->info().name == finding.real) continue;
+      Outcome outcome;
+      METAGATE_RETURN_IF_ERROR(
+          RunOne(*side, call, context_.MakeBatch({}, /*messages=*/true), outcome));
+      finding.third = side->info().name;
+      finding.third_outcome = ShownOutcome(std::move(outcome));
+      break;
+    }
+    return absl::OkStatus();
   }
 
   bool Shows(size_t i) const {

@@ -84,7 +84,7 @@ class PairJudge {
              .kind = kind,
              .status = status,
              .cause = std::move(cause),
-             .note = strict ? "the fake is stricter than the kernel, which does not make this check"
+             .note = strict ? "the meta side is stricter than the kernel, which lacks this check"
                             : ""});
       }
     }

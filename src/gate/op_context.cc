@@ -14,7 +14,8 @@ namespace {
 
 CheckSet ChecksFor(const RunOptions& options, const Op& op) {
   const bool custom = !op.schemas.empty() && !op.schemas[0].builtin;
-  return options.checks.value_or(custom ? kAllChecks : Bit(Check::kEdges)) & ~options.checks_off;
+  const CheckSet usual = op.IsNode() ? Bit(Check::kData) : custom ? kAllChecks : Bit(Check::kEdges);
+  return options.checks.value_or(usual) & ~options.checks_off;
 }
 
 // An entry for the fault of a check that is off says nothing of this run.

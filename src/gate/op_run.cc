@@ -41,7 +41,8 @@ KindSet WarningKinds(Part::Origin origin, const Case& call, const Outcome& predi
   // kept.
   const bool made =
       origin == Part::kVariation || origin == Part::kWitness || origin == Part::kCheck;
-  if (made || origin == Part::kExample) kinds |= Bit(Kind::kAccepts);
+  if ((made || origin == Part::kExample) && !HasNegativeSize(predicted))
+    kinds |= Bit(Kind::kAccepts);
   if (made && call.with.empty() && RefusesOnPurpose(predicted)) kinds |= Bit(Kind::kRejects);
   if (made && (real.died() || real.refused())) kinds |= Bit(Kind::kCrash);
   return kinds;
@@ -138,6 +139,7 @@ class OpRunner {
     bool accepted = false;
     bool valid = false;
     bool skipped = false;
+    bool unknown = false;
     KindSet failing = 0;
     KindSet warning = 0;
   };
@@ -198,10 +200,12 @@ class OpRunner {
     tally.valid |= real.ok() && predicted.ok();
     if (keeps_results_ && real.ok() && call.with.empty() && !RefusesOnPurpose(predicted))
       sets.results.emplace_back(call, real);
-    for (const Remark& remark : real.remarks) {
-      std::vector<std::string>& notes = run_.result.notes;
-      if (remark.type == Remark::kNotes && !Contains(notes, remark.Detail<std::string>(0)))
-        notes.push_back(remark.Detail<std::string>(0));
+    for (const Outcome* outcome : {&real, &predicted}) {
+      for (const Remark& remark : outcome->remarks) {
+        std::vector<std::string>& notes = run_.result.notes;
+        if (remark.type == Remark::kNotes && !Contains(notes, remark.Detail<std::string>(0)))
+          notes.push_back(remark.Detail<std::string>(0));
+      }
     }
     // Without formulas, a witness of a broken promise says nothing.
     if (sources_[i].origin == Part::kWitness && !Has(context_.checks(), Check::kData) &&
@@ -215,6 +219,12 @@ class OpRunner {
     if ((predicted.answered() || IsForKernelAlone(call)) && real.answered()) {
       sets.compared.Insert(index);
       if (predicted.ok() && real.ok()) sets.both_ok.Insert(index);
+      if (real.ok() && LeavesUnknown(predicted)) sets.unknown.Insert(index), tally.unknown = true;
+      // A prediction that was told too little to say anything must not shape a condition.
+      if (tally.unknown && kinds == 0 && HidesSizes(call)) {
+        for (const Kind kind : {Kind::kShape, Kind::kAccepts, Kind::kRejects})
+          sets.moot[static_cast<int>(kind)].Insert(index);
+      }
       tally.compared = true;
       tally.refused_by_all &= predicted.refused() && real.refused();
     } else if (predicted.status == Outcome::kUnrecorded || real.status == Outcome::kUnrecorded) {
@@ -279,7 +289,8 @@ class OpRunner {
                            .compared = tally.compared,
                            .both_refused = both_refused,
                            .accepted = tally.accepted,
-                           .skipped = tally.skipped};
+                           .skipped = tally.skipped,
+                           .unknown = tally.unknown};
     if (tally.compared) grid_.Add(cases_[i], both_refused, tally.failing, tally.warning);
     if (sources_[i].origin != Part::kVariation) return;
     std::optional<Reach>& reach = run_.result.reach;

@@ -40,6 +40,7 @@ struct PairRun {
   CaseSet under_checks;
   CaseSet compared;
   CaseSet both_ok;
+  CaseSet unknown;  // Those of `both_ok` whose prediction leaves something unknown.
   CaseSet real_ok;
   CaseSet real_refused;
   CaseSet skipped;

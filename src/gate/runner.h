@@ -41,6 +41,7 @@ struct RunOptions {
   Sampler sampler;
   std::vector<Side*> meta;
   std::vector<Side*> real;
+  std::vector<Side*> consulted;  // Each finding shows the first that is not one of its own two.
   int shard = 1;
   int shards = 1;
   int jobs = 1;

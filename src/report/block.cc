@@ -213,11 +213,12 @@ void AddConditions(const Block& block, Detail detail, std::vector<Line>& lines) 
 void AddExample(const Finding& typical, std::vector<Line>& lines) {
   if (typical.example.empty()) return;
   std::vector<std::string> parts = {Shortened(typical.example, kProseLimit)};
-  const auto add = [&](const char* word, const std::string& outcome) {
+  const auto add = [&](const std::string& word, const std::string& outcome) {
     if (!outcome.empty()) parts.push_back(word + Shortened(outcome, kMessageLimit));
   };
   add("real ", typical.real_outcome);
   add("predicted ", typical.predicted);
+  add(Printable(typical.third) + " ", typical.third_outcome);
   std::string joined = absl::StrJoin(parts, "    ");
   if (Width(joined) <= kExampleWidth) parts = {std::move(joined)};
   AddList("e.g.", std::move(parts), "", Detail::kFull, lines);

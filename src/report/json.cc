@@ -58,6 +58,7 @@ void Fields(auto& field, Is<Counts> auto& c) {
   }
   field("accepted", c.accepted);
   field("skipped", c.skipped);
+  field("unknown", c.unknown);
 }
 
 void Fields(auto& field, Is<SideResult> auto& s) {
@@ -96,6 +97,8 @@ void Fields(auto& field, Is<Finding> auto& f) {
   field("rule", f.rule);
   field("impact", f.impact);
   field("impact_detail", f.impact_detail);
+  field("third", f.third);
+  field("third_outcome", f.third_outcome);
 }
 
 void Fields(auto& field, Is<GridCell> auto& c) {

@@ -148,6 +148,9 @@ std::vector<Line> CountLines(const Result& result) {
   }
   if (counts.skipped > 0) absl::StrAppend(&cases, "; ", WithCommas(counts.skipped), " skipped");
   std::vector<Line> lines = {{"selected", SelectionText(result)}, {"cases", cases}};
+  if (counts.unknown > 0)
+    lines.push_back(
+        {"", "a size or a rank is left unknown in " + Counted(counts.unknown, "valid case")});
   std::vector<std::string> uncompared;
   for (const OpResult& op : result.ops) {
     if (op.counts.compared == 0) uncompared.push_back(op.op);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "metagate/core/contains.h"
 #include "metagate/result/compare.h"
 #include "metagate/result/effects.h"
 
@@ -95,6 +96,31 @@ void AddNeedlessUnknowns(const Outcome& predicted, const Outcome& real,
   }
 }
 
+// A node's meta function cannot know the values of an input that is no constant, so they excuse an
+// unknown size even where no other values were accepted.
+void AddUndecided(const Case& call, const Outcome& predicted, const Outcome& real,
+                  std::vector<Breach>& breaches) {
+  bool excused = false;
+  ForEachTensor(
+      call, [&](const Tensor& tensor) { excused |= !tensor.constant && !tensor.values.empty(); });
+  for (int64_t i = 0; i < std::min(predicted.outputs.size(), real.outputs.size()); ++i) {
+    const auto* said = predicted.outputs[i].value.As<Tensor>();
+    const auto* tensor = real.outputs[i].value.As<Tensor>();
+    if (said == nullptr || tensor == nullptr || tensor->sequence || tensor->hidden_rank) continue;
+    const auto add = [&](absl::string_view what, const Value& dim) {
+      const bool follows = Contains(real.remarks, Remark{Remark::kFollowsData, {i, dim}});
+      if (follows && excused) return;
+      breaches.push_back({Kind::kImprecise, absl::StrCat(what, " of an output is left unknown"),
+                          "the sizes, attributes and constants decide it", /*warns=*/true,
+                          follows ? Breach::kRefuted : Breach::kTentative});
+    };
+    if (said->hidden_rank) add("the rank", None{});
+    for (int64_t dim = 0; dim < said->rank() && !excused; ++dim) {
+      if (said->sizes[dim] == kUnknown) add("a size", dim);
+    }
+  }
+}
+
 void AddWrongValues(const Outcome& real, std::vector<Breach>& breaches) {
   // A random op can repeat itself by chance on a small case.
   const bool random = std::ranges::count(real.remarks, Remark{Remark::kUnjudged, {"random"}}) > 0;
@@ -137,8 +163,11 @@ std::vector<Breach> FindBreaches(const Op& op, const Case& call, const Outcome& 
     // That the kernel takes this size and the traced one shows that it does not insist on either.
     if (check == Check::kSymbolic && value.As<List>() != nullptr)
       AddFixedSizes(predicted, breaches);
-    if (check == Check::kData && !Remarks(real, Remark::kUnjudged))
-      AddNeedlessUnknowns(predicted, real, breaches);
+    if (check == Check::kData && !Remarks(real, Remark::kUnjudged)) {
+      if (!op.IsNode()) AddNeedlessUnknowns(predicted, real, breaches);
+      if (op.IsNode() && !HidesSizes(call) && LeavesUnknown(predicted))
+        AddUndecided(call, predicted, real, breaches);
+    }
     if (check == Check::kValues) AddWrongValues(real, breaches);
     if (check == Check::kDevices) AddHostOutputs(predicted, real, breaches);
   }

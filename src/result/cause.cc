@@ -49,7 +49,8 @@ int FirstWrongOutput(Kind kind, const Outcome& predicted, const Outcome& real) {
 
 std::string CauseKey(Kind kind, const Outcome& predicted, const Outcome& real) {
   if (kind == Kind::kRejects) return RefusalKey(predicted);
-  if (kind == Kind::kAccepts) return RefusalKey(real);
+  if (kind == Kind::kAccepts)
+    return HasNegativeSize(predicted) ? "a negative size" : RefusalKey(real);
   return Has(kOutputKinds, kind)
              ? absl::StrCat(std::max(FirstWrongOutput(kind, predicted, real), 0))
              : "";

@@ -11,10 +11,20 @@ bool SameExtent(int64_t a, int64_t b) { return a == b || a == kUnknown || b == k
 
 KindSet CompareTensors(const Tensor& predicted, const Tensor& real, bool exact_strides) {
   KindSet kinds = 0;
-  if (predicted.dtype != real.dtype) kinds |= Bit(Kind::kDtype);
+  if (predicted.dtype != real.dtype && predicted.dtype != UnknownDtype() &&
+      real.dtype != UnknownDtype())
+    kinds |= Bit(Kind::kDtype);
+  if (predicted.sequence != real.sequence && predicted.dtype != UnknownDtype() &&
+      real.dtype != UnknownDtype())
+    return Bit(Kind::kDtype);
   if (predicted.device != real.device) kinds |= Bit(Kind::kDevice);
+  if (predicted.hidden_rank || real.hidden_rank) return kinds;
+  // No one size is right where the elements of a sequence differ.
+  const auto same_size = [&](int64_t said, int64_t size) {
+    return real.sequence && size == kUnknown ? said == kUnknown : SameExtent(said, size);
+  };
   if (!std::equal(predicted.sizes.begin(), predicted.sizes.end(), real.sizes.begin(),
-                  real.sizes.end(), SameExtent)) {
+                  real.sizes.end(), same_size)) {
     return kinds | Bit(Kind::kShape);
   }
   if (!exact_strides && Elements(real) == 0) return kinds;
@@ -73,6 +83,9 @@ KindSet Compare(const Outcome& predicted, const Outcome& real, bool exact_stride
     return CompareEach(solution.predicted, real, exact_strides) |
            (solution.broken.empty() ? 0 : Bit(Kind::kShape));
   }
+  // No kernel gives a negative size, so this is wrong however the kernel fails.
+  if (HasNegativeSize(predicted) && real.answered())
+    return Bit(Kind::kAccepts) | (real.died() ? Bit(Kind::kCrash) : 0);
   // A meta side may report a dtype that it refuses as having no implementation. An op that truly
   // has none still shows on the cases that the kernel accepts.
   if (predicted.status == Outcome::kMissing && real.refused()) return 0;

@@ -84,6 +84,8 @@ Solution Solve(const Outcome& predicted, const Outcome& real) {
       });
       if (!value) continue;
       const int64_t size = RealSize(predicted.outputs[i], real.outputs[i], position);
+      if (absl::StrCat(*value) == formula && solution.broken.empty())
+        solution.broken = absl::StrCat("output ", i, " is given a negative size");
       if (size != kUnknown && size != *value && solution.broken.empty()) {
         solution.broken =
             absl::StrCat("output ", i, " has a size of ", size, ", but ", formula, " is ", *value);

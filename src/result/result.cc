@@ -51,6 +51,7 @@ Counts& Counts::operator+=(const Counts& other) {
   both_refused += other.both_refused;
   accepted += other.accepted;
   skipped += other.skipped;
+  unknown += other.unknown;
   return *this;
 }
 

@@ -63,6 +63,10 @@ struct Finding {
   Impact impact = Impact::kNotTried;
   std::string impact_detail;
 
+  // A side that is neither of the two, and what it says to the example.
+  std::string third;
+  std::string third_outcome;
+
   friend bool operator==(const Finding&, const Finding&) = default;
 };
 
@@ -89,6 +93,7 @@ struct Counts {
   int64_t both_refused = 0;  // Of those, refused by all.
   int64_t accepted = 0;      // Of those, accepted by at least one side.
   int64_t skipped = 0;       // Kept from a pair of sides by a `skip`.
+  int64_t unknown = 0;       // Valid, and predicted with an unknown dtype, rank or size.
 
   Counts& operator+=(const Counts& other);
   friend bool operator==(const Counts&, const Counts&) = default;

@@ -25,6 +25,7 @@ void Rearrange(Tensor& tensor, Dims sizes, const Arrangement& arrangement) {
     tensor.strides[d] = stride;
     stride = SaturatingMultiply(stride, std::max<int64_t>(sizes[d], 1));
   }
+  if (sizes.size() != tensor.sizes.size()) tensor.symbols.clear();
   tensor.sizes = std::move(sizes);
   tensor.offset = arrangement.offset;
 }

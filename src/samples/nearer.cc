@@ -19,7 +19,7 @@ using vary::Slot;
 // The example's sizes are not taken back past this, since a reader would rerun the case.
 constexpr int64_t kMostElements = int64_t{1} << 16;
 
-int64_t Gap(double a, double b) {
+int64_t LogDistance(double a, double b) {
   const double gap = 64 * std::abs(std::asinh(a) - std::asinh(b));
   return std::isfinite(gap) ? 1 + std::llround(gap) : 1024;
 }
@@ -37,14 +37,16 @@ void AddDistance(const Tensor& tensor, const Tensor& example, Distance& distance
   distance[0] += (tensor.dtype != example.dtype) + (added < 0 ? -8 : 2) * added +
                  (plain != (example.strides == DefaultStrides(example.sizes))) +
                  (tensor.offset != example.offset) + (tensor.storage != example.storage) +
-                 (tensor.values != example.values);
+                 (tensor.values != example.values) + (tensor.constant != example.constant) +
+                 (tensor.hidden_rank != example.hidden_rank) + (tensor.symbols != example.symbols);
   for (int dim = 0; dim < tensor.rank(); ++dim) {
     const int64_t size = tensor.sizes[dim];
     const int64_t* own = PairedSize(tensor, dim, example);
     if (own != nullptr && *own == size) continue;
     // A size of 0 or 1 suggests that the fault is about that.
     distance[0] += 1 + (size < 2) + (size == 0);
-    distance[1] += Gap(static_cast<double>(size), own != nullptr ? static_cast<double>(*own) : 2);
+    distance[1] +=
+        LogDistance(static_cast<double>(size), own != nullptr ? static_cast<double>(*own) : 2);
   }
   distance[1] += Contains(tensor.strides, 0) ? 2 : StorageElements(tensor) != Elements(tensor);
 }
@@ -61,7 +63,7 @@ void AddDistance(const Value& value, const Value& example, Distance& distance) {
   } else {
     ++distance[0];
     if (value.As<int64_t>() != nullptr && example.As<int64_t>() != nullptr)
-      distance[1] += Gap(*value.As<int64_t>(), *example.As<int64_t>());
+      distance[1] += LogDistance(*value.As<int64_t>(), *example.As<int64_t>());
     if (const auto* given = value.As<Tensor>())
       AddDistance(*given, MakeTensor(Dtype::kF32, given->sizes), distance);
   }
@@ -146,7 +148,10 @@ std::vector<Case> NearerCases(const Op& op, absl::Span<const Case> examples, con
   const BoundCall example = NearestExample(op, examples, bound);
   const Distance limit = Between(bound, example);
   std::vector<Case> candidates = SimplerCases(op, call);
-  if (example.signature->op == bound.signature->op) {
+  const bool alike_version =
+      op.IsNode() && std::ranges::equal(example.signature->parameters, bound.signature->parameters,
+                                        {}, &Parameter::name, &Parameter::name);
+  if (example.signature->op == bound.signature->op || alike_version) {
     for (const BoundCall& step : Reverted(bound, example)) {
       if (vary::LargestTensor(step) <= std::max(kMostElements, vary::LargestTensor(bound)))
         candidates.emplace_back(vary::ToCase(step)).with = call.with;

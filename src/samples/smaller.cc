@@ -17,6 +17,7 @@ void DropDimension(Tensor& tensor, int from_right) {
   if (d < 0) return;
   tensor.sizes.erase(tensor.sizes.begin() + d);
   tensor.strides.erase(tensor.strides.begin() + d);
+  tensor.symbols.clear();
 }
 
 void ReplaceSize(Tensor& tensor, int64_t from, int64_t to) {
@@ -99,7 +100,7 @@ Complexity ComplexityOf(const Op& op, const Case& call) {
     // An empty tensor is small, but makes a reader think that the fault is about emptiness.
     parts += tensor.rank() + (Elements(tensor) == 0 ? 4 : 0);
     marks += (tensor.strides != DefaultStrides(tensor.sizes)) + (tensor.offset != 0) +
-             (tensor.storage != 0);
+             (tensor.storage != 0) + tensor.hidden_rank + std::ssize(tensor.symbols);
     // The ufunc suites try every dtype, and the first that fails is as good as any.
     if (!op.IsTrueUfunc()) oddness += Oddness(tensor.dtype);
     for (const int64_t size : tensor.sizes) elements = SaturatingAdd(elements, size);
@@ -136,6 +137,7 @@ std::vector<Case> SimplerCases(const Op& op, const Case& call) {
   steps.OfferChange(
       [](Tensor& tensor) { tensor.offset = std::min<int64_t>(tensor.offset / 2, 1); });
   steps.OfferChange(Pack);
+  steps.OfferChange([](Tensor& tensor) { tensor.symbols.clear(), tensor.hidden_rank = false; });
   for (const Dtype dtype : kPlainDtypes)
     steps.OfferChange([dtype](Tensor& tensor) { tensor.dtype = dtype; });
   for (const int64_t size : sizes) {

@@ -10,6 +10,7 @@
 #include "metagate/core/status.h"
 #include "metagate/samples/vary/axes.h"
 #include "metagate/samples/vary/explorer.h"
+#include "metagate/samples/vary/parts.h"
 #include "metagate/samples/vary/search.h"
 #include "metagate/samples/vary/seeds.h"
 #include "metagate/samples/vary/strings.h"
@@ -28,16 +29,6 @@ struct Seed {
   BoundCall call;
   int weight;  // Its share of the budget.
 };
-
-Part VariationsPart(std::vector<Variation> variations) {
-  return {.name = "variations",
-          .origin = Part::kVariation,
-          .emit = [all = std::make_shared<const std::vector<Variation>>(std::move(variations))](
-                      CaseSink sink) {
-            for (const Variation& variation : *all) sink(variation.call, variation.traits);
-            return absl::OkStatus();
-          }};
-}
 
 bool Calls(const std::vector<BoundCall>& calls, const Schema& schema) {
   return std::ranges::any_of(
@@ -184,12 +175,8 @@ absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Ca
   for (const Case& example : given) variations.Exclude(example);
   if (options.budget > 0) vary::VarySeeds(op, valid, options, prober, variations);
   METAGATE_RETURN_IF_ERROR(prober.status());
-  Part varied = vary::VariationsPart(std::move(variations).Take());
-  varied.reduced = options.budget < VariationOptions().budget;
-  varied.why_empty = options.budget == 0 ? "the budget is 0"
-                     : valid.empty()     ? "every example was refused or skipped"
-                                         : "the examples have nothing to vary";
-  return std::vector<Part>{MakePart("examples", Part::kExample, std::move(given)), varied};
+  return vary::ExampleParts(std::move(given), std::move(variations).Take(), options.budget,
+                            !valid.empty());
 }
 
 }  // namespace metagate

@@ -29,6 +29,8 @@ TEST(Notation, CanonicalLinesPrintAsTheyAre) {
            "m::f(-1j, inf+nanj, -9223372036854775808) -> ()",
            "m::f(channels_last, strided, device, float8_e4m3fn, uint16[0,3], []) -> timed-out",
            "special.zeta(f32[5], True) -> crashed: SIGSEGV",
+           "a.b::F.1(f32[1]=[0.7], i64[0]=[], i64[3,d0:1]~[4], f32[*:2,3], f32[*:]) -> ()",
+           "m::F.1() -> f32[*], ?[2], f32[1,-1,-2], seq<f32[?,2]>, seq<?[*]>",
        }) {
     EXPECT_EQ(Reprint(line), line);
   }
@@ -54,6 +56,11 @@ TEST(Notation, ErrorsGiveTheColumnAndTheCause) {
   EXPECT_EQ(Reprint("add(out=f32[1], 2)"), "17: a positional argument follows a keyword argument");
   EXPECT_EQ(Reprint("add(a=1, a=2)"), "10: the keyword \"a\" is given twice");
   EXPECT_EQ(Reprint("add(\"x"), "5: this string has no closing quote");
+  EXPECT_EQ(Reprint("f(i64[d0:1]=[4])"),
+            "13: a constant cannot hide its sizes; give its values with ~");
+  EXPECT_EQ(Reprint("f(f32[-1])"), "7: a size cannot be negative");
+  EXPECT_EQ(Reprint("f() -> f32[2]{-1}"), "15: a stride cannot be negative");
+  EXPECT_THAT(Reprint("f(f32[*])"), StartsWith("8: expected \":\""));
   EXPECT_THAT(Reprint("add(f32[?])"), StartsWith("9: expected a size"));
   EXPECT_THAT(Reprint("add(1) -> rejectd"), StartsWith("11: expected an outcome"));
   EXPECT_THAT(Reprint("f(" + std::string(100000, '[')),

@@ -45,6 +45,25 @@ TEST(Compare, AnUnknownSizeMatchesAnyAndTheRestIsCompared) {
   EXPECT_EQ(Differences("i32[?,2]", "i64[5,2]{1,5}"), "dtype strides");
 }
 
+TEST(Compare, AnUnknownRankOrDtypeMatchesAny) {
+  EXPECT_EQ(Differences("f32[*], ?[2], ?[*]", "f32[2,3], i64[2], seq<f32[1]>"), "");
+  EXPECT_EQ(Differences("f16[*]", "f32[2,3]"), "dtype");
+  EXPECT_EQ(Differences("?[3]", "f32[2]"), "shape");
+}
+
+TEST(Compare, ASequenceMustBeRightForEachElement) {
+  EXPECT_EQ(Differences("seq<f32[?,2]>", "seq<f32[?,2]>"), "");
+  EXPECT_EQ(Differences("seq<f32[1,2]>", "seq<f32[?,2]>"), "shape");
+  EXPECT_EQ(Differences("f32[2]", "seq<f32[2]>"), "dtype");
+}
+
+TEST(Compare, ANegativeSizeIsAlwaysWrong) {
+  EXPECT_EQ(Differences("f32[-1]", "f32[4]"), "shape");
+  EXPECT_EQ(Differences("f32[-1]", "f32[*]"), "shape");
+  EXPECT_EQ(Differences("f32[-2]", "no-kernel"), "accepts");
+  EXPECT_EQ(Differences("f32[-2]", "crashed"), "accepts crash");
+}
+
 TEST(Compare, RefusalsAndDeaths) {
   EXPECT_EQ(Differences("rejected", "f32[]"), "rejects");
   EXPECT_EQ(Differences("f32[]", "rejected"), "accepts");

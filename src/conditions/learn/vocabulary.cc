@@ -31,9 +31,10 @@ using enum Trait;
 // These merge into the next clause's words, as in "a 0-dim f16".
 constexpr Trait kAdjectives[] = {kZeroDim, kRanked};
 constexpr Trait kPlainTraits[] = {
-    kInplace,  kHasOut,     kGiven,         kNone,          kPythonScalar, kTensor,      kEmpty,
-    kRowMajor, kPermuted,   kChannelsLast,  kExpanded,      kGapped,       kOverlapping, kDense,
-    kOffset,   kDeviceMark, kSharedStorage, kDifferInDtype, kBroadcast};
+    kInplace,     kHasOut,   kGiven,        kNone,         kPythonScalar,  kTensor,
+    kEmpty,       kRowMajor, kPermuted,     kChannelsLast, kExpanded,      kGapped,
+    kOverlapping, kDense,    kOffset,       kDeviceMark,   kSharedStorage, kDifferInDtype,
+    kBroadcast,   kConstant, kSymbolicSize, kHiddenRank};
 constexpr Trait kDetailedTraits[] = {kSizeOneDimension, kDefaultStrides,    kHasCommonDtype,
                                      kHoldsCommonDtype, kHasBroadcastShape, kDifferInCategory,
                                      kDifferInRank,     kDifferInShape,     kDifferInOrder,
@@ -94,6 +95,8 @@ class Proposer {
     std::vector<const Facts*> elements;
     for (const Facts* value : values) {
       if (value->Has(kList)) lengths.insert(std::ssize(value->elements));
+      // A tensor's values are spoken of only by the name of its argument.
+      if (value->Has(kTensor) && source_.kind != Source::kArgument) continue;
       for (const Facts& element : value->elements) elements.push_back(&element);
     }
     ProposeForNumbers({source_, Topic::kLength}, lengths, kDetailed);

@@ -48,7 +48,21 @@ absl::Status CheckEdges(CheckRun& check) {
   return check.Run(std::move(cases));
 }
 
+// A node's constants decide some sizes and not others, so a telling few cases would not do.
+absl::Status CheckUnknownsOfNode(CheckRun& check) {
+  constexpr size_t kMostCases = 1024;
+  CaseSet unknown;
+  for (const PairRun& sets : check.run.pairs) unknown |= sets.unknown - sets.under_checks;
+  unknown -= check.run.cases.Of(Part::kWitness);
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Case> cases,
+                            check.run.cases.Collect(unknown.Spread(kMostCases)));
+  std::erase_if(cases, HidesSizes);
+  for (Case& call : cases) call = With(std::move(call), Check::kData);
+  return check.Run(std::move(cases));
+}
+
 absl::Status CheckData(CheckRun& check) {
+  if (check.context.op().IsNode()) return CheckUnknownsOfNode(check);
   const bool unknown = std::ranges::any_of(
       check.run.pairs, [](const PairRun& sets) { return sets.predicts_unknown_size; });
   const std::vector<Case> filled =

@@ -5,6 +5,7 @@
 
 #include "metagate/core/status.h"
 #include "metagate/gate/steps.h"
+#include "metagate/samples/nodes.h"
 #include "metagate/samples/variations.h"
 
 namespace metagate {
@@ -27,10 +28,11 @@ absl::Status RunVariations(OpContext& context, const CaseSet& seeds, int budget,
   if (std::ranges::any_of(with, is_slow)) return absl::OkStatus();
   if (!with.empty()) options.budget /= 4;
   for (Case& example : examples) example.with.clear();
-  METAGATE_ASSIGN_OR_RETURN(
-      std::vector<Part> parts,
-      VaryExamples(context.op(), examples, options,
-                   [&](absl::Span<const Case> cases) { return context.Probe(cases); }));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts,
+                            (context.op().IsNode() ? VaryNode : VaryExamples)(
+                                context.op(), examples, options, [&](absl::Span<const Case> cases) {
+                                  return context.Probe(cases);
+                                }));
   const size_t start = run.cases.size();
   METAGATE_RETURN_IF_ERROR(ExtendRun(context, std::move(parts), run));
   if (with.empty()) return absl::OkStatus();

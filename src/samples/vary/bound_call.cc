@@ -98,6 +98,18 @@ BoundCall MakeBoundCall(const Schema& schema, std::vector<Value> values) {
           .values = std::move(values)};
 }
 
+Value Carried(const Value& numbers, Tensor carrier) {
+  const List* list = numbers.As<List>();
+  if (list == nullptr && !IsScalar(numbers)) return numbers;
+  List values = list != nullptr ? *list : List{numbers};
+  for (Value& value : values) {
+    if (const bool* flag = value.As<bool>()) value = int64_t{*flag};
+  }
+  Resize(carrier, list != nullptr ? Dims{std::ssize(values)} : Dims());
+  carrier.values = values.empty() ? Symbol() : InlineValues(values);
+  return carrier;
+}
+
 Case ToCase(const BoundCall& call) {
   Case spelled{.op = call.signature->op};
   bool by_position = true;
@@ -107,6 +119,9 @@ Case ToCase(const BoundCall& call) {
     by_position = by_position && passing == Signature::kByPosition;
     if (passing == Signature::kOmitted && call.values[i] == DefaultOf(parameter)) continue;
     spelled.args.push_back({by_position ? Symbol() : parameter.name, call.values[i]});
+    if (const auto found = call.signature->carriers.find(i);
+        found != call.signature->carriers.end())
+      spelled.args.back().value = Carried(call.values[i], found->second);
   }
   return spelled;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,6 +22,8 @@ struct Signature {
   Symbol op;
   std::vector<Parameter> parameters;
   std::vector<Passing> passing;
+  // By parameter: its number or list is passed as the values of a tensor like this one.
+  std::map<int, Tensor> carriers;
 };
 
 // A call with a value for every parameter, defaults included, so that any can be changed.
@@ -41,6 +44,9 @@ BoundCall MakeBoundCall(const Schema& schema, std::vector<Value> values);
 
 // Spells the call as its example did, with the arguments that no longer have their default.
 Case ToCase(const BoundCall& call);
+
+// A tensor like `carrier` that holds this number or list; any other value as it is.
+Value Carried(const Value& numbers, Tensor carrier);
 
 // An argument, or one element of a list.
 struct Slot {

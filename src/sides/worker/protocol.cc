@@ -40,11 +40,17 @@ class RequestWriter {
     out_ += R"({"tensor":[)";
     Text(Name(tensor.dtype));
     Each(tensor.sizes, tensor.strides, tensor.offset);
+    const bool of_node = tensor.constant || tensor.hidden_rank || !tensor.symbols.empty();
     if (!tensor.device.empty() || !tensor.values.empty() || tensor.storage != 0 ||
-        tensor.requires_grad) {
+        tensor.requires_grad || of_node) {
       Each(tensor.device, tensor.values, int64_t{tensor.storage});
     }
-    if (tensor.requires_grad) Each(true);
+    if (tensor.requires_grad || of_node) Each(tensor.requires_grad);
+    if (of_node) {
+      List symbols(tensor.rank());
+      for (const auto& [dim, symbol] : tensor.symbols) symbols[dim] = absl::StrCat("d", symbol);
+      Each(tensor.constant, tensor.hidden_rank, symbols);
+    }
     out_ += "]}";
   }
 
@@ -214,7 +220,8 @@ class ReplyDecoder {
                                .by_default = row.value("default", false),
                                .device = Symbol(row.value("device", "cpu")),
                                .twin = row.value("twin", ""),
-                               .checks = Checks(row)});
+                               .checks = Checks(row),
+                               .consulted = row.value("consulted", false)});
       }
       if (reply.sides.empty()) Refuse("empty list of sides");
       const auto [strides, devices, promotion, cased, schemas, reproducers, sources, compiler] =
@@ -229,6 +236,7 @@ class ReplyDecoder {
     reply.version = json.value("version", "");
     reply.forks = json.value("forks", false);
     reply.dtypes = StringsOf(json, "dtypes");
+    reply.default_ops = StringsOf(json, "default_ops");
     reply.other_data = static_cast<int>(std::clamp<int64_t>(IntegerOf(json, "other_data"), 0, 64));
     for (const ReplyJson& row : RowsOf(json, "ufuncs")) {
       const auto [inplace, out, alpha, modes, integral, shares] = Flags(row, "traits", kWireTraits);
@@ -262,6 +270,10 @@ class ReplyDecoder {
     if (row.contains("default")) {
       absl::StatusOr<Value> value = ParseValue(row.at("default").get<std::string>());
       if (value.ok()) parameter.default_value = *std::move(value);
+    }
+    for (const std::string& choice : StringsOf(row, "choices")) {
+      absl::StatusOr<Value> value = ParseValue(choice);
+      if (value.ok()) parameter.choices.push_back(*std::move(value));
     }
     return parameter;
   }
@@ -297,10 +309,14 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
     schema.decomposes = row.value("decomposes", false);
     schema.row_major_inputs = row.value("row_major_inputs", false);
     schema.flaw = row.value("flaw", "");
+    schema.node = row.value("node", false);
+    schema.other_names = StringsOf(row, "other_names");
     for (const ReplyJson& parameter : RowsOf(row, "parameters")) {
       schema.parameters.push_back(DecodeParameter(parameter));
     }
   }
+  reply.cases = StringsOf(json, "examples");
+  reply.exact = json.value("exact", false);
   reply.pid = IntegerOf(json, "pid");
   reply.status = IntegerOf(json, "status");
   reply.start_ns = IntegerOf(json, "start_ns");

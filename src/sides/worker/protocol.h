@@ -45,6 +45,7 @@ struct Reply {
   std::vector<std::string> dtypes;
   std::vector<Op> ufuncs;
   int other_data = 0;
+  std::vector<std::string> default_ops;
   // To `open`.
   std::string unavailable;
   bool retry = false;
@@ -52,6 +53,10 @@ struct Reply {
   // To `names` and `schemas`.
   std::vector<std::string> names;
   std::vector<Schema> schemas;
+  // To `cases`.
+  std::vector<std::string> cases;
+  bool exact = false;
+
   // To `fork` and `end`.
   int64_t pid = 0;
   int64_t status = 0;

@@ -195,6 +195,25 @@ class WorkerSubject : public Subject {
     return ops;
   }
 
+  std::vector<std::string> DefaultOps() const override { return pool_->greeting().default_ops; }
+
+  absl::StatusOr<OwnCases> CasesOf(const Op& op) override {
+    if (DefaultOps().empty()) return OwnCases();
+    OwnCases own;
+    const absl::Status status = pool_->UseFresh([&](Worker& worker) -> absl::Status {
+      METAGATE_ASSIGN_OR_RETURN(const Reply reply,
+                                worker.Ask(EncodeRequest("cases", {{"op", op.name.str()}})));
+      own.exact = reply.exact;
+      for (const std::string& line : reply.cases) {
+        METAGATE_ASSIGN_OR_RETURN(own.cases.emplace_back(), ParseCase(line, features().letters));
+      }
+      return absl::OkStatus();
+    });
+    if (status.ok()) return own;
+    return absl::UnavailableError(
+        absl::StrCat("the worker's cases of ", op.name.view(), ": ", status.message()));
+  }
+
   absl::StatusOr<Side*> OpenSide(absl::string_view name) override {
     const std::lock_guard lock(mutex_);
     return OpenSideLocked(std::string(name));
