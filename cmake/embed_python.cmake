@@ -6,7 +6,7 @@ foreach(file IN LISTS FILES)
   string(APPEND rows "    {\"${path}\", R\"python_source(${text})python_source\"},\n")
 endforeach()
 file(WRITE "${OUTPUT}" "// Written by cmake/embed_python.cmake.
-#include \"metagate/cli/torch/python.h\"
+#include \"metagate/cli/python.h\"
 
 absl::Span<const metagate::PythonSource> metagate::PythonSources() {
   static const PythonSource kSources[] = {

@@ -99,6 +99,10 @@ std::map<std::string, std::string> DescribeOptions(const Options& options, const
           {"import", bare_names(options.worker.imports)},
           {"load", bare_names(options.worker.loads)},
           {"opinfo", options.opinfo ? absl::StrJoin(options.ops, ",") : ""},
+          {"model", options.model.empty()
+                        ? ""
+                        : absl::StrCat(bare_names({options.model}), options.vary ? " varied" : "")},
+          {"size", absl::StrJoin(options.sizes, ",")},
           {"cases", options.cases.empty() ? "" : digest(plan.file_digest)},
           {"examples", options.cases.empty() ? digest(plan.file_digest) : ""},
           // Each shard of an update finds the file as the last one left it.
@@ -162,6 +166,11 @@ absl::Status PreparedCheck::Prepare(const Case* only) {
   run.default_real = options_.real.empty();
   run.meta = chosen_.meta;
   run.real = chosen_.real;
+  for (const SideName& side : subject->Sides()) {
+    if (!side.consulted) continue;
+    if (const absl::StatusOr<Side*> opened = subjects_.OpenSide(side.name); opened.ok())
+      run.consulted.push_back(*opened);
+  }
   run.shard = options_.shard;
   run.shards = options_.shards;
   run.jobs = options_.jobs;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "metagate/cli/console.h"
 #include "metagate/cli/options.h"
+#include "metagate/cli/python.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/core/version.h"
@@ -22,7 +23,7 @@ class FlagSet {
     command_.footer(kFooter)->allow_extras();
   }
 
-  FlagSet& Operands(const char* name, const char* help) {
+  FlagSet& Operands(const char* name, const std::string& help) {
     command_.add_option(name, options_.operands, help)->type_name("");
     return *this;
   }
@@ -36,6 +37,7 @@ class FlagSet {
          "Exactly these cases; a recording, a dump, .gz and - will do");
     Many("--examples", options_.examples, "FILE", "Valid cases to start from and vary");
     Switch("--opinfo", options_.opinfo, "Take the examples from PyTorch's OpInfo database");
+    Switch("--vary", options_.vary, "Also take the nodes of --model as examples");
     One("--budget", raw_.budget, "N", "The most variations of one op");
     Many("--domain", options_.domains, "'OP: CONDITION'",
          "Keep these ops' variations to such calls");
@@ -50,7 +52,9 @@ class FlagSet {
     group_ = "Workers";
     One("--worker", options_.worker.command, "COMMAND",
         "Starts the worker of a subject of your own");
-    One("--python", options_.python, "PATH", "The interpreter that has PyTorch");
+    One("--python", options_.python, "PATH", "The interpreter that has the subject's library");
+    One("--model", options_.model, "FILE", "Run this model once, and check each of its nodes");
+    Many("--size", options_.sizes, "NAME=N,...", "Sizes for the model's symbolic inputs");
     Many("--import", options_.worker.imports, "MODULE_OR_FILE", "Python that registers your ops");
     Many("--load", options_.worker.loads, "LIB.so", "A library that registers your ops");
     Many("--values", options_.worker.value_dirs, "DIR",
@@ -145,8 +149,11 @@ void DefineCommands(CLI::App& app, Options& options, RawFlags& raw) {
   const auto command = [&](const char* name, const char* summary) {
     return FlagSet(app, name, summary, options, raw);
   };
+  std::string subjects = "native (the default)";
+  for (const BuiltinSubject& subject : kBuiltinSubjects)
+    absl::StrAppend(&subjects, ", ", subject.name);
   command("check", "The gate: hold meta sides against real ones")
-      .Operands("subject", "native (the default) or torch")
+      .Operands("subject", subjects)
       .Selection()
       .Judging()
       .Updating()
@@ -159,17 +166,17 @@ void DefineCommands(CLI::App& app, Options& options, RawFlags& raw) {
       .Selection()
       .Workers();
   command("explain", "Every side's outcome for one case, and the verdict")
-      .Operands("case", "[native|torch] 'CASE'")
+      .Operands("case", "[SUBJECT] 'CASE'")
       .Judging()
       .Workers()
       .Reports()
       .Instruments();
   command("table", "An op's promotion table, with disagreements marked")
-      .Operands("op", "[native|torch] OP")
+      .Operands("op", "[SUBJECT] OP")
       .Judging()
       .Workers();
   command("list", "Ops, sides and suites, and what can run here")
-      .Operands("subject", "native (the default) or torch")
+      .Operands("subject", subjects)
       .Selection()
       .Workers();
   command("merge", "Join the JSON reports of shards into one verdict")

@@ -12,7 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "metagate/cli/torch/python.h"
+#include "metagate/cli/python.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -120,6 +120,7 @@ absl::Status ReadChecks(std::vector<std::string> names, Options& options) {
 
 absl::Status ReadNames(RawFlags& raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(SplitNames("--op", options.ops, /*lower=*/false));
+  METAGATE_RETURN_IF_ERROR(SplitNames("--size", options.sizes, /*lower=*/false));
   METAGATE_RETURN_IF_ERROR(SplitNames("--metric", options.metrics, /*lower=*/false));
   METAGATE_RETURN_IF_ERROR(SplitNames("--suite", options.suites, /*lower=*/true));
   METAGATE_RETURN_IF_ERROR(SplitNames("--meta", options.meta, /*lower=*/true));
@@ -146,13 +147,16 @@ absl::Status ReadNames(RawFlags& raw, Options& options) {
 // Without a subject, options that only a worker has, or a meta side of one, name it.
 std::string ImpliedSubject(const Options& options) {
   if (!options.worker.command.empty()) return "";
-  const bool implied =
-      options.opinfo || !options.worker.imports.empty() || !options.worker.loads.empty() ||
-      options.command == "convert" ||
-      std::ranges::any_of(options.command == "run" ? options.operands : options.meta,
-                          [](const std::string& side) {
-                            return absl::StartsWith(side, absl::StrCat(kTorchSubject, ":"));
-                          });
+  for (const BuiltinSubject& subject : kBuiltinSubjects) {
+    const auto is_its = [&](const std::string& side) {
+      return absl::StartsWith(side, absl::StrCat(subject.name, ":"));
+    };
+    if (std::ranges::any_of(options.command == "run" ? options.operands : options.meta, is_its) ||
+        (subject.takes_models && !options.model.empty()))
+      return std::string(subject.name);
+  }
+  const bool implied = options.opinfo || !options.worker.imports.empty() ||
+                       !options.worker.loads.empty() || options.command == "convert";
   return implied ? kTorchSubject : "native";
 }
 
@@ -167,10 +171,13 @@ absl::Status ReadOperands(Options& options) {
   const size_t needed = command == "check" || command == "list" ? 0 : 1;
   options.subject = ImpliedSubject(options);
   const std::string first = operands.empty() ? "" : absl::AsciiStrToLower(operands[0]);
-  const bool builtin = first == "native" || first == kTorchSubject;
+  const bool builtin = first == "native" || FindBuiltinSubject(first) != nullptr;
   if (command != "run" && command != "convert" && (operands.size() > needed || builtin)) {
-    if (!builtin && options.worker.command.empty())
-      return Usage(UnknownName("subject", operands[0], {"native", kTorchSubject}));
+    if (!builtin && options.worker.command.empty()) {
+      std::vector<std::string> known = {"native"};
+      for (const BuiltinSubject& subject : kBuiltinSubjects) known.emplace_back(subject.name);
+      return Usage(UnknownName("subject", operands[0], known));
+    }
     options.subject = first;
     operands.erase(operands.begin());
   }
@@ -179,6 +186,15 @@ absl::Status ReadOperands(Options& options) {
   if (operands.size() < needed)
     return Usage(absl::StrCat(command, " needs an argument; see metagate ", command, " --help"));
   return absl::OkStatus();
+}
+
+std::vector<std::string> ModelArguments(const Options& options) {
+  if (options.model.empty()) return {};
+  std::vector<std::string> args = {"--model=" + options.model,
+                                   absl::StrCat("--timeout=", options.worker.timeout_seconds)};
+  for (const std::string& size : options.sizes) args.push_back("--size=" + size);
+  if (options.vary) args.emplace_back("--vary");
+  return args;
 }
 
 absl::Status CheckCombinations(const Options& options) {
@@ -194,6 +210,14 @@ absl::Status CheckCombinations(const Options& options) {
   }
   if (!options.worker.command.empty() && (options.worker.connection || !options.python.empty()))
     return Usage("--worker cannot go with --python or --worker-fds");
+  const BuiltinSubject* builtin = FindBuiltinSubject(options.subject);
+  if (!options.model.empty() &&
+      (builtin == nullptr || !builtin->takes_models || !options.worker.command.empty()))
+    return Usage("--model is not for this subject, nor for a worker of your own");
+  if (options.model.empty() && (options.vary || !options.sizes.empty()))
+    return Usage("--size and --vary are for --model");
+  if (!options.model.empty() && !options.examples.empty())
+    return Usage("--model cannot go with --examples");
   if (options.update && options.expect.size() != 1)
     return Usage("--update needs exactly one --expect FILE");
   if (options.update && options.time_limit > 0)
@@ -222,7 +246,10 @@ absl::Status CompleteOptions(RawFlags raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(ReadNumbers(raw, options));
   METAGATE_RETURN_IF_ERROR(ReadNames(raw, options));
   METAGATE_RETURN_IF_ERROR(ReadOperands(options));
-  UseBuiltinWorker(options.python, options.worker);
+  // The native subject's sides may be held against those of the first.
+  const BuiltinSubject* builtin = FindBuiltinSubject(options.subject);
+  UseBuiltinWorker(builtin != nullptr ? *builtin : kBuiltinSubjects[0], options.python,
+                   ModelArguments(options), options.worker);
   return CheckCombinations(options);
 }
 

@@ -24,6 +24,9 @@ struct Options {
   std::vector<std::string> cases;
   std::vector<std::string> examples;
   bool opinfo = false;
+  std::string model;
+  std::vector<std::string> sizes;  // NAME=N, for the model's inputs.
+  bool vary = false;
   int budget = -1;  // Negative if none was given.
 
   std::vector<std::string> meta;

@@ -15,6 +15,7 @@ std::vector<std::string> InputFilesOf(const Options& options) {
        {&options.examples, &options.expect, &options.worker.imports, &options.worker.loads}) {
     files.insert(files.end(), paths->begin(), paths->end());
   }
+  if (!options.model.empty()) files.push_back(options.model);
   // Recording a file's cases anew, into that file, keeps them.
   if (options.command != "run")
     files.insert(files.end(), options.cases.begin(), options.cases.end());

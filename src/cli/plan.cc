@@ -10,6 +10,7 @@
 #include "metagate/core/limits.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/samples/nodes.h"
 #include "metagate/samples/variations.h"
 
 namespace metagate::cli {
@@ -133,7 +134,12 @@ class Planner {
     if (plan_.file != nullptr && !chooses) Add(OpsOfFileMatching("*"));
     Add(named);
     all_ufuncs_ = options_.ops.empty() && (plan_.file == nullptr || !options_.suites.empty());
-    if (all_ufuncs_) Add(finder_.ufuncs());
+    if (!all_ufuncs_) return absl::OkStatus();
+    Add(finder_.ufuncs());
+    for (const std::string& pattern : subject_.DefaultOps()) {
+      METAGATE_ASSIGN_OR_RETURN(const std::vector<Op> ops, finder_.Match(pattern));
+      Add(ops);
+    }
     return absl::OkStatus();
   }
 
@@ -156,10 +162,12 @@ class Planner {
     absl::flat_hash_set<Symbol> with_suites;
     for (Op& op : plan_.run.ops) {
       const bool has_examples = in_file_.contains(op.name.view());
-      if (!options_.suites.empty() && !has_examples && TakesTwoTensors(op)) op.ufunc.emplace();
+      if (!options_.suites.empty() && !has_examples && !op.IsNode() && TakesTwoTensors(op))
+        op.ufunc.emplace();
       if (op.ufunc && (!has_examples || !options_.suites.empty())) with_suites.insert(op.name);
     }
-    if (!with_suites.empty()) plan_.suites = suites;
+    const bool own_cases = !subject_.DefaultOps().empty();
+    if (!with_suites.empty() || (own_cases && plan_.file == nullptr)) plan_.suites = suites;
     if (plan_.file != nullptr) plan_.suites.emplace_back(options_.opinfo ? "opinfo" : "examples");
     plan_.run.covers_default = CoversDefault(suites);
     // OpInfo's samples may be valid only for values that a case does not keep.
@@ -173,7 +181,7 @@ class Planner {
     plan_.run.variations = Variations();
     plan_.run.sampler = [file = plan_.file, in_file = in_file_, with_suites, from_suites,
                          variations = Variations(), tags = OpInfoTags(),
-                         domains = plan_.run.domains](
+                         domains = plan_.run.domains, own_cases, suites, &subject = subject_](
                             const Op& op, Probe probe) -> absl::StatusOr<std::vector<Part>> {
       std::vector<Part> parts;
       if (with_suites.contains(op.name)) {
@@ -186,6 +194,14 @@ class Planner {
             file->Emit(op.name.view(), [&](const Case& call, absl::Span<const Symbol> /*traits*/) {
               examples.push_back(call);
             }));
+      } else if (own_cases) {
+        METAGATE_ASSIGN_OR_RETURN(OwnCases own, subject.CasesOf(op));
+        if (own.exact) return std::vector{MakePart("cases", Part::kListed, std::move(own.cases))};
+        examples = std::move(own.cases);
+        if (op.IsNode()) {
+          METAGATE_ASSIGN_OR_RETURN(parts, MixedDtypesOfNode(op, examples, suites, probe));
+          if (!CoversDefault(suites)) return parts;
+        }
       }
       for (const Domain& domain : domains) {
         const auto inside = [&](const Case& call) { return domain.when.Holds(op, call); };
@@ -196,8 +212,8 @@ class Planner {
                                                          Excerpt(domain.when.ToString())));
         }
       }
-      METAGATE_ASSIGN_OR_RETURN(std::vector<Part> varied,
-                                VaryExamples(op, examples, variations, probe));
+      METAGATE_ASSIGN_OR_RETURN(std::vector<Part> varied, (op.IsNode() ? VaryNode : VaryExamples)(
+                                                              op, examples, variations, probe));
       const auto tag = tags.find(op.name.str());
       for (Part& part : varied) {
         if (tag != tags.end())
@@ -251,7 +267,8 @@ class Planner {
       if (std::ranges::any_of(globs,
                               [&](const std::string& glob) { return GlobMatches(glob, pattern); }))
         return true;
-      if (!HasNamespace(pattern))
+      const auto is_default = [&](const std::string& glob) { return GlobMatches(glob, pattern); };
+      if (!HasNamespace(pattern) || std::ranges::any_of(subject.DefaultOps(), is_default))
         return all_ufuncs && subject.FindOps(pattern).value_or(std::vector<Op>(1)).empty();
       // An op that has left a library whose examples are all being checked.
       const absl::string_view library = pattern.substr(0, pattern.find("::") + 2);

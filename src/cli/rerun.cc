@@ -75,6 +75,8 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
   if (warns && (options.fail_on & Bit(finding.kind)) != 0) add("--fail-on", Name(finding.kind));
   if (finding.kind == Kind::kCrash && worker.timeout_seconds != WorkerOptions().timeout_seconds)
     add("--timeout", absl::StrCat(worker.timeout_seconds));
+  if (!options.model.empty()) add("--model", options.model);
+  for (const std::string& size : options.sizes) add("--size", size);
   if (!worker.command.empty()) add("--worker", worker.command);
   if (!options.python.empty()) add("--python", options.python);
   for (const std::string& import : worker.imports) add("--import", import);

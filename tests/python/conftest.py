@@ -1,5 +1,6 @@
 """Fixtures that run the built program as a user would."""
 
+import importlib.util
 import json
 import os
 import pathlib
@@ -14,6 +15,14 @@ import pytest
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BINARY = pathlib.Path(os.environ.setdefault("METAGATE_BINARY", str(ROOT / "build" / "metagate")))
 sys.path.insert(0, str(ROOT / "src" / "python"))
+
+
+def require_onnx():
+    """Skips without ONNX's packages, but in CI it fails."""
+    absent = [name for name in ("onnx", "onnxruntime") if importlib.util.find_spec(name) is None]
+    if absent:
+        reason = f"{sys.executable} lacks {' and '.join(absent)}; `./dev test` installs them"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def wait_until(condition, seconds=300):

@@ -12,7 +12,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import BINARY, ROOT
+from conftest import BINARY, ROOT, require_onnx
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -28,6 +28,8 @@ def as_script(block):
     "page", [page for page in PAGES if "```sh\n" in page.read_text("utf-8")], ids=lambda p: p.name
 )
 def test_the_commands_work(page, tmp_path):
+    if page.name.startswith("onnx"):
+        require_onnx()
     env = {key: value for key, value in os.environ.items() if not key.startswith("GITHUB_")}
     env["PATH"] = os.pathsep.join(
         [str(BINARY.parent), os.path.dirname(sys.executable), env["PATH"]]

@@ -17,7 +17,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/torch/python.h"
+#include "metagate/cli/python.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/io/file.h"

@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "metagate/cli/plan.h"
-#include "metagate/cli/torch/python.h"
+#include "metagate/cli/python.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from .channel import Channel, Message
 
 # What a worker may allocate, beyond this many times the bytes of a batch's largest tensor.
-_MEMORY_ALLOWANCE = 2 << 30
+MEMORY_ALLOWANCE = 2 << 30
 _COPIES = 4
 
 
@@ -28,7 +28,8 @@ def prepare_to_import() -> None:
 class Process:
     """This process, which is the worker's own to change and is replaced when an op harms it."""
 
-    def __init__(self) -> None:
+    def __init__(self, allowance: int = MEMORY_ALLOWANCE) -> None:
+        self._allowance = allowance
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         self.has_called = False
         self._data_limits = resource.getrlimit(resource.RLIMIT_DATA)
@@ -76,7 +77,7 @@ class Process:
         soft, hard = self._data_limits
         if on_host:
             self._data_at_rest = self._data_at_rest or _data_bytes()
-            cap = self._data_at_rest + _MEMORY_ALLOWANCE + _COPIES * largest_bytes
+            cap = self._data_at_rest + self._allowance + _COPIES * largest_bytes
             soft = cap if soft == resource.RLIM_INFINITY else min(soft, cap)
         else:
             self._data_at_rest = 0  # An accelerator's runtime maps far more than it uses.

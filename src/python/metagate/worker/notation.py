@@ -21,6 +21,9 @@ class Layout(NamedTuple):
     values: str = ""  # The hash of its stored values, or they themselves, as "[5,3,2]".
     storage: int = 0  # Tensors with the same number above 0 share a storage.
     requires_grad: bool = False
+    constant: bool = False  # These three say what the meta side of a graph's node is told.
+    hidden_rank: bool = False
+    symbols: Sequence[str | None] = ()  # Empty, or a name or None for each size.
 
     @property
     def elements(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from . import forking, loading
@@ -19,6 +19,8 @@ class Worker:
     dtypes: Mapping[str, Any]  # The subject's objects, by their names in the notation.
     words: Mapping[str, Any] = {}  # The same for other bare names.
     folders: tuple[str, ...] = ()  # Of the subject's own code, which an import's error skips.
+    memory_allowance = forking.MEMORY_ALLOWANCE
+    checks: Sequence[str] = ()  # Those that the case being answered runs under.
 
     def __init__(self) -> None:
         self.process: forking.Process | None = None  # Set if the engine started this process.
@@ -49,7 +51,8 @@ class Worker:
             sizes = [each.extent * getattr(each.dtype, "itemsize", 16) for each in layouts(values)]
             self.process.prepare(devices.get(side) == "cpu", max(sizes, default=0))
         for form, *indices in request["cases"]:
-            op, keywords = request["forms"][form]
+            op, keywords, *self.checks = request["forms"][form]
+            del indices[len(indices) - len(self.checks) :]
             line = self._outcome(side, op, keywords, [values[index] for index in indices])
             self.channel.write(f"{line}\n".encode(errors="replace"))
             if self.process and line.startswith("crashed"):
@@ -57,7 +60,7 @@ class Worker:
 
     def main(self, channel: Channel | None = None) -> None:
         """Serves the engine that started this process, and ends the process."""
-        process = self.process = forking.Process()
+        process = self.process = forking.Process(self.memory_allowance)
         self.handlers["load"] = self.load
         self.handlers["fork"] = lambda _: process.fork(self.channel, self.serve_as_fork)
         self.handlers["end"] = process.end

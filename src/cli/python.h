@@ -1,5 +1,5 @@
-#ifndef METAGATE_CLI_TORCH_PYTHON_H_
-#define METAGATE_CLI_TORCH_PYTHON_H_
+#ifndef METAGATE_CLI_PYTHON_H_
+#define METAGATE_CLI_PYTHON_H_
 
 #include <string>
 #include <vector>
@@ -30,9 +30,24 @@ absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view 
 
 inline constexpr char kTorchSubject[] = "torch";
 
-// Makes the PyTorch worker, in this interpreter, the one that `options` start.
-void UseBuiltinWorker(const std::string& python, WorkerOptions& options);
+// A subject whose worker is the module `metagate.NAME`.
+struct BuiltinSubject {
+  absl::string_view name;
+  absl::string_view library;  // What its interpreter must have.
+  bool takes_models = false;  // It has --model, --size and --vary.
+};
+
+inline constexpr BuiltinSubject kBuiltinSubjects[] = {{kTorchSubject, "PyTorch"},
+                                                      {"onnx", "ONNX", true}};
+
+// Null if there is none of this name.
+const BuiltinSubject* FindBuiltinSubject(absl::string_view name);
+
+// Makes this subject's worker, in this interpreter and with these arguments, the one that `options`
+// start.
+void UseBuiltinWorker(const BuiltinSubject& subject, const std::string& python,
+                      const std::vector<std::string>& args, WorkerOptions& options);
 
 }  // namespace metagate
 
-#endif  // METAGATE_CLI_TORCH_PYTHON_H_
+#endif  // METAGATE_CLI_PYTHON_H_

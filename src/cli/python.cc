@@ -1,13 +1,15 @@
-#include "metagate/cli/torch/python.h"
+#include "metagate/cli/python.h"
 
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "metagate/core/status.h"
 #include "metagate/io/descriptor.h"
 #include "metagate/sides/worker/process.h"
@@ -50,8 +52,10 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(absl::string_view
   auto child =
       ChildProcess::Start(argv, descriptors, mode, inherited.empty() ? "" : "METAGATE_FDS=4,5");
   if (child.ok()) return child;
-  return absl::UnavailableError(absl::StrCat("cannot run ", argv[0], ": ", child.status().message(),
-                                             "; name a Python that has PyTorch with --python"));
+  const std::vector<absl::string_view> packages = absl::StrSplit(module, '.');
+  return absl::UnavailableError(absl::StrCat(
+      "cannot run ", argv[0], ": ", child.status().message(), "; name a Python that has ",
+      FindBuiltinSubject(packages[1])->library, " with --python"));
 }
 
 }  // namespace
@@ -70,12 +74,19 @@ absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view 
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void UseBuiltinWorker(const std::string& python, WorkerOptions& options) {
-  options.start = [python](int requests, int replies) {
-    return StartInterpreter(python, "metagate.torch", {}, {requests, replies},
-                            ChildProcess::kBackground);
+const BuiltinSubject* FindBuiltinSubject(absl::string_view name) {
+  const auto* const found = std::ranges::find(kBuiltinSubjects, name, &BuiltinSubject::name);
+  return found == std::end(kBuiltinSubjects) ? nullptr : found;
+}
+
+void UseBuiltinWorker(const BuiltinSubject& subject, const std::string& python,
+                      const std::vector<std::string>& args, WorkerOptions& options) {
+  options.start = [subject, python, args](int requests, int replies) {
+    return StartInterpreter(python, absl::StrCat("metagate.", subject.name), args,
+                            {requests, replies}, ChildProcess::kBackground);
   };
-  options.no_greeting = ChoosePython(python) + " is not a Python with a working PyTorch";
+  options.no_greeting =
+      absl::StrCat(ChoosePython(python), " is not a Python with a working ", subject.library);
   options.version1_subject = kTorchSubject;
   options.version1_sides = {{.name = "meta", .predicts = true, .by_default = true, .twin = "fake"},
                             {.name = "fake", .predicts = true, .by_default = true},

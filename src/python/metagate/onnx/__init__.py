@@ -1,0 +1,1 @@
+"""The ONNX worker. Nothing here imports PyTorch."""
