@@ -84,7 +84,8 @@ class PairJudge {
              .kind = kind,
              .status = status,
              .cause = std::move(cause),
-             .note = strict ? "the meta side is stricter than the kernel, which lacks this check"
+             .note = strict ? absl::StrCat("the ", context_.op().IsNode() ? "meta side" : "fake",
+                                           " is stricter than the kernel, which lacks this check")
                             : ""});
       }
     }
