@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(metagate VERSION 0.1.0 DESCRIPTION "A conformance checker for meta functions" LANGUAGES CXX)
+project(metagate VERSION 0.2.0 DESCRIPTION "A conformance checker for meta functions" LANGUAGES CXX)
 
 option(METAGATE_TESTS "Build metagate's own tests" ${PROJECT_IS_TOP_LEVEL})
 option(METAGATE_CUDA "Compile the CUDA kernels where the toolkit is found" ON)
@@ -31,9 +31,12 @@ include(third_party/dependencies.cmake)
 
 add_subdirectory(meta)
 add_subdirectory(kernels)
-foreach(folder core io samples sides result conditions expectations gate check report testing cli)
+foreach(folder core io samples sides result conditions expectations gate check report cli)
   add_subdirectory(src/${folder})
 endforeach()
+if(NOT SKBUILD)  # The wheel has only the program, and so needs no GoogleTest.
+  add_subdirectory(src/testing)
+endif()
 include(cmake/install.cmake)
 include(cmake/wheel.cmake)
 

@@ -25,5 +25,6 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/metagate)
 install(EXPORT metagate NAMESPACE metagate:: FILE metagateTargets.cmake
   DESTINATION ${package_dir} COMPONENT Development)
 configure_file(cmake/metagateConfig.cmake.in package/metagateConfig.cmake @ONLY)
-write_basic_package_version_file(package/metagateConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# A project that asks for an earlier release keeps working.
+write_basic_package_version_file(package/metagateConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir} COMPONENT Development)
