@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <initializer_list>
 #include <sstream>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "metagate/cli/console.h"
 #include "metagate/cli/options.h"
 #include "metagate/cli/python.h"
@@ -13,14 +15,27 @@
 namespace metagate::cli {
 namespace {
 
-constexpr char kFooter[] =
+constexpr char kSummary[] =
+    "Checks that meta functions predict the shapes, dtypes and strides that kernels really return.";
+constexpr char kExitCodes[] =
     "Exit codes: 0 green, 1 the gate is red, 2 bad usage or input, 3 could not check.";
+
+// Each example is a command's arguments.
+std::string Footer(std::initializer_list<const char*> examples) {
+  return absl::StrCat("Examples:\n  metagate ", absl::StrJoin(examples, "\n  metagate "), "\n\n",
+                      kExitCodes);
+}
 
 class FlagSet {
  public:
   FlagSet(CLI::App& app, const char* name, const char* summary, Options& options, RawFlags& raw)
       : command_(*app.add_subcommand(name, summary)), options_(options), raw_(raw) {
-    command_.footer(kFooter)->allow_extras();
+    command_.allow_extras();
+  }
+
+  FlagSet& Examples(std::initializer_list<const char*> examples) {
+    command_.footer(Footer(examples));
+    return *this;
   }
 
   FlagSet& Operands(const char* name, const std::string& help) {
@@ -29,56 +44,62 @@ class FlagSet {
   }
 
   FlagSet& Selection() {
-    group_ = "Cases";
+    group_ = "What to check";
     Many("--op", options_.ops, "A,B*", "Ops, by name or glob");
     Many("--suite", options_.suites, "S,...",
-         "mixed-dtype, inplace, out, layout, scalars, overlap, random, default or all");
+         "For binary ufuncs: mixed-dtype, inplace, out, layout, scalars, overlap, random, default "
+         "or all");
     Many("--cases", options_.cases, "FILE",
-         "Exactly these cases; a recording, a dump, .gz and - will do");
-    Many("--examples", options_.examples, "FILE", "Valid cases to start from and vary");
+         "Calls to check as they are, one a line; a recording or a dump will do");
+    Many("--examples", options_.examples, "FILE",
+         "Valid calls to vary, one a line, such as mylib::op(f32[4,6], 2)");
     Switch("--opinfo", options_.opinfo, "Take the examples from PyTorch's OpInfo database");
     Switch("--vary", options_.vary, "Also take the nodes of --model as examples");
-    One("--budget", raw_.budget, "N", "The most variations of one op");
+    One("--budget", raw_.budget, "N", "The most variations of one op (default: 1500)");
     Many("--domain", options_.domains, "'OP: CONDITION'",
-         "Keep these ops' variations to such calls");
-    One("--seed", raw_.seed, "N", "The seed of the random suite (0)");
-    One("--random-cases", raw_.random_cases, "N", "The random suite's cases for each op (1000)");
+         "Vary an op only within a condition, such as 'x is floating'");
+    One("--seed", raw_.seed, "N", "The seed of the random suite (default: 0)");
+    One("--random-cases", raw_.random_cases, "N",
+        "The random suite's cases for each op (default: 1000)");
     One("--shard", raw_.shard, "I/N", "Only the I-th of N shares of the ops, from 1");
-    One("-j,--jobs", raw_.jobs, "N", "Ops checked at once (the cores available)");
+    One("-j,--jobs", raw_.jobs, "N", "Ops checked at once (default: all cores)");
     return *this;
   }
 
   FlagSet& Workers() {
-    group_ = "Workers";
+    group_ = "How to run it";
     One("--worker", options_.worker.command, "COMMAND",
-        "Starts the worker of a subject of your own");
-    One("--python", options_.python, "PATH", "The interpreter that has the subject's library");
-    One("--model", options_.model, "FILE", "Run this model once, and check each of its nodes");
+        "Check another framework, through the worker that this starts");
+    One("--python", options_.python, "PATH", "The interpreter that has PyTorch or ONNX");
+    One("--model", options_.model, "FILE", "Run this ONNX model once, and check each of its nodes");
     Many("--size", options_.sizes, "NAME=N,...", "Sizes for the model's symbolic inputs");
     Many("--import", options_.worker.imports, "MODULE_OR_FILE", "Python that registers your ops");
     Many("--load", options_.worker.loads, "LIB.so", "A library that registers your ops");
     Many("--values", options_.worker.value_dirs, "DIR",
          "A folder of stored values, for tensors marked ~HASH");
-    One("--timeout", raw_.timeout, "SECONDS", "How long a worker may take over one case (30)");
+    One("--timeout", raw_.timeout, "SECONDS", "The most that one call may take (default: 30)");
     One("--worker-fds", raw_.worker_fds, "R,W", "Talk to the worker that started this program");
     return *this;
   }
 
   FlagSet& Judging() {
-    group_ = "Judging";
-    Many("--meta", options_.meta, "S,...", "The sides that predict; each must run");
-    Many("--real", options_.real, "S,...", "The sides that execute; each must run");
+    group_ = "How to judge it";
+    Many("--meta", options_.meta, "S,...",
+         "What predicts, such as meta or fake; `list` shows these sides");
+    Many("--real", options_.real, "S,...",
+         "What executes, such as cpu or cuda; a side that is named must run");
     Many("--checks", raw_.checks, "NAME,...",
          "schema, edges, data, symbolic, backward, autocast, devices, values, compile; all, none "
-         "or no-NAME (all for a custom op)");
+         "or no-NAME (default: all for a custom op)");
     One("--strides", raw_.strides, "exact", "Also compare strides that address no element");
     Many("--fail-on", raw_.fail_on, "KIND,...|all", "Make these warnings fail");
-    Many("--expect", options_.expect, "FILE", "The expected failures");
+    Many("--expect", options_.expect, "FILE",
+         "A TOML file of known failures, which keep the gate green");
     return *this;
   }
 
   FlagSet& Updating() {
-    Switch("--update", options_.update, "Bring the file of --expect up to date");
+    Switch("--update", options_.update, "Rewrite that file to expect what fails now");
     One("--reason", options_.reason, "TEXT", "The reason for the entries that --update adds");
     One("--time-limit", raw_.time_limit, "SECONDS",
         "Share this time among the ops, and say what it cut");
@@ -86,12 +107,12 @@ class FlagSet {
   }
 
   FlagSet& Reports() {
-    group_ = "Reports";
+    group_ = "What to report";
     One("--json", options_.outputs.json, "FILE", "The whole result; - for standard output");
-    One("--junit", options_.outputs.junit, "FILE", "For a CI server");
-    One("--markdown", options_.outputs.markdown, "FILE", "For a job summary");
+    One("--junit", options_.outputs.junit, "FILE", "JUnit XML, for a CI server");
+    One("--markdown", options_.outputs.markdown, "FILE", "Markdown, for a CI job's summary");
     One("--html", options_.outputs.html, "FILE", "One page that works offline");
-    One("--csv", options_.outputs.csv, "FILE", "The per-op table");
+    One("--csv", options_.outputs.csv, "FILE", "A table with a row for each op");
     Switch("-v,--verbose", options_.outputs.verbose, "Show warnings and expected failures in full");
     One("--color", options_.outputs.color, "WHEN", "auto, always or never");
     return *this;
@@ -99,10 +120,10 @@ class FlagSet {
 
   FlagSet& Instruments() {
     Switch("--impact", options_.impact, "Compile each failure's example, and say what it breaks");
-    One("--dump", options_.dump, "DIR", "Each finding's cases, outcomes and reproducer");
+    One("--dump", options_.dump, "DIR", "Save each finding's cases, with a script that shows it");
     One("--profile", options_.profile, "FILE", "A trace that Perfetto opens");
     Many("--metric", options_.metrics, "NAME[=LABEL],...",
-         "Columns of the per-op table: time, bytes, elements, dtype-pairs");
+         "Columns of the table of ops: time, bytes, elements, dtype-pairs");
     Many("--label", options_.labels, "SIDE=LABEL", "A side's name in that table");
     return *this;
   }
@@ -113,7 +134,9 @@ class FlagSet {
     return *this;
   }
 
-  void CapturedOps() { Many("--op", options_.ops, "A,B*", "The ops to record (every custom op)"); }
+  void CapturedOps() {
+    Many("--op", options_.ops, "A,B*", "The ops to record (default: every custom op)");
+  }
 
  private:
   void One(const char* name, std::string& value, const char* type, const char* help) {
@@ -149,10 +172,13 @@ void DefineCommands(CLI::App& app, Options& options, RawFlags& raw) {
   const auto command = [&](const char* name, const char* summary) {
     return FlagSet(app, name, summary, options, raw);
   };
-  std::string subjects = "native (the default)";
+  std::string subjects = "The library to check: native (the default)";
   for (const BuiltinSubject& subject : kBuiltinSubjects)
     absl::StrAppend(&subjects, ", ", subject.name);
-  command("check", "The gate: hold meta sides against real ones")
+  command("check", "Compare predictions with real runs, and exit 1 if they differ")
+      .Examples({"check --import my_ops.py --op 'mylib::*'",
+                 "check --import my_ops.py --examples calls.txt --expect known.toml --update",
+                 "check torch --op ldexp --html report.html", "check onnx --model model.onnx"})
       .Operands("subject", subjects)
       .Selection()
       .Judging()
@@ -160,33 +186,40 @@ void DefineCommands(CLI::App& app, Options& options, RawFlags& raw) {
       .Workers()
       .Reports()
       .Instruments();
-  command("run", "Print one side's recording of some cases")
+  command("run", "Record one side's answers, to replay them elsewhere")
+      .Examples({"run torch:cuda --op add -o add.txt.gz"})
       .Operands("side", "Such as native:cpu, torch:fake or native:meta@cuda")
       .Output("Write here, atomically, not to standard output")
       .Selection()
       .Workers();
-  command("explain", "Every side's outcome for one case, and the verdict")
+  command("explain", "Show every side's answer to one call")
+      .Examples({"explain torch 'ldexp(bool[], f16[])'"})
       .Operands("case", "[SUBJECT] 'CASE'")
       .Judging()
       .Workers()
       .Reports()
       .Instruments();
-  command("table", "An op's promotion table, with disagreements marked")
+  command("table", "Show an op's dtype for each pair of input dtypes")
+      .Examples({"table torch pow"})
       .Operands("op", "[SUBJECT] OP")
       .Judging()
       .Workers();
-  command("list", "Ops, sides and suites, and what can run here")
+  command("list", "List ops, sides and suites, and what can run here")
+      .Examples({"list torch --import my_ops.py"})
       .Operands("subject", subjects)
       .Selection()
       .Workers();
   command("merge", "Join the JSON reports of shards into one verdict")
+      .Examples({"merge shard-*.json --html report.html"})
       .Operands("files", "The shards' JSON reports")
       .Reports();
-  command("capture", "Record the dispatcher calls that a command makes, as examples")
+  command("capture", "Save a program's calls of custom ops as examples")
+      .Examples({"capture -o calls.txt -- python train.py"})
       .Operands("command", "-- COMMAND...")
       .Output("The examples file to write")
       .CapturedOps();
-  command("convert", "Turn an optests failures_dict.json into expectations")
+  command("convert", "Turn opcheck's failures_dict.json into expected failures")
+      .Examples({"convert failures_dict.json --import mylib --expect known.toml"})
       .Operands("file", "failures_dict.json")
       .Selection()
       .Judging()
@@ -218,9 +251,10 @@ absl::Status RejectExtras(CLI::App& app) {
 absl::StatusOr<Options> ParseFlags(int argc, const char* const* argv) {
   Options options;
   RawFlags raw;
-  CLI::App app("Runs meta functions against real executions, and says where they part.",
-               "metagate");
-  app.footer(kFooter)->allow_extras()->require_subcommand(0, 1);
+  CLI::App app(kSummary, "metagate");
+  app.footer(Footer({"check --import my_ops.py --op 'mylib::*'", "check --help"}))
+      ->allow_extras()
+      ->require_subcommand(0, 1);
   app.get_formatter()->column_width(32);
   app.set_version_flag("--version", absl::StrCat("metagate ", Version()));
   DefineCommands(app, options, raw);

@@ -1,4 +1,4 @@
-"""The installed wheel, as `./dev wheel` runs it: on the oldest Python and PyTorch, with no compiler."""
+"""The installed wheel, which `./dev wheel` runs on the oldest Python and with no compiler."""
 
 import compileall
 import importlib.metadata
@@ -13,6 +13,7 @@ import pytest
 import torch
 
 PACKAGE = pathlib.Path(metagate.__file__).parent
+GLIBC = {"libc", "libm", "libpthread", "librt", "libdl", "linux-vdso", "ld-linux-x86-64"}
 
 OPS = """
 import torch
@@ -50,7 +51,7 @@ def test_the_engine_needs_only_the_c_library():
     loaded = subprocess.check_output([engine], env={"LD_TRACE_LOADED_OBJECTS": "1"}, text=True)
     names = {pathlib.Path(line.split()[0]).name.split(".so")[0] for line in loaded.splitlines()}
     assert "libc" in names
-    assert names <= {"libc", "libm", "libpthread", "librt", "libdl", "linux-vdso", "ld-linux-x86-64"}
+    assert names <= GLIBC
     assert run("--version", exits=0).split() == ["metagate", importlib.metadata.version("metagate")]
 
 
