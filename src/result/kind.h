@@ -8,7 +8,7 @@
 
 namespace metagate {
 
-// The ways in which two sides differ; docs/cli.md defines each.
+// The ways in which two sides differ; docs/findings.md defines each.
 enum class Kind : uint8_t {
   kDtype,
   kShape,

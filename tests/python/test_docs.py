@@ -2,7 +2,7 @@
 
 A fenced block whose first line is `# FILENAME` is saved under that name. A block tagged `sh` is
 run, and each command must exit 0 unless its line ends in `# exits N`. A page has one folder,
-with a copy of examples/worker.
+with a copy of examples/worker and the README's files.
 """
 
 import os
@@ -24,11 +24,21 @@ def as_script(block):
     return re.sub(r"^(.*\S) +# exits (\d)\b.*$", expected, commands, flags=re.MULTILINE)
 
 
+def save(tag, block, folder):
+    if tag != "sh" and (name := re.match(r"# ([\w.-]+\.\w+)\n", block)):
+        (folder / name[1]).write_text(block[name.end() :] if tag == "json" else block, "utf-8")
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```sh\n" in page.read_text("utf-8")], ids=lambda p: p.name
 )
 def test_the_commands_work(page, tmp_path):
-    if page.name.startswith("onnx"):
+    if " onnx " in page.read_text("utf-8"):
         require_onnx()
     env = {key: value for key, value in os.environ.items() if not key.startswith("GITHUB_")}
     env["PATH"] = os.pathsep.join(
@@ -37,22 +47,23 @@ def test_the_commands_work(page, tmp_path):
     env["PYTHONPATH"] = str(ROOT / "src" / "python")
     env["PYTEST_PLUGINS"] = "metagate.pytest_plugin"
     shutil.copytree(ROOT / "examples" / "worker", tmp_path / "examples" / "worker")
+    for tag, block in BLOCK.findall(PAGES[0].read_text("utf-8")):
+        save(tag, block, tmp_path)
     for tag, block in BLOCK.findall(page.read_text("utf-8")):
-        name = re.match(r"# ([\w.-]+\.\w+)\n", block)
+        save(tag, block, tmp_path)
         if tag == "sh":
             command = ["bash", "-ec", as_script(block)]
             done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
             assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"
-        elif name:
-            text = block[name.end() :] if tag == "json" else block
-            (tmp_path / name[1]).write_text(text, "utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_the_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text("utf-8"))
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
