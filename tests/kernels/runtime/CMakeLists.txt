@@ -1,6 +1,7 @@
 # This program defines the CUDA runtime's functions itself, so it needs the toolkit but no GPU.
 get_target_property(toolkit_includes metagate_kernels METAGATE_TOOLKIT_INCLUDES)
 if(toolkit_includes)
+  include(GoogleTest)
   add_executable(cuda_runtime_test cuda_runtime_test.cc)
   target_link_libraries(cuda_runtime_test PRIVATE metagate::kernels GTest::gmock GTest::gtest_main)
   target_include_directories(cuda_runtime_test PRIVATE ${PROJECT_SOURCE_DIR})
