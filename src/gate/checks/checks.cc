@@ -185,6 +185,8 @@ absl::Status CheckCompile(CheckRun& check) {
       return absl::OkStatus();
     }
   }
+  // The compiler runs the fake beside the kernel, in a worker that other cases may have damaged.
+  check.context.StartVisit();
   const auto& cases = check.examples.empty() ? check.valid : check.examples;
   return check.Run({With(cases[0], Check::kCompile)});
 }
