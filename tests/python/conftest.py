@@ -7,6 +7,7 @@ import pathlib
 import runpy
 import subprocess
 import sys
+import tempfile
 import time
 import traceback
 
@@ -30,6 +31,17 @@ def wait_until(condition, seconds=300):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+@pytest.fixture(scope="module")
+def warm_python():
+    """For a module of many short runs that are not about how a worker starts or ends."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        command = [sys.executable, "-u", ROOT / "tests/python/warm_python.py", folder]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            patch.setenv("METAGATE_PYTHON", server.stdout.readline().strip())
+            yield
+            server.kill()
 
 
 @pytest.fixture

@@ -9,10 +9,12 @@ import sys
 import pytest
 from conftest import BINARY, ROOT, run_script
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 OPS_FILE = ROOT / "tests" / "data" / "contract" / "ops.py"
 LIST = f"import json, runpy; print(json.dumps(runpy.run_path({str(OPS_FILE)!r})['OPS']))"
 OPS = json.loads(subprocess.check_output([sys.executable, "-c", LIST]))
-COMMON = ("torch", "--import", OPS_FILE, "--python", sys.executable, "--examples", "ex.txt")
+COMMON = ("torch", "--import", OPS_FILE, "--examples", "ex.txt")
 
 
 def write_examples(folder, *names):

@@ -10,6 +10,8 @@ import subprocess
 import pytest
 from conftest import BINARY
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 
 def failing(report):
     return {(f["op"], f["kind"]) for f in report["findings"] if f["status"] == "fail"}

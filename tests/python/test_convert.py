@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 OPS = """
 import torch
 

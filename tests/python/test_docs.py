@@ -14,6 +14,8 @@ import sys
 import pytest
 from conftest import BINARY, ROOT, require_onnx
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 

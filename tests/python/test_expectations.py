@@ -10,6 +10,8 @@ import re
 import pytest
 from conftest import ROOT
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 SUITES = "mixed-dtype,layout,random"
 FIXED = ("--suite", "mixed-dtype,layout")
 HEADER = "# Reviewed in May.\nversion = 1\n"

@@ -13,6 +13,8 @@ import pytest
 import torch
 from metagate.torch import opinfo, opinfo_entry
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 
 def test_slice_of_the_sweep(check, tmp_path):
     entries = "gather,linalg.cholesky,__rpow__,broadcast_shapes"

@@ -5,6 +5,10 @@ import pathlib
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 DATA = pathlib.Path(__file__).resolve().parents[1] / "data" / "planted-faults"
 FAULTY_OPS = ("torch", "--import", DATA / "faulty_ops.py")
 
@@ -18,7 +22,9 @@ def found(done, status=None):
 
 
 def test_finds_every_fault_and_fails_no_correct_op(check):
-    done = check(*FAULTY_OPS, "--examples", DATA / "examples.txt", "--meta", "meta")
+    done = check(
+        *FAULTY_OPS, "--examples", DATA / "examples.txt", "--meta", "meta", "--budget", 600
+    )
     assert done.returncode == 1, done.stderr
     assert len(ANSWERS) == 25
     assert len(done.report["selection"]["ops"]) == 63

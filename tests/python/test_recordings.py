@@ -8,6 +8,8 @@ import sys
 import pytest
 from conftest import BINARY
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 # The outcomes of mul and of sub are wrong.
 FAULTY = """\
 add(f32[5], f16[5]) -> f32[5]

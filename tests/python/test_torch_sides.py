@@ -13,6 +13,8 @@ import sys
 import pytest
 import torch
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 DATA = pathlib.Path(__file__).resolve().parents[1] / "data" / "worker"
 SIDES = ["cpu", "meta", "fake", "fake-symbolic"]
 

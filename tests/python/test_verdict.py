@@ -8,6 +8,8 @@ import pytest
 import torch
 from conftest import BINARY, ROOT
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 OPS = ("torch", "--import", ROOT / "tests/data/gate-faults/ops.py")
 UNRULY = ROOT / "tests/data/worker/unruly_ops.py"
 MIXED = ("--op", "add,mul", "--suite", "mixed-dtype")

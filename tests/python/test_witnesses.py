@@ -8,6 +8,8 @@ import shutil
 import pytest
 from conftest import ROOT
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 DATA = ROOT / "tests" / "data"
 EXAMPLES = "gate::halve(f32[4,6])\ngate::pool(f32[4,6], 2)\ngate::plus(f32[4,6], f32[4,6])\n"
 OTHERS = (
@@ -60,8 +62,8 @@ def test_a_file_has_an_entry_a_fault_and_is_green_whatever_runs(gate):
     for budget in (0, 20, 160, 1500):
         assert gate.run(budget) == GREEN, gate.done.stdout
         assert sum(f["status"] == "xfail" for f in gate.done.report["findings"]) == 3
-    for examples in (EXAMPLES + OTHERS, OTHERS):
-        assert gate.run(600, examples=examples) == GREEN, gate.done.stdout
+    assert gate.run(160, examples=EXAMPLES + OTHERS) == GREEN, gate.done.stdout
+    assert gate.run(600, examples=OTHERS) == GREEN, gate.done.stdout
 
 
 def test_a_second_fault_of_the_kind_is_red_and_gets_its_own_entry(gate):

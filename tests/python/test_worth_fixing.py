@@ -9,8 +9,10 @@ import sys
 import pytest
 from conftest import BINARY, ROOT
 
+pytestmark = pytest.mark.usefixtures("warm_python")
+
 FILE = ROOT / "tests/data/gate-faults/strict_ops.py"
-OPS = ("torch", "--import", FILE, "--python", sys.executable, "--meta", "fake")
+OPS = ("torch", "--import", FILE, "--meta", "fake")
 EXAMPLES = ("--examples", "ex.txt")
 
 
@@ -120,7 +122,7 @@ def test_one_line_of_a_fake_is_one_finding_whose_condition_can_be_expected(whole
     assert "; or " in failure["when"] and "also strict::trims(" in failure["note"]
     (tmp_path / "known.toml").write_text(
         'version = 1\n[[expect]]\nops = "strict::trims"\nkind = "shape"\nreason = "R"\n'
-        f"some = true\nwhen = {json.dumps(failure['when'])}\n"
+        f'meta = "fake"\nreal = "cpu"\nsome = true\nwhen = {json.dumps(failure["when"])}\n'
     )
     done = gate("trims(f32[4,6])", "--expect", "known.toml", budget=150)
     assert done.returncode == 0, done.stdout
