@@ -118,7 +118,7 @@ struct Reach {
   int64_t variations = 0;
   int64_t valid = 0;
   std::vector<std::string>
-      never_valid;       // Traits that were tried, and that the kernel always refused.
+      never_valid;       // Changes that were tried, and that never gave a valid call.
   std::string why_none;  // If there are no variations.
 
   friend bool operator==(const Reach&, const Reach&) = default;

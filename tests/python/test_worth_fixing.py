@@ -144,6 +144,11 @@ def test_impact_says_what_breaks_and_puts_the_worst_first(check, tmp_path):
     assert done.stdout.index("FAIL strict::halve") < done.stdout.index("FAIL strict::picky")
 
 
+def test_impact_says_if_inductor_could_not_run(gate):
+    done = gate("turns(f32[4,6]{1,4})", "--impact", budget=0, env={"CXX": "absent"})
+    assert "no effect seen: Inductor did not run" in done.stdout
+
+
 def test_a_time_limit_says_what_it_cut(gate):
     done = gate("naps(f32[4,6])", "--time-limit", 2, budget=1500)
     assert "the time limit cut" in done.stdout

@@ -66,10 +66,14 @@ def _run(attempt: Attempt, program: Callable[..., list[Any]]) -> Results:
     return {i: each for i, each in enumerate(results) if each is not None}
 
 
+def _has_compiler() -> bool:
+    return shutil.which(os.environ.get("CXX", "g++")) is not None
+
+
 def _compiled(attempt: Attempt, program: Callable[..., list[Any]]) -> Results:
     settings = attempt.call.settings
     torch._dynamo.reset()
-    backend = "inductor" if shutil.which(os.environ.get("CXX", "g++")) else "aot_eager"
+    backend = "inductor" if _has_compiler() else "aot_eager"
     dynamic = "symbolic" in settings or "compile" in settings
     function = torch.compile(program, backend=backend, fullgraph=True, dynamic=dynamic)
     if traced := settings.get("symbolic"):
@@ -139,4 +143,6 @@ def impact(attempt: Attempt) -> tuple[str, str]:
             continue
         if _differ(compiled, eager) and not _differ(again, eager):
             return "wrong values", "compiled code computes something else than eager code, silently"
-    return ("error", errors[0]) if errors else ("no effect seen", "")
+    if errors:
+        return "error", errors[0]
+    return "no effect seen", "" if _has_compiler() else "Inductor did not run: no C++ compiler"
