@@ -157,7 +157,7 @@ std::string ImpliedSubject(const Options& options) {
   }
   const bool implied = options.opinfo || !options.worker.imports.empty() ||
                        !options.worker.loads.empty() || options.command == "convert";
-  return implied ? kTorchSubject : "native";
+  return std::string(implied ? kTorchSubject : "native");
 }
 
 absl::Status ReadOperands(Options& options) {

@@ -87,7 +87,7 @@ void UseBuiltinWorker(const BuiltinSubject& subject, const std::string& python,
   };
   options.no_greeting =
       absl::StrCat(ChoosePython(python), " is not a Python with a working ", subject.library);
-  options.version1_subject = kTorchSubject;
+  options.version1_subject = std::string(kTorchSubject);
   options.version1_sides = {{.name = "meta", .predicts = true, .by_default = true, .twin = "fake"},
                             {.name = "fake", .predicts = true, .by_default = true},
                             {.name = "fake-symbolic", .predicts = true},

@@ -28,7 +28,7 @@ std::string ChoosePython(absl::string_view python);
 absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view module,
                                     const std::vector<std::string>& args);
 
-inline constexpr char kTorchSubject[] = "torch";
+inline constexpr absl::string_view kTorchSubject = "torch";
 
 // A subject whose worker is the module `metagate.NAME`.
 struct BuiltinSubject {
