@@ -6,12 +6,12 @@ import json
 import os
 import pathlib
 import re
-import runpy
 import subprocess
 import sys
 
 import pytest
 import torch
+from conftest import run_script
 
 pytestmark = pytest.mark.usefixtures("warm_python")
 
@@ -81,25 +81,6 @@ def write_cases(folder, cases):
     (folder / "cases.txt").write_text("".join(f"{case}\n" for case in cases))
 
 
-def exit_code(script):
-    """Runs a script in a fork, which saves it the import of PyTorch."""
-    pid = os.fork()
-    if pid == 0:
-        try:
-            sys.argv = [str(script)]
-            runpy.run_path(str(script), run_name="__main__")
-        except SystemExit as stop:
-            os._exit(stop.code)
-        finally:
-            os._exit(99)
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-
-
-@pytest.fixture(scope="module")
-def warm():
-    import torch._dynamo  # noqa: F401
-
-
 @pytest.mark.parametrize("side", SIDES)
 def test_answers(cli, tmp_path, side):
     write_cases(tmp_path, [row[0] for row in ANSWERS])
@@ -110,7 +91,7 @@ def test_answers(cli, tmp_path, side):
     assert {case: outcome.split(":")[0] for case, outcome in lines} == expected
 
 
-def test_reported_faults_show_and_their_reproducers_do(check, tmp_path, warm):
+def test_reported_faults_show_and_their_reproducers_do(check, tmp_path):
     with open(DATA / "reported-faults.tsv", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     rows = [row for row in rows if torch.__version__.startswith(row["torch"])]
@@ -129,10 +110,10 @@ def test_reported_faults_show_and_their_reproducers_do(check, tmp_path, warm):
 
     scripts = sorted((tmp_path / "dump").rglob("*.py"))
     assert len(scripts) == len(done.report["findings"])
-    assert [script for script in scripts if exit_code(script) != 1] == []
+    assert [script for script in scripts if run_script(script) != 1] == []
 
 
-def test_reproducer_has_the_values_that_were_valid_and_passes_once_fixed(check, tmp_path, warm):
+def test_reproducer_has_the_values_that_were_valid_and_passes_once_fixed(check, tmp_path):
     source = (DATA / "picky_ops.py").read_text()
     module = tmp_path / "my ops.py"
     module.write_text(source)
@@ -148,7 +129,7 @@ def test_reproducer_has_the_values_that_were_valid_and_passes_once_fixed(check, 
     assert kinds >= {"dtype", "device", "missing"}
     scripts = sorted((tmp_path / "dump").rglob("*.py"))
     assert len(scripts) == len(done.report["findings"])
-    assert [script for script in scripts if exit_code(script) != 1] == []
+    assert [script for script in scripts if run_script(script) != 1] == []
 
     permute = next(script for script in scripts if "picky::permute" in script.read_text())
     alone = subprocess.run([sys.executable, "-I", permute], cwd="/", capture_output=True, text=True)
@@ -163,7 +144,7 @@ def test_reproducer_has_the_values_that_were_valid_and_passes_once_fixed(check, 
     )
     module.write_text(source + "no_fake.register_fake(torch.empty_like)\n")
     ours = [script for script in scripts if re.search("picky::(?!cpu_only)", script.read_text())]
-    assert [exit_code(script) for script in ours] == [0, 0, 0]
+    assert [run_script(script) for script in ours] == [0, 0, 0]
 
 
 def test_wrong_meta_kernel_in_cpp_is_caught_through_load(check, tmp_path):
