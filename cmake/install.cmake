@@ -6,6 +6,8 @@ endif()
 include(CMakePackageConfigHelpers)
 
 install(TARGETS metagate COMPONENT Runtime)
+get_property(dry_libraries GLOBAL PROPERTY METAGATE_DRY_LIBRARIES)
+install(TARGETS ${dry_libraries} LIBRARY DESTINATION lib/metagate COMPONENT Runtime)
 
 foreach(folder core io samples result conditions expectations gate check report testing)
   install(TARGETS metagate_${folder} EXPORT metagate COMPONENT Development)

@@ -25,3 +25,5 @@ target_link_options(metagate PRIVATE -no-pie -static-libstdc++ -static-libgcc LI
 # An Abseil that is only shared is looked for where it was found.
 set_target_properties(metagate PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS metagate RUNTIME DESTINATION metagate/bin COMPONENT wheel)
+get_property(dry_libraries GLOBAL PROPERTY METAGATE_DRY_LIBRARIES)
+install(TARGETS ${dry_libraries} LIBRARY DESTINATION metagate/bin/dry COMPONENT wheel)

@@ -8,6 +8,12 @@ add_executable(metagate main.cc)
 set_target_properties(metagate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 metagate_set_defaults(metagate)
 
+# The program looks for the stand-in CUDA runtime beside itself, and never links it.
+get_property(dry_libraries GLOBAL PROPERTY METAGATE_DRY_LIBRARIES)
+add_dependencies(metagate ${dry_libraries})
+target_include_directories(metagate_cli PRIVATE
+  $<TARGET_PROPERTY:metagate_dry,INTERFACE_INCLUDE_DIRECTORIES>)
+
 # The Python package is compiled in, as the table behind PythonSources().
 set(python_root ${PROJECT_SOURCE_DIR}/src/python)
 file(GLOB_RECURSE python_files CONFIGURE_DEPENDS ${python_root}/metagate/*.py)

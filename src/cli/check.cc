@@ -96,6 +96,8 @@ std::map<std::string, std::string> DescribeOptions(const Options& options, const
           {"time-limit", options.time_limit > 0 ? absl::StrCat(options.time_limit) : ""},
           {"timeout", absl::StrCat(options.worker.timeout_seconds)},
           {"real", options.real.empty() ? "default" : "named"},
+          {"fall-back", options.fall_back ? "yes" : ""},
+          {"capability", CapabilityOf(options)},
           {"import", bare_names(options.worker.imports)},
           {"load", bare_names(options.worker.loads)},
           {"opinfo", options.opinfo ? absl::StrJoin(options.ops, ",") : ""},
@@ -149,9 +151,7 @@ absl::Status PreparedCheck::Prepare(const Case* only) {
   }
   const auto open_sides = [this]() -> absl::StatusOr<bool> {
     METAGATE_ASSIGN_OR_RETURN(chosen_, subjects_.OpenSides());
-    return std::ranges::any_of(chosen_.real, [](const Side* side) {
-      return !side->info().device.empty() && side->info().device != CpuDevice();
-    });
+    return std::ranges::any_of(chosen_.real, IsOnAccelerator);
   };
   if (only != nullptr) {
     METAGATE_ASSIGN_OR_RETURN(plan_, PlanOneCase(options_, subjects_, *only));
@@ -166,6 +166,8 @@ absl::Status PreparedCheck::Prepare(const Case* only) {
   run.default_real = options_.real.empty();
   run.meta = chosen_.meta;
   run.real = chosen_.real;
+  run.fallback = subjects_.Fallback(chosen_);
+  run.consults_fallback = options_.real.empty();
   for (const SideName& side : subject->Sides()) {
     if (!side.consulted) continue;
     if (const absl::StatusOr<Side*> opened = subjects_.OpenSide(side.name); opened.ok())

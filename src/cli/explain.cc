@@ -40,7 +40,7 @@ absl::StatusOr<std::vector<Answer>> ChosenAnswers(const RunOptions& run, const C
 absl::Status AddOtherAnswers(Subjects& subjects, const Case& call, std::vector<Answer>& answers) {
   METAGATE_ASSIGN_OR_RETURN(const Subject* subject, subjects.MainSubject());
   for (const SideName& name : subject->Sides()) {
-    if (name.by_default) continue;
+    if (name.by_default || name.fallback) continue;
     const absl::StatusOr<Side*> side = subjects.OpenSide(name.name);
     if (!side.ok()) continue;
     Outcome outcome;
@@ -53,7 +53,12 @@ absl::Status AddOtherAnswers(Subjects& subjects, const Case& call, std::vector<A
 
 absl::StatusOr<Result> Explain(const Options& options, const Case& call, PreparedCheck& check) {
   METAGATE_RETURN_IF_ERROR(check.Prepare(&call));
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Answer> answers, ChosenAnswers(check.run(), call));
+  METAGATE_ASSIGN_OR_RETURN(Result result, check.Run());
+  RunOptions run = check.run();
+  if (std::ranges::any_of(result.sides, &SideResult::fallback)) {
+    METAGATE_ASSIGN_OR_RETURN(run.real.emplace_back(), run.fallback());
+  }
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Answer> answers, ChosenAnswers(run, call));
   if (options.meta.empty() && options.real.empty() && options.expect.empty() && call.with.empty())
     METAGATE_RETURN_IF_ERROR(AddOtherAnswers(check.subjects(), call, answers));
   for (const SideResult& side : check.chosen().not_run)
@@ -64,7 +69,7 @@ absl::StatusOr<Result> Explain(const Options& options, const Case& call, Prepare
   for (const Answer& answer : answers)
     absl::StrAppendFormat(&text, "  %-*s  %s\n", width, answer.side, answer.outcome);
   METAGATE_RETURN_IF_ERROR(PrintBeside(options.outputs, text + "\n"));
-  return check.Run();
+  return result;
 }
 
 }  // namespace

@@ -78,6 +78,7 @@ class FlagSet {
     Many("--values", options_.worker.value_dirs, "DIR",
          "A folder of stored values, for tensors marked ~HASH");
     One("--timeout", raw_.timeout, "SECONDS", "The most that one call may take (default: 30)");
+    Capability();
     One("--worker-fds", raw_.worker_fds, "R,W", "Talk to the worker that started this program");
     return *this;
   }
@@ -87,7 +88,9 @@ class FlagSet {
     Many("--meta", options_.meta, "S,...",
          "What predicts, such as meta or fake; `list` shows these sides");
     Many("--real", options_.real, "S,...",
-         "What executes, such as cpu or cuda; a side that is named must run");
+         "What executes, such as cpu, cuda or cuda-dry; a side that is named must run");
+    Switch("--fall-back", options_.fall_back,
+           "Run an op that those cannot on cuda, or on cuda-dry with no GPU");
     Many("--checks", raw_.checks, "NAME,...",
          "schema, edges, data, symbolic, backward, autocast, devices, values, compile; all, none "
          "or no-NAME (default: all for a custom op)");
@@ -136,9 +139,15 @@ class FlagSet {
 
   void CapturedOps() {
     Many("--op", options_.ops, "A,B*", "The ops to record (default: every custom op)");
+    Many("--real", options_.real, "cuda-dry", "Give the program a GPU that runs no kernel");
+    Capability();
   }
 
  private:
+  void Capability() {
+    One("--capability", options_.capability, "M.N",
+        "The compute capability of cuda-dry's GPU (default: 9.0)");
+  }
   void One(const char* name, std::string& value, const char* type, const char* help) {
     const auto set = [&value, name](const std::string& text) {
       if (text.empty()) throw CLI::ValidationError(name, "its value is empty");

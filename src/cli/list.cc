@@ -43,7 +43,9 @@ std::string OpWords(const Op& op) {
 std::string SideWords(const SideName& name, const absl::StatusOr<Side*>& side) {
   if (!side.ok()) return absl::StrCat("cannot run here: ", side.status().message());
   const std::string& hardware = (*side)->info().hardware;
-  return absl::StrCat(name.by_default ? "runs by default" : "runs when named",
+  return absl::StrCat(name.by_default ? "runs by default"
+                      : name.fallback ? "runs what no default side can"
+                                      : "runs when named",
                       hardware.empty() ? "" : "; ", hardware);
 }
 

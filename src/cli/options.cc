@@ -16,6 +16,7 @@
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/dry/gpus.h"
 
 namespace metagate::cli {
 namespace {
@@ -188,7 +189,39 @@ absl::Status ReadOperands(Options& options) {
   return absl::OkStatus();
 }
 
-std::vector<std::string> ModelArguments(const Options& options) {
+bool IsDrySide(absl::string_view side) {
+  return absl::EqualsIgnoreCase(side, kDrySide) ||
+         absl::EqualsIgnoreCase(side, absl::StrCat(kTorchSubject, ":", kDrySide));
+}
+
+absl::Status ReadCapability(Options& options) {
+  if (options.capability.empty()) return absl::OkStatus();
+  const std::string given = absl::AsciiStrToLower(absl::StripAsciiWhitespace(options.capability));
+  std::vector<absl::string_view> known;
+  for (const dry::Gpu& gpu : dry::kGpus) {
+    known.emplace_back(gpu.capability);
+    if (given != gpu.capability &&
+        absl::StripPrefix(given, "sm_") != absl::StrCat(gpu.major, gpu.minor))
+      continue;
+    options.capability = gpu.capability;
+    return absl::OkStatus();
+  }
+  return Usage(absl::StrCat("--capability takes one of ", absl::StrJoin(known, ", "), ", not ",
+                            Excerpt(options.capability)));
+}
+
+// A run whose only real side is the dry one saves starting a worker without it.
+void ChooseFirstWorker(Options& options) {
+  const std::vector<std::string>& real = options.command == "run" ? options.operands : options.real;
+  WorkerOptions& worker = options.worker;
+  worker.falls_back = real.empty() || options.fall_back || std::ranges::any_of(real, IsDrySide) ||
+                      options.command == "run";
+  if (real.size() == 1 && IsDrySide(real[0]) && worker.command.empty() && !worker.connection)
+    worker.side = std::string(kDrySide);
+}
+
+std::vector<std::string> WorkerArguments(const BuiltinSubject& subject, const Options& options) {
+  if (!subject.takes_models) return {EnginePath(), CapabilityOf(options)};
   if (options.model.empty()) return {};
   std::vector<std::string> args = {"--model=" + options.model,
                                    absl::StrCat("--timeout=", options.worker.timeout_seconds)};
@@ -224,10 +257,17 @@ absl::Status CheckCombinations(const Options& options) {
     return Usage("--update cannot go with --time-limit, since it must see every case");
   if (!options.update && !options.reason.empty()) return Usage("--reason is for --update");
   if (options.command == "capture" && options.output.empty()) return Usage("capture needs -o FILE");
+  if (options.command == "capture" && !std::ranges::all_of(options.real, IsDrySide))
+    return Usage(
+        absl::StrCat("capture takes only --real ", kDrySide, "; else the program chooses"));
   return absl::OkStatus();
 }
 
 }  // namespace
+
+std::string CapabilityOf(const Options& options) {
+  return options.capability.empty() ? dry::kDefaultCapability : options.capability;
+}
 
 std::string ChecksText(const Options& options) {
   std::vector<std::string> names;
@@ -246,10 +286,12 @@ absl::Status CompleteOptions(RawFlags raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(ReadNumbers(raw, options));
   METAGATE_RETURN_IF_ERROR(ReadNames(raw, options));
   METAGATE_RETURN_IF_ERROR(ReadOperands(options));
+  METAGATE_RETURN_IF_ERROR(ReadCapability(options));
   // The native subject's sides may be held against those of the first.
   const BuiltinSubject* builtin = FindBuiltinSubject(options.subject);
-  UseBuiltinWorker(builtin != nullptr ? *builtin : kBuiltinSubjects[0], options.python,
-                   ModelArguments(options), options.worker);
+  if (builtin == nullptr) builtin = &kBuiltinSubjects[0];
+  UseBuiltinWorker(*builtin, options.python, WorkerArguments(*builtin, options), options.worker);
+  ChooseFirstWorker(options);
   return CheckCombinations(options);
 }
 

@@ -31,6 +31,8 @@ struct Options {
 
   std::vector<std::string> meta;
   std::vector<std::string> real;
+  bool fall_back = false;
+  std::string capability;  // Of a dry run's GPU. Empty if none was given.
   std::string python;
   WorkerOptions worker;
 
@@ -77,6 +79,9 @@ struct RawFlags {
 // Reads the raw flags into `options`, splits its lists, and refuses options that do not go
 // together.
 absl::Status CompleteOptions(RawFlags raw, Options& options);
+
+// The capability that was given, or the default one.
+std::string CapabilityOf(const Options& options);
 
 // What --checks would have to be; empty for the default.
 std::string ChecksText(const Options& options);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -28,11 +29,9 @@ constexpr char kBootstrap[] =
     "exec(s['metagate/worker/bootstrap.py'], n)\n"
     "n['main'](s)";
 
-absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(absl::string_view python,
-                                                               absl::string_view module,
-                                                               const std::vector<std::string>& args,
-                                                               absl::Span<const int> inherited,
-                                                               ChildProcess::Mode mode) {
+absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(
+    absl::string_view python, absl::string_view module, const std::vector<std::string>& args,
+    absl::Span<const int> inherited, ChildProcess::Mode mode, std::vector<std::string> variables) {
   const absl::string_view zero("\0", 1);
   std::string archive;
   for (const auto& [path, text] : PythonSources())
@@ -49,8 +48,7 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(absl::string_view
   argv.insert(argv.end(), args.begin(), args.end());
   std::vector<int> descriptors = {sources.get()};
   descriptors.insert(descriptors.end(), inherited.begin(), inherited.end());
-  auto child =
-      ChildProcess::Start(argv, descriptors, mode, inherited.empty() ? "" : "METAGATE_FDS=4,5");
+  auto child = ChildProcess::Start(argv, descriptors, mode, std::move(variables));
   if (child.ok()) return child;
   const std::vector<absl::string_view> packages = absl::StrSplit(module, '.');
   return absl::UnavailableError(absl::StrCat(
@@ -66,10 +64,15 @@ std::string ChoosePython(absl::string_view python) {
   return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
 }
 
+std::string EnginePath() {
+  std::error_code unknown;
+  return std::filesystem::read_symlink("/proc/self/exe", unknown);
+}
+
 absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view module,
                                     const std::vector<std::string>& args) {
-  METAGATE_ASSIGN_OR_RETURN(const auto child,
-                            StartInterpreter(python, module, args, {}, ChildProcess::kForeground));
+  METAGATE_ASSIGN_OR_RETURN(
+      const auto child, StartInterpreter(python, module, args, {}, ChildProcess::kForeground, {}));
   const int status = child->Wait();
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
@@ -81,9 +84,11 @@ const BuiltinSubject* FindBuiltinSubject(absl::string_view name) {
 
 void UseBuiltinWorker(const BuiltinSubject& subject, const std::string& python,
                       const std::vector<std::string>& args, WorkerOptions& options) {
-  options.start = [subject, python, args](int requests, int replies) {
-    return StartInterpreter(python, absl::StrCat("metagate.", subject.name), args,
-                            {requests, replies}, ChildProcess::kBackground);
+  options.start = [subject, python, args](absl::Span<const int> descriptors,
+                                          std::vector<std::string> variables) {
+    variables.emplace_back("METAGATE_FDS=4,5");
+    return StartInterpreter(python, absl::StrCat("metagate.", subject.name), args, descriptors,
+                            ChildProcess::kBackground, std::move(variables));
   };
   options.no_greeting =
       absl::StrCat(ChoosePython(python), " is not a Python with a working ", subject.library);

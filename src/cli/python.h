@@ -22,6 +22,9 @@ absl::Span<const PythonSource> PythonSources();
 // `python` if it is not empty, else $METAGATE_PYTHON, else "python3".
 std::string ChoosePython(absl::string_view python);
 
+// This program's own file, beside which Python finds the stand-in CUDA runtime.
+std::string EnginePath();
+
 // Does what `python -m MODULE ARGS` would if the package were installed, and waits. The child has
 // our standard streams and does not outlive us. Returns its exit status, or 128 plus the signal
 // that killed it; kUnavailable if the interpreter cannot be started.
@@ -29,6 +32,7 @@ absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view 
                                     const std::vector<std::string>& args);
 
 inline constexpr absl::string_view kTorchSubject = "torch";
+inline constexpr absl::string_view kDrySide = "cuda-dry";
 
 // A subject whose worker is the module `metagate.NAME`.
 struct BuiltinSubject {

@@ -69,6 +69,7 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
   if (!IsDefaultSide(subject, finding.meta, /*predicts=*/true)) add("--meta", finding.meta);
   if (!IsDefaultSide(subject, finding.real, /*predicts=*/false)) add("--real", finding.real);
   if (options.checks || options.checks_off != 0) add("--checks", ChecksText(options));
+  if (!options.capability.empty()) add("--capability", options.capability);
   if (options.exact_strides) add("--strides", "exact");
   const bool warns = finding.kind == Kind::kNoKernel || finding.kind == Kind::kDeviceDependent ||
                      ChecksThatFind(finding.kind) != 0;

@@ -171,6 +171,28 @@ absl::Status Subjects::AddSides(bool predicts, ChosenSides& chosen) {
   return absl::OkStatus();
 }
 
+std::function<absl::StatusOr<Side*>()> Subjects::Fallback(const ChosenSides& chosen) {
+  Subject* subject = MainSubject().value_or(nullptr);
+  if (subject == nullptr || !(options_.real.empty() || options_.fall_back)) return nullptr;
+  const std::vector<SideName> sides = subject->Sides();
+  const auto fallback = std::ranges::find_if(sides, &SideName::fallback);
+  const auto is_on_its_device = [&](const Side* side) {
+    return side->info().device == fallback->device;
+  };
+  if (fallback == sides.end() || std::ranges::any_of(chosen.real, is_on_its_device)) return nullptr;
+  return [subject, sides, fallback = *fallback]() -> absl::StatusOr<Side*> {
+    for (const SideName& side : sides) {
+      if (!side.by_default || side.predicts || side.device != fallback.device) continue;
+      if (absl::StatusOr<Side*> device = subject->OpenSide(side.name); device.ok()) return device;
+    }
+    absl::StatusOr<Side*> side = subject->OpenSide(fallback.name);
+    if (side.ok()) return side;
+    return absl::UnavailableError(absl::StrCat("if the op is for ", fallback.device.view(), ", ",
+                                               fallback.name, " could check it here, but ",
+                                               side.status().message()));
+  };
+}
+
 absl::StatusOr<ChosenSides> Subjects::OpenSides() {
   ChosenSides chosen;
   METAGATE_RETURN_IF_ERROR(AddSides(/*predicts=*/true, chosen));

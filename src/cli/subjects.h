@@ -1,6 +1,7 @@
 #ifndef METAGATE_CLI_SUBJECTS_H_
 #define METAGATE_CLI_SUBJECTS_H_
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -43,6 +44,10 @@ class Subjects {
 
   // The sides of --meta and --real, or else the main subject's default ones.
   absl::StatusOr<ChosenSides> OpenSides();
+
+  // What opens the side for the ops that the chosen real sides cannot run: see RunOptions. Empty if
+  // the subject has none, or it is not wanted.
+  std::function<absl::StatusOr<Side*>()> Fallback(const ChosenSides& chosen);
 
  private:
   absl::StatusOr<Subject*> OpenWorkerOnce();

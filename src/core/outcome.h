@@ -45,6 +45,7 @@ struct Remark {
     kUnwritten,      // (OUTPUT, COUNT): so many elements were never written.
     kFails,          // (STAGE, MESSAGE)
     kUnjudged,       // (WHY)
+    kLaunch,         // (WHY): the device refused a launch, and the op returned all the same.
     kNotes,          // (TEXT): for the report of the op.
     kRefuses,        // ("check" or "accident", "FILE:LINE" of each caller, innermost first)
     kCalls,          // (CASE, as a string): the backward made this call of a custom op.

@@ -8,6 +8,10 @@
 
 namespace metagate {
 
+bool IsOnAccelerator(const Side* side) {
+  return !side->info().device.empty() && side->info().device != CpuDevice();
+}
+
 std::string CanonicalSide(absl::string_view name, const std::string& folder) {
   namespace fs = std::filesystem;
   if (!absl::ConsumePrefix(&name, "recorded:")) return std::string(name);

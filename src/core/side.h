@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "metagate/core/case.h"
+#include "metagate/core/observes.h"
 #include "metagate/core/outcome.h"
 
 namespace metagate {
@@ -29,6 +30,8 @@ struct SideInfo {
   std::string origin;    // For a recording: the side that made it, if its headers say.
   int other_data = 0;    // The highest Batch::other_data that it knows.
   CheckSet checks = 0;   // Those that it can take part in.
+  Observes observes;
+  int most_jobs = 0;  // If above 0, its device has room for no more at once.
 };
 
 struct Batch {
@@ -82,7 +85,14 @@ class Side {
   // For a meta side that cannot be told its target device: one that runs the same meta functions
   // and can. The checker asks it whether a wrong prediction is right for another device.
   virtual Side* DeviceAwareTwin() { return nullptr; }
+
+  // For a real side: the meta side as it is held against this one. A side that needs a process of
+  // its own gives the one that answers there, where the same ops and devices exist.
+  virtual Side* Beside(Side* meta) { return meta; }
 };
+
+// Whether it computes on another device than the CPU.
+bool IsOnAccelerator(const Side* side);
 
 // One name for a side however it is spelled: a recording's path is resolved, from `folder` if that
 // is given.

@@ -22,6 +22,9 @@ struct SideName {
   std::string twin;             // See Side::DeviceAwareTwin.
   CheckSet checks = 0;
   bool consulted = false;  // A finding of two other sides shows its answer too.
+  // With default sides, it runs the ops that none of them can, unless one is of its device.
+  bool fallback = false;
+  Observes observes;
 };
 
 // What a subject has. The engine asks this, and never the spelling of a name.

@@ -20,8 +20,8 @@ namespace {
 
 // Sides that a shared file may name though this machine or this subject lacks them.
 constexpr absl::string_view kWellKnownSides[] = {
-    "meta", "fake", "fake-symbolic", "cpu", "cuda", "cuda-emulated", "xpu", "mps",
-    "xla",  "hpu",  "ipu",           "npu", "mlu",  "mtia",          "musa"};
+    "meta", "fake", "fake-symbolic", "cpu", "cuda", "cuda-dry", "cuda-emulated", "xpu",
+    "mps",  "xla",  "hpu",           "ipu", "npu",  "mlu",      "mtia",          "musa"};
 
 // Takes the numbers from the front of "2.14.1+cpu".
 std::vector<int> ConsumeRelease(absl::string_view& text) {
@@ -61,6 +61,8 @@ std::optional<bool> ReleaseIsInRange(const std::vector<int>& release, absl::stri
   return inside;
 }
 
+constexpr absl::string_view kDry = "-dry";
+
 bool SameRecording(absl::string_view name, absl::string_view side, const std::string& folder) {
   if (!absl::StartsWith(name, "recorded:") || !absl::StartsWith(side, "recorded:")) return false;
   const std::string canonical = CanonicalSide(side);
@@ -83,11 +85,14 @@ bool NamesOp(const Expectation& entry, absl::string_view op) {
 bool NamesSide(const std::vector<std::string>& sides, absl::string_view side,
                const std::string& folder) {
   const absl::string_view bare = side.substr(side.find(':') + 1);
+  const auto is_it = [](absl::string_view name, absl::string_view side) {
+    return absl::StripSuffix(name, kDry) == absl::StripSuffix(side, kDry);
+  };
   bool any = true;
   bool named = false;
   for (absl::string_view name : sides) {
     const bool left_out = absl::ConsumePrefix(&name, "!");
-    const bool same = name == side || name == bare || SameRecording(name, side, folder);
+    const bool same = is_it(name, side) || is_it(name, bare) || SameRecording(name, side, folder);
     if (left_out && same) return false;
     any = any && left_out;
     named = named || same;
@@ -95,7 +100,17 @@ bool NamesSide(const std::vector<std::string>& sides, absl::string_view side,
   return any || named;
 }
 
+bool IsForDryRunAlone(const Expectation& entry) {
+  return !entry.real.empty() && std::ranges::all_of(entry.real, [](const std::string& name) {
+    return name[0] != '!' && absl::EndsWith(name, kDry);
+  });
+}
+
 bool NamesSides(const Expectation& entry, absl::string_view meta, absl::string_view real) {
+  // What a dry run cannot check, or is kept from, is no excuse on a GPU.
+  if ((entry.skip || entry.kind == Kind::kUnchecked) && IsForDryRunAlone(entry) &&
+      !absl::EndsWith(real, kDry))
+    return false;
   return NamesSide(entry.meta, meta, entry.folder) && NamesSide(entry.real, real, entry.folder);
 }
 

@@ -63,7 +63,11 @@ struct Expectation {
 
 inline constexpr char kAnyRun[] = "*";
 
-// Whether the entry is about this op, this pair of sides and this version of the subject.
+// Whether the entry names no real side but dry ones, such as `cuda-dry`.
+bool IsForDryRunAlone(const Expectation& entry);
+
+// Whether the entry is about this op, this pair of sides and this version of the subject. A device
+// and its dry run answer to each other's name.
 bool NamesOp(const Expectation& entry, absl::string_view op);
 bool NamesSide(const std::vector<std::string>& sides, absl::string_view side,
                const std::string& folder = "");

@@ -44,19 +44,24 @@ class GapFinder {
 
   absl::Status Run() {
     bool any_checked = false;
-    bool any_valid = false;
+    CaseSet valid_anywhere;
     for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
       METAGATE_ASSIGN_OR_RETURN(run_.pairs[pair].gap, GapOf(pair));
       if (run_.Valid(pair).empty()) continue;
-      any_valid = true;
+      valid_anywhere |= run_.Valid(pair);
       any_checked |= !run_.pairs[pair].gap && IsChecked(pair);
     }
     for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
       PairRun& sets = run_.pairs[pair];
-      const bool other_device = options_.default_real && any_valid && run_.Valid(pair).empty();
+      const bool other_device =
+          options_.default_real && !valid_anywhere.empty() && run_.Valid(pair).empty();
       sets.kernel_elsewhere = other_device && !FailsOn(Kind::kMissing);
-      if (sets.kernel_elsewhere)
-        sets.warning[static_cast<int>(Kind::kMissing)] = sets.Differing(Kind::kMissing);
+      if (options_.default_real && !FailsOn(Kind::kMissing)) {
+        // One overload may have a kernel here, and another only on the other device.
+        const CaseSet elsewhere =
+            other_device ? sets.Differing(Kind::kMissing) : sets.no_kernel & valid_anywhere;
+        sets.warning[static_cast<int>(Kind::kMissing)] |= elsewhere;
+      }
       if (any_checked && !own_.empty() && own_.IsIn(sets.unsupported)) sets.gap.reset();
       if (!sets.gap) continue;
       const bool by_nature = sets.gap->kind == Kind::kUnchecked && any_checked &&
@@ -101,12 +106,16 @@ class GapFinder {
     const std::string& meta = context_.sides().MetaOf(pair).info().name;
     const std::string& real = context_.sides().RealOf(pair).info().name;
     const bool none_valid = run_.Valid(pair).empty();
+    const bool dry = !context_.sides().RealOf(pair).info().observes.values;
     const CaseSet refused = sets.real_refused & own_;
     if (options_.no_valid_sample) {
+      // A dry run may have left out just the valid cases, and a recording may lack them.
+      const auto& unanswered = context_.prober().unanswered();
+      if (dry && none_valid && !unanswered.empty())
+        return Gap{.note = absl::StrCat(real, " ran no case: ", unanswered.begin()->second)};
       if (!run_.advice.empty()) return Gap{Kind::kMissing, false, run_.advice};
-      // A recording that lacks cases may lack just the valid ones.
       if (some_must_run_ && none_valid && !refused.empty() && sets.unrecorded.empty() &&
-          sets.Differing(Kind::kMissing).empty())
+          !(dry && !sets.left_out.empty()) && sets.Differing(Kind::kMissing).empty())
         return NoValidCase(pair, refused);
     }
     if (IsChecked(pair)) {

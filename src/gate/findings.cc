@@ -185,10 +185,13 @@ class FindingMaker {
       if (group_.kind == Kind::kShape && example->predicted.ok() && example->real.ok() &&
           example->predicted.outputs.size() == example->real.outputs.size()) {
         const std::string broken = Solve(example->predicted, example->real).broken;
-        if (!broken.empty()) AddNote(finding, broken);
+        if (!broken.empty()) finding.AddNote(broken);
       }
     }
     if (example) Explain(*example, finding);
+    if (example && IsUnexpected()) {
+      METAGATE_RETURN_IF_ERROR(WeighOtherDevices(context_, run_, group_, *example, finding));
+    }
     if (example) METAGATE_RETURN_IF_ERROR(Consult(example->call, finding));
     finding.cause = CauseOf(context_.op(), finding, group_.symptom, example);
     if (context_.options().rerun) finding.rerun = context_.options().rerun(finding);
@@ -314,8 +317,8 @@ class FindingMaker {
       METAGATE_ASSIGN_OR_RETURN(shown, ShownAfterOthers(picks, finding));
     }
     if (shown) return *std::move(shown);
-    AddNote(finding,
-            "it did not show again in a fresh worker, so it depends on earlier calls or on chance");
+    finding.AddNote(
+        "it did not show again in a fresh worker, so it depends on earlier calls or on chance");
     return first != seen.end() ? first->second : witness;
   }
 
@@ -344,18 +347,14 @@ class FindingMaker {
       const auto cases = absl::MakeConstSpan(history).last(count + 1);
       METAGATE_ASSIGN_OR_RETURN(std::optional<Difference> shown, ShownAfresh(cases));
       if (!shown) continue;
-      AddNote(finding,
-              absl::StrCat("it depends on earlier calls: in a fresh worker it shows only after ",
-                           Counted(count, "other case")));
+      finding.AddNote(
+          absl::StrCat("it depends on earlier calls: in a fresh worker it shows only after ",
+                       Counted(count, "other case")));
       if (count > kListedHistory) return shown;
       for (const Case& call : cases.first(count)) finding.after.push_back(ToString(call));
       return shown;
     }
     return std::nullopt;
-  }
-
-  static void AddNote(Finding& finding, absl::string_view line) {
-    absl::StrAppend(&finding.note, finding.note.empty() ? "" : "\n", line);
   }
 
   bool IsUnexpected() const {

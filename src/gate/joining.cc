@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace metagate {
@@ -19,10 +18,6 @@ bool HaveOneFix(const Joinable& one, const Joinable& other) {
 }
 
 void Join(const Finding& other, Finding& into) {
-  const auto add_note = [&](const std::string& line) {
-    if (!absl::StrContains(into.note, line))
-      absl::StrAppend(&into.note, into.note.empty() ? "" : "\n", line);
-  };
   if (into.when != other.when) {
     into.when =
         into.when.empty() || other.when.empty() ? "" : absl::StrCat(into.when, "; or ", other.when);
@@ -31,10 +26,10 @@ void Join(const Finding& other, Finding& into) {
   const bool overlap = into.note != other.note && into.example == other.example;
   into.cases = overlap ? std::max(into.cases, other.cases) : into.cases + other.cases;
   into.passing_inside += other.passing_inside;
-  add_note(other.note);
+  into.AddNote(other.note);
   if (into.example != other.example && into.rule.empty()) {
-    add_note(absl::StrCat("also ", other.example, " gives ", other.real_outcome, ", not ",
-                          other.predicted));
+    into.AddNote(absl::StrCat("also ", other.example, " gives ", other.real_outcome, ", not ",
+                              other.predicted));
   }
 }
 

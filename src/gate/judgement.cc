@@ -143,7 +143,9 @@ class PairJudge {
   // How much the run saw of the cases in which the entry is known to apply.
   enum Sight : uint8_t { kLittle, kTheirLike, kAll };
   Sight SightOf(const Expectation& entry) const {
-    if (lookup_.CoverOf(entry).CountCommon(sets_.unrecorded) > 0) return kLittle;
+    if (lookup_.CoverOf(entry).CountCommon(unseen_) > 0) return kLittle;
+    // Its cases may be among the variations that a dry run could not find valid.
+    if (!observes_.values && !context_.prober().unanswered().empty()) return kLittle;
     if (Contains(entry.suites, kAnyRun)) return kAll;
     if (entry.suites.empty() && !context_.options().covers_default) return kLittle;
     Sight sight = kAll;
@@ -162,11 +164,17 @@ class PairJudge {
     return named < entry.suites.size() ? kLittle : sight;
   }
 
+  // A dry run that does not show a GPU's crash, say, has not shown that it is gone.
+  bool CanRefute(const Expectation& entry) const {
+    return !Has(KindsUnseenBy(observes_), entry.kind.value_or(Kind::kCrash)) ||
+           IsForDryRunAlone(entry);
+  }
+
   void JudgeSkip(const Expectation& entry) {
     const CaseSet& cover = lookup_.CoverOf(entry);
     if (!cover.empty()) {
       GroupFor(entry, Kind::kCrash, FindingStatus::kSkip, cover);
-    } else if (can_judge_ && SightOf(entry) == kAll) {
+    } else if (can_judge_ && CanRefute(entry) && SightOf(entry) == kAll) {
       GroupFor(entry, Kind::kCrash, FindingStatus::kStale, {}, "this skip matches no case");
       judgement_.outdated.push_back({.pair = pair_, .entry = &entry, .whole = true});
     }
@@ -188,7 +196,7 @@ class PairJudge {
     if (can_judge_ && entry.kind == Kind::kUnchecked) {
       current = false;
       GroupFor(entry, Kind::kUnchecked, FindingStatus::kXpass, {}, "the op is checked now");
-    } else if (can_judge_) {
+    } else if (can_judge_ && CanRefute(entry)) {
       // Only witnesses are sure to have run under a time limit.
       const bool cut = run_.cut > 0 || context_.prober().ran_out_of_time();
       current = entry.witnesses.empty() ? cut || JudgeCases(inside, outdated, expected)
@@ -271,7 +279,7 @@ class PairJudge {
     });
     for (const auto& [part, pin] : pins) {
       const SampledPart* sampled = FindPart(part);
-      if (sampled == nullptr || (cover & sampled->members).CountCommon(sets_.unrecorded) > 0 ||
+      if (sampled == nullptr || (cover & sampled->members).CountCommon(unseen_) > 0 ||
           (sampled->origin != Part::kFixed && !actual.contains(part))) {
         outdated.whole = false;
         continue;
@@ -328,6 +336,9 @@ class PairJudge {
   Judgement& judgement_;
   std::array<CaseSet, kKindCount> unexpected_;
   std::map<std::pair<Kind, std::string>, Breached> breaches_;  // The unexpected ones.
+  const Observes observes_ = context_.sides().RealOf(pair_).info().observes;
+  // The cases on which a recording or a dry run is silent, where the device itself would not be.
+  const CaseSet unseen_ = sets_.unrecorded | (observes_.values ? CaseSet() : sets_.left_out);
   const CaseSet of_checks_ = run_.cases.Of(Part::kCheck);
   // A kernel that accepted no call says nothing about the entries, and nor does a pair with a gap.
   const bool can_judge_ = !run_.Valid(pair_).empty() && !sets_.gap;

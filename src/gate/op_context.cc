@@ -117,14 +117,20 @@ bool OpContext::HasSpent(double part) const {
 }
 
 PairRunner::PairRunner(const OpContext& context, size_t pair)
-    : context_(context),
-      pair_(pair),
-      sides_({&context.sides().MetaOf(pair)}, {&context.sides().RealOf(pair)},
-             context.options().exact_strides) {}
+    : PairRunner(context, context.sides().MetaOf(pair), context.sides().RealOf(pair)) {
+  pair_ = pair;
+}
+
+PairRunner::PairRunner(const OpContext& context, Side& meta, Side& real)
+    : context_(context), sides_({&meta}, {&real}, context.options().exact_strides) {}
 
 absl::Status PairRunner::Run(absl::Span<const Case> cases, bool messages) {
-  return sides_.Judge(context_.op(), context_.MakeBatch(cases, messages),
-                      {context_.Skipped(cases)[pair_]});
+  const std::vector<CaseSet> by_pair = context_.Skipped(cases);
+  CaseSet skipped;
+  for (size_t pair = 0; pair < by_pair.size(); ++pair) {
+    if (pair_.value_or(pair) == pair) skipped |= by_pair[pair];
+  }
+  return sides_.Judge(context_.op(), context_.MakeBatch(cases, messages), {skipped});
 }
 
 absl::Status PairRunner::DropPlainKinds(absl::Span<const Case> cases) {

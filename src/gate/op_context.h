@@ -77,6 +77,8 @@ class OpContext {
 class PairRunner {
  public:
   PairRunner(const OpContext& context, size_t pair);
+  // They need not be a pair of the run. Whatever a skip keeps from any pair is kept from them.
+  PairRunner(const OpContext& context, Side& meta, Side& real);
 
   absl::Status Run(absl::Span<const Case> cases, bool messages = true);
   absl::Status DropPlainKinds(absl::Span<const Case> cases);
@@ -94,7 +96,7 @@ class PairRunner {
   }
 
   const OpContext& context_;
-  size_t pair_;
+  std::optional<size_t> pair_;
   SidePairs sides_;
 };
 

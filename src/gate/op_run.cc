@@ -195,7 +195,12 @@ class OpRunner {
     const KindSet kinds = pair.kinds[i];
     if (sources_[i].origin == Part::kCheck && IsTooLong(call, predicted, real)) return;
     if (!call.with.empty()) RecordUnderCheck(pair, i, sets);
+    if (real.status == Outcome::kNotApplicable) {
+      sets.left_out.Insert(index);
+      if (call.with.empty()) run_.left_out.try_emplace(Fingerprint(call), real.message);
+    }
     if (real.refused()) sets.real_refused.Insert(index);
+    if (real.status == Outcome::kMissing) sets.no_kernel.Insert(index);
     if (real.ok()) sets.real_ok.Insert(index);
     tally.valid |= real.ok() && predicted.ok();
     if (keeps_results_ && real.ok() && call.with.empty() && !RefusesOnPurpose(predicted))
@@ -255,9 +260,16 @@ class OpRunner {
 
   void RecordUnderCheck(const SidePairs::Pair& pair, size_t i, PairRun& sets) {
     sets.under_checks.Insert(done_);
-    const KindSet shown = KindsShownBy(context_.op(), cases_[i]) & ~pair.plain_kinds[i];
+    const Observes observes = sides_.answers()[pair.real].side->info().observes;
+    const KindSet unseen = KindsUnseenBy(observes, ChecksOf(cases_[i])) & ~KindsUnseenBy(observes);
+    const KindSet shown = KindsShownBy(context_.op(), cases_[i]) & ~pair.plain_kinds[i] & ~unseen;
     for (int kind = 0; kind < kKindCount; ++kind) {
       if (!Has(shown, static_cast<Kind>(kind))) sets.moot[kind].Insert(done_);
+    }
+    for (const int side : {pair.real, pair.meta}) {
+      const Outcome& outcome = sides_.answers()[side].outcomes[i];
+      if (!outcome.answered() && !outcome.message.empty())
+        run_.why_silent.try_emplace(done_, outcome.message);
     }
     for (const int side : {pair.meta, pair.real}) {
       for (const Remark& remark : sides_.answers()[side].outcomes[i].remarks) {
@@ -314,7 +326,8 @@ class OpRunner {
       auto& [meter, side] = meters_[m];
       if (side == nullptr) run_.result.metrics[m] = meter({.cases = cases});
       for (const SidePairs::Answers& said : sides_.answers()) {
-        if (said.side == side) run_.result.metrics[m] = meter({cases, said.outcomes, said.seconds});
+        if (said.side->info().name == side->info().name)
+          run_.result.metrics[m] = meter({cases, said.outcomes, said.seconds});
       }
     }
   }
@@ -369,9 +382,12 @@ std::vector<Case> StoredCases(const OpContext& context) {
 
 CaseSet PairRun::Passing(Kind kind) const {
   const bool of_outputs = (Bit(kind) & kOutputKinds) != 0;
-  CaseSet passing = of_outputs ? both_ok : ChecksThatFind(kind) != 0 ? real_ok : compared;
+  CaseSet passing = of_outputs                                           ? both_ok
+                    : ChecksThatFind(kind) != 0 || kind == Kind::kLaunch ? real_ok
+                                                                         : compared;
   if ((ChecksThatFind(kind) & ~Bit(Check::kSchema)) != 0) passing &= under_checks;
-  if (Differing(kind).CountCommon(under_checks) == 0 && Has(kComparedKinds, kind))
+  if (Differing(kind).CountCommon(under_checks) == 0 &&
+      Has(kComparedKinds | Bit(Kind::kLaunch), kind))
     passing -= under_checks;
   passing -= moot[static_cast<int>(kind)] | Differing(kind) | Differing(Kind::kDeviceDependent);
   if (of_outputs) passing -= Differing(Kind::kCount);

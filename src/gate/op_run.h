@@ -43,8 +43,10 @@ struct PairRun {
   CaseSet unknown;  // Those of `both_ok` whose prediction leaves something unknown.
   CaseSet real_ok;
   CaseSet real_refused;
+  CaseSet no_kernel;  // The real side lacks the op, or this overload of it.
   CaseSet skipped;
   CaseSet unrecorded;
+  CaseSet left_out;     // The real side could not answer.
   CaseSet unsupported;  // Under a check that the pair cannot run.
   // The differing cases, with the outcomes that were seen; only the first few unless
   // OpRun::detailed.
@@ -76,8 +78,10 @@ struct OpRun {
   std::vector<int64_t> unrecorded;
   // Those remarks on cases under a check that say where to look next.
   std::vector<std::pair<Case, Remark>> hints;
-  absl::flat_hash_set<uint64_t> given;  // The user's own cases, if their backward is checked.
-  int64_t cut = 0;                      // The cases that a time limit kept from running.
+  absl::flat_hash_set<uint64_t> given;       // The user's own cases, if their backward is checked.
+  std::map<uint64_t, std::string> left_out;  // Why a real side could not answer, by fingerprint.
+  std::map<size_t, std::string> why_silent;  // Of a side, to a case under a check.
+  int64_t cut = 0;                           // The cases that a time limit kept from running.
   bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
 
   // The cases that the pair's real side accepted. Witnesses do not vouch for an op's examples.

@@ -11,6 +11,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/gate/fallback.h"
 #include "metagate/gate/steps.h"
 
 namespace metagate {
@@ -22,12 +23,12 @@ struct CheckedOp {
   std::vector<ExpectationEdit> edits;
   std::vector<int64_t> asked;
   std::vector<int64_t> unrecorded;
-  std::vector<Case> calls;  // Of custom ops, by its backward.
+  std::vector<Case> calls;         // Of custom ops, by its backward.
+  const Side* fallback = nullptr;  // If it ran there.
 };
 
-// One op's way from samples to findings.
-absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
-  METAGATE_ASSIGN_OR_RETURN(OpRun run, RunOp(context));
+// One op's way from its first pass to its findings.
+absl::StatusOr<CheckedOp> Conclude(OpContext& context, OpRun& run) {
   METAGATE_RETURN_IF_ERROR(FindGaps(context, run));
   METAGATE_RETURN_IF_ERROR(RunChecks(context, run));
   CaseLookup lookup(context, run);
@@ -46,6 +47,57 @@ absl::StatusOr<CheckedOp> CheckOp(OpContext context) {
   }
   checked.result = std::move(run.result);
   return checked;
+}
+
+// Puts what was measured beside a fallback under the columns of the usual sides.
+void KeepUsualColumns(const RunOptions& usual, const RunOptions& own, CheckedOp& checked) {
+  const std::vector<MetricColumn> measured = MetricColumns(own);
+  std::vector<double> metrics;
+  for (const MetricColumn& column : MetricColumns(usual)) {
+    const auto found = std::ranges::find(measured, column);
+    metrics.push_back(found == measured.end() ? 0
+                                              : checked.result.metrics[found - measured.begin()]);
+  }
+  checked.result.metrics = std::move(metrics);
+}
+
+absl::StatusOr<CheckedOp> CheckOp(const RunOptions& options, const Op& op, Job& job,
+                                  double seconds) {
+  OpContext context(options, op, job, seconds);
+  METAGATE_ASSIGN_OR_RETURN(OpRun run, RunOp(context));
+  if (!options.fallback || !NeedsFallback(op, run)) return Conclude(context, run);
+
+  const absl::StatusOr<Side*> fallback = options.fallback();
+  if (!fallback.ok()) {
+    METAGATE_ASSIGN_OR_RETURN(CheckedOp checked, Conclude(context, run));
+    for (Finding& finding : checked.findings) {
+      if (finding.kind == Kind::kMissing && finding.status == FindingStatus::kFail)
+        finding.AddNote(fallback.status().message());
+    }
+    return checked;
+  }
+  const RunOptions own_options = WithFallback(context, run, *fallback);
+  Job own_job{job.number, SidePairs(own_options.meta, own_options.real, options.exact_strides),
+              job.visit};
+  OpContext own_context(own_options, op, own_job, seconds);
+  METAGATE_ASSIGN_OR_RETURN(OpRun own_run, RunOp(own_context));
+  const bool better = FallbackDidBetter(run, own_context, own_run);
+  METAGATE_ASSIGN_OR_RETURN(CheckedOp checked,
+                            better ? Conclude(own_context, own_run) : Conclude(context, run));
+  job.visit = std::max(job.visit, own_job.visit);
+  if (!better) return checked;
+  checked.fallback = *fallback;
+  KeepUsualColumns(options, own_options, checked);
+  return checked;
+}
+
+// The jobs that the options ask for, and that every side has room for.
+int64_t JobsOf(const RunOptions& options) {
+  int jobs = options.jobs;
+  for (const Side* side : options.real) {
+    if (side->info().most_jobs > 0) jobs = std::min(jobs, side->info().most_jobs);
+  }
+  return jobs;
 }
 
 // Checks this shard's ops, each on whichever job is free. Nothing of an op's result depends on
@@ -70,11 +122,11 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
       job.visit += own_worker;
       // What earlier ops have left is shared among the rounds that are still to come.
       const double left = options.time_limit - static_cast<double>(start - run_start) * 1e-9;
-      const double rounds = std::max(1.0, static_cast<double>(mine.size() - i) / options.jobs);
+      const double rounds = std::max(1.0, static_cast<double>(mine.size() - i) / JobsOf(options));
       const double share = options.time_limit > 0 ? std::max(left / rounds, 1e-9) : 0;
       if (const std::lock_guard lock(mutex); options.started)
         options.started(options.ops[mine[i]].name.view());
-      absl::StatusOr<CheckedOp> op = CheckOp(OpContext(options, options.ops[mine[i]], job, share));
+      absl::StatusOr<CheckedOp> op = CheckOp(options, options.ops[mine[i]], job, share);
       job.visit += own_worker;
       const std::lock_guard lock(mutex);
       if (!op.ok()) {
@@ -100,7 +152,7 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
   };
   {
     std::vector<std::jthread> threads;
-    for (int job = 1; job < std::min<int64_t>(options.jobs, progress.ops); ++job)
+    for (int job = 1; job < std::min(JobsOf(options), progress.ops); ++job)
       threads.emplace_back(work, job);
     work(0);
   }
@@ -189,6 +241,7 @@ void CountUnrecorded(const RunOptions& options, const SidePairs& sides,
     for (size_t s = 0; s < sides.answers().size(); ++s) {
       if (sides.answers()[s].side != side) continue;
       for (const CheckedOp& op : checked) {
+        if (op.fallback != nullptr) continue;
         asked += op.asked[s];
         described.unrecorded += op.unrecorded[s];
       }
@@ -198,23 +251,26 @@ void CountUnrecorded(const RunOptions& options, const SidePairs& sides,
   }
 }
 
+SideResult Described(const Side& side, const RunOptions& options) {
+  const SideInfo& info = side.info();
+  const auto label = options.side_labels.find(info.name);
+  return {.name = info.name,
+          .label = label != options.side_labels.end() ? label->second : "",
+          .predicts = Contains(options.meta, &side),
+          .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
+          .version = info.version,
+          .hardware = info.hardware,
+          .origin = info.origin,
+          .observes = info.observes};
+}
+
 }  // namespace
 
 void DescribeSelection(const RunOptions& options, Result& result) {
   result.selection = {.shard = options.shard, .shards = options.shards};
   for (const Op& op : options.ops) result.selection.ops.push_back(op.name.str());
   result.metrics = MetricColumns(options);
-  for (const Side* side : DistinctSides(options)) {
-    const SideInfo& info = side->info();
-    const auto label = options.side_labels.find(info.name);
-    result.sides.push_back({.name = info.name,
-                            .label = label != options.side_labels.end() ? label->second : "",
-                            .predicts = Contains(options.meta, side),
-                            .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
-                            .version = info.version,
-                            .hardware = info.hardware,
-                            .origin = info.origin});
-  }
+  for (const Side* side : DistinctSides(options)) result.sides.push_back(Described(*side, options));
 }
 
 absl::StatusOr<Result> RunGate(const RunOptions& options) {
@@ -236,6 +292,8 @@ absl::StatusOr<Result> RunGate(const RunOptions& options) {
   METAGATE_RETURN_IF_ERROR(CheckCallees(options, checked));
   CountUnrecorded(options, sides, checked, result);
   for (CheckedOp& op : checked) {
+    if (op.fallback != nullptr && !result.sides.back().fallback)
+      result.sides.emplace_back(Described(*op.fallback, options)).fallback = true;
     result.counts += op.result.counts;
     result.ops.push_back(std::move(op.result));
     std::ranges::move(op.findings, std::back_inserter(result.findings));

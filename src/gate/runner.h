@@ -42,6 +42,10 @@ struct RunOptions {
   std::vector<Side*> meta;
   std::vector<Side*> real;
   std::vector<Side*> consulted;  // Each finding shows the first that is not one of its own two.
+  // Opens the side for the ops that none of `real` can run. kUnavailable says why there is none.
+  std::function<absl::StatusOr<Side*>()> fallback;
+  // Whether that side is also asked if the fix for a failure would break the op on its device.
+  bool consults_fallback = false;
   int shard = 1;
   int shards = 1;
   int jobs = 1;

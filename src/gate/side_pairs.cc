@@ -22,8 +22,8 @@ SidePairs::SidePairs(absl::Span<Side* const> meta, absl::Span<Side* const> real,
   for (Side* real_side : real) {
     const int real_index = index_of(real_side, CpuDevice());
     for (Side* meta_side : meta)
-      pairs_.push_back(
-          {.meta = index_of(meta_side, answers_[real_index].target), .real = real_index});
+      pairs_.push_back({.meta = index_of(real_side->Beside(meta_side), answers_[real_index].target),
+                        .real = real_index});
   }
 }
 
@@ -55,7 +55,9 @@ CheckSet SidePairs::ChecksOfPair(size_t pair, bool with_recordings) const {
   const auto of = [&](const Side& side) {
     return with_recordings && side.info().recorded ? kAllChecks : side.info().checks;
   };
-  return ((of(MetaOf(pair)) | kKernelChecks) & of(RealOf(pair))) | Bit(Check::kEdges);
+  CheckSet checks = ((of(MetaOf(pair)) | kKernelChecks) & of(RealOf(pair))) | Bit(Check::kEdges);
+  if (!RealOf(pair).info().observes.values) checks &= ~Bit(Check::kValues);
+  return checks;
 }
 
 void SidePairs::AddBreaches(const Op& op, const Batch& batch, Pair& pair) const {
@@ -64,16 +66,18 @@ void SidePairs::AddBreaches(const Op& op, const Batch& batch, Pair& pair) const 
   const auto observes = [&](const Answers& said) {
     return Has(batch.checks & said.side->info().checks, Check::kSchema);
   };
-  const Observed observed{observes(real), observes(meta)};
+  const Observed observed{observes(real), observes(meta), real.side->info().observes.writes};
   const bool effects =
       observed.real || (Has(batch.checks, Check::kSchema) && real.side->info().recorded);
   pair.breaches.assign(batch.cases.size(), {});
   pair.plain_kinds.assign(batch.cases.size(), 0);
   for (size_t i = 0; i < batch.cases.size(); ++i) {
     const Case& call = batch.cases[i];
-    if (!pair.judged[i] || (!effects && call.with.empty())) continue;
-    const KindSet shown = KindsShownBy(op, call);
-    pair.kinds[i] &= shown;
+    // A refused launch needs no check.
+    const bool unchecked = !effects && call.with.empty();
+    if (!pair.judged[i] || (unchecked && real.outcomes[i].remarks.empty())) continue;
+    const KindSet shown = unchecked ? Bit(Kind::kLaunch) : KindsShownBy(op, call);
+    if (!unchecked) pair.kinds[i] &= shown;
     pair.breaches[i] = FindBreaches(op, call, meta.outcomes[i], real.outcomes[i], observed);
     std::erase_if(pair.breaches[i], [&](const Breach& breach) { return !Has(shown, breach.kind); });
     for (const Breach& breach : pair.breaches[i]) {
@@ -158,6 +162,7 @@ void SidePairs::ComparePair(const Op& op, absl::Span<const Case> cases, Pair& pa
     const Outcome& real = answers_[pair.real].outcomes[i];
     KindSet& kinds = pair.kinds[i];
     kinds = Compare(predicted, real, exact_strides_);
+    if (!answers_[pair.real].side->info().observes.aliases) kinds &= ~Bit(Kind::kAlias);
     // Where the dtypes differ, that is the finding; the oracle is for sides that are wrong
     // together.
     const bool agree =

@@ -66,6 +66,8 @@ absl::Status SideProber::AskReal(const OpContext& context, absl::Span<const Case
       costly = ++crashes_ > kMostCrashes;
     }
     too_costly_ += costly;
+    if (answers[i].status == Outcome::kNotApplicable && !answers[i].message.empty())
+      unanswered_.try_emplace(Fingerprint(cases[i]), answers[i].message);
     outcomes[i] = costly
                       ? Outcome{.status = Outcome::kNotApplicable, .message = std::string(kLeftOut)}
                       : std::move(answers[i]);

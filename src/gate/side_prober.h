@@ -1,6 +1,7 @@
 #ifndef METAGATE_GATE_SIDE_PROBER_H_
 #define METAGATE_GATE_SIDE_PROBER_H_
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ class SideProber {
   double Patience(const RunOptions& options) const;
 
   int64_t too_costly() const { return too_costly_; }
+  // Why no real side could answer, by the case's fingerprint.
+  const std::map<uint64_t, std::string>& unanswered() const { return unanswered_; }
   bool ran_out_of_time() const { return ran_out_of_time_; }
 
  private:
@@ -39,6 +42,7 @@ class SideProber {
   int slow_ = 0;
   int crashes_ = 0;
   int64_t too_costly_ = 0;
+  std::map<uint64_t, std::string> unanswered_;
   bool ran_out_of_time_ = false;
   int64_t taken_by_meta_ = 0;
   bool meta_is_strict_ = false;

@@ -46,6 +46,11 @@ Judgement JudgeOp(const OpContext& context, const OpRun& run, const CaseLookup& 
 // Finds the op's functions, and adds to its result what the run did not reach, and why.
 absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run);
 
+// Says so if the kernel of another device asks for another prediction than the finding's does, and
+// then takes the finding's rule away, since following it would break the op there.
+absl::Status WeighOtherDevices(const OpContext& context, const OpRun& run, const CaseGroup& group,
+                               const Difference& example, Finding& finding);
+
 // Gives each group its smallest example, shrinks it, and confirms it in a fresh worker. A group
 // that does not show there keeps its status, and says what it takes to show it.
 absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRun& run,

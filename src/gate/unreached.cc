@@ -1,9 +1,28 @@
+#include <algorithm>
+#include <map>
+
 #include "absl/strings/str_cat.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/gate/steps.h"
 
 namespace metagate {
+namespace {
+
+// What a dry run cannot answer, or a device has no memory for, another machine might have checked.
+void NoteLeftOut(const OpContext& context, OpRun& run) {
+  if (std::ranges::none_of(context.options().real, IsOnAccelerator)) return;
+  run.left_out.insert(context.prober().unanswered().begin(), context.prober().unanswered().end());
+  run.result.counts.left_out = std::ssize(run.left_out);
+  std::map<std::string, int64_t> reasons;
+  for (const auto& [call, reason] : run.left_out) ++reasons[reason];
+  for (const auto& [reason, count] : reasons) {
+    run.result.notes.push_back(
+        absl::StrCat("left out ", Counted(count, "case"), reason.empty() ? "" : ": ", reason));
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run) {
   constexpr size_t kMostCases = 4096;
@@ -13,6 +32,7 @@ absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run) {
     result.notes.push_back(absl::StrCat("left out ", Counted(count, "variation"),
                                         " that crashed, hung or grew, as others had"));
   }
+  NoteLeftOut(context, run);
   if (context.prober().ran_out_of_time())
     result.notes.emplace_back("the time limit cut the search for variations short");
   if (run.cut > 0) result.notes.push_back("the time limit cut " + Counted(run.cut, "case"));

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -94,10 +95,13 @@ std::string HeaderLine(absl::string_view key, absl::string_view value) {
 
 std::string RecordingHeader(const SideInfo& side, Symbol target) {
   const Symbol device = side.device.empty() ? target : side.device;
-  return absl::StrCat(FormatHeader(), HeaderLine("side", side.recorded ? side.origin : side.name),
-                      HeaderLine("role", side.predicts ? "meta" : "real"),
-                      HeaderLine("version", side.version), HeaderLine("device", device.view()),
-                      HeaderLine("hardware", side.hardware), HeaderLine("metagate", Version()));
+  return absl::StrCat(
+      FormatHeader(), HeaderLine("side", side.recorded ? side.origin : side.name),
+      HeaderLine("role", side.predicts ? "meta" : "real"), HeaderLine("version", side.version),
+      HeaderLine("device", device.view()), HeaderLine("hardware", side.hardware),
+      HeaderLine("observes",
+                 side.observes == Observes() ? "" : absl::StrJoin(Names(side.observes), ", ")),
+      HeaderLine("metagate", Version()));
 }
 
 absl::Status ForEachCaseLine(const std::string& path, HeaderVisitor on_header,

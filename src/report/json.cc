@@ -59,6 +59,7 @@ void Fields(auto& field, Is<Counts> auto& c) {
   field("accepted", c.accepted);
   field("skipped", c.skipped);
   field("unknown", c.unknown);
+  field("left_out", c.left_out);
 }
 
 void Fields(auto& field, Is<SideResult> auto& s) {
@@ -71,6 +72,8 @@ void Fields(auto& field, Is<SideResult> auto& s) {
   field("hardware", s.hardware);
   field("origin", s.origin);
   field("unrecorded", s.unrecorded);
+  field("observes", s.observes);
+  field("fallback", s.fallback);
 }
 
 void Fields(auto& field, Is<Finding> auto& f) {
@@ -200,6 +203,7 @@ class JsonWriter {
   }
   void Write(const std::string& text) { out_ += JsonString(text); }
   void Write(SideResult::Status status) { out_ += JsonString(report::SideStatusName(status)); }
+  void Write(Observes observes) { Write(Names(observes)); }
   void Write(ShardOf<const Selection> shard) {
     absl::StrAppend(&out_, "\"", shard.selection.shard, "/", shard.selection.shards, "\"");
   }
@@ -297,6 +301,11 @@ class JsonReader {
   void Read(const Json& json, Impact& impact) { Take(ParseImpact(Text(json)), impact); }
   void Read(const Json& json, Check& check) { Take(ParseCheck(Text(json)), check); }
   void Read(const Json& json, FindingStatus& s) { Take(ParseFindingStatus(Text(json)), s); }
+  void Read(const Json& json, Observes& observes) {
+    std::vector<std::string> names;
+    Read(json, names);
+    Take(ParseObserves(names), observes);
+  }
   void Read(const Json& json, std::optional<Reach>& reach) { Read(json, reach.emplace()); }
   void Read(const Json& json, std::map<std::string, std::string>& texts) {
     if (!Expect(json.is_object(), "an object")) return;

@@ -22,7 +22,9 @@ std::string ShardName(const Result& result) {
 
 std::set<std::string> SideNames(const Result& result) {
   std::set<std::string> names;
-  for (const SideResult& side : result.sides) names.insert(CanonicalSide(side.name));
+  for (const SideResult& side : result.sides) {
+    if (!side.fallback) names.insert(CanonicalSide(side.name));
+  }
   return names;
 }
 
@@ -110,12 +112,15 @@ absl::Status CheckOneRun(const std::vector<Shard>& shards) {
 // A side has run only if it ran in every shard; one that ran in some leaves the result incomplete.
 void MergeSides(const std::vector<Shard>& shards, Result& whole) {
   std::map<std::string, std::vector<std::pair<const Result*, const SideResult*>>> by_name;
+  std::vector<SideResult> sides;  // A fallback is only in the shards that needed it.
   for (const Shard& shard : shards) {
     for (const SideResult& side : shard.result.sides) {
-      by_name[CanonicalSide(side.name)].emplace_back(&shard.result, &side);
+      auto& parts = by_name[CanonicalSide(side.name)];
+      if (parts.empty()) sides.push_back(side);
+      parts.emplace_back(&shard.result, &side);
     }
   }
-  for (SideResult side : shards[0].result.sides) {
+  for (SideResult& side : sides) {
     std::vector<std::string> hardware;
     std::vector<std::string> absent_from;
     side.unrecorded = 0;
@@ -128,7 +133,7 @@ void MergeSides(const std::vector<Shard>& shards, Result& whole) {
       side.reason = part->reason;
     }
     side.hardware = absl::StrJoin(hardware, ", ");
-    if (!absent_from.empty() && absent_from.size() < shards.size()) {
+    if (!absent_from.empty() && absent_from.size() < by_name[CanonicalSide(side.name)].size()) {
       absl::StrAppend(&side.reason, " (in ", report::SomeOf(absent_from, 8), ")");
       whole.incomplete.push_back(
           absl::StrCat(side.name, " ran in only some shards: ", side.reason));

@@ -65,13 +65,7 @@ double ValidShare(const OpResult* op) {
   return static_cast<double>(op->reach->valid) / std::max<int64_t>(op->reach->variations, 1);
 }
 
-}  // namespace
-
-absl::string_view VerdictName(Verdict verdict) {
-  return verdict == Verdict::kGreen ? "green" : verdict == Verdict::kRed ? "red" : "unchecked";
-}
-
-std::string VerdictText(const Result& result) {
+std::string VerdictReason(const Result& result) {
   switch (VerdictOf(result)) {
     case Verdict::kUnchecked:
       return "could not check: " +
@@ -96,6 +90,26 @@ std::string VerdictText(const Result& result) {
                       Counted(result.counts.compared, "compared case"));
 }
 
+// What a reader must not take the verdict for.
+std::string DryRunText(const Result& result) {
+  std::vector<std::string> dry;
+  for (const SideResult& side : result.sides) {
+    if (!side.predicts && side.status != SideResult::kNotRun && !side.observes.values)
+      dry.push_back(side.name);
+  }
+  if (dry.empty()) return "";
+  return absl::StrCat("; no kernel ran on ", SomeOf(dry, dry.size()), ", and ",
+                      Tally(result.counts.left_out, "case was", "cases were"), " left out");
+}
+
+}  // namespace
+
+absl::string_view VerdictName(Verdict verdict) {
+  return verdict == Verdict::kGreen ? "green" : verdict == Verdict::kRed ? "red" : "unchecked";
+}
+
+std::string VerdictText(const Result& result) { return VerdictReason(result) + DryRunText(result); }
+
 absl::string_view SideStatusName(SideResult::Status status) {
   return status == SideResult::kRan        ? "ran"
          : status == SideResult::kRecorded ? "recorded"
@@ -110,6 +124,7 @@ std::string SideDetails(const SideResult& side) {
   }
   if (!side.version.empty()) parts.push_back(side.version);
   if (!side.hardware.empty()) parts.push_back(side.hardware);
+  if (side.fallback) parts.emplace_back("for the ops that no other side can run");
   if (side.status == SideResult::kRecorded) {
     parts.push_back(side.unrecorded == 0 ? "lacks no case"
                                          : "lacks " + Counted(side.unrecorded, "case"));
@@ -210,11 +225,13 @@ std::vector<Line> CheckLines(const Result& result, Detail detail) {
   for (const OpResult& op : result.ops) {
     if (!op.called_by.empty())
       ops_of_note["checked on the calls from the backward of " + op.called_by].push_back(op.op);
+    std::map<std::string, std::vector<absl::string_view>> checks_of_note;
     for (const CheckResult& check : op.checks) {
       cases[check.check] += check.cases;
-      if (!check.note.empty())
-        ops_of_note[absl::StrCat(Name(check.check), ": ", check.note)].push_back(op.op);
+      if (!check.note.empty()) checks_of_note[check.note].push_back(Name(check.check));
     }
+    for (const auto& [note, checks] : checks_of_note)
+      ops_of_note[absl::StrCat(absl::StrJoin(checks, ", "), ": ", note)].push_back(op.op);
   }
   if (cases.empty()) return {};
   std::vector<Line> lines = {

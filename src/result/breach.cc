@@ -46,6 +46,25 @@ void AddFailures(const Case& call, const Outcome& outcome, std::vector<Breach>& 
   }
 }
 
+// A GPU does not say what it disliked, so only the call can tell the usual causes apart.
+void AddRefusedLaunch(const Case& call, const Outcome& real, std::vector<Breach>& breaches) {
+  if (!Remarks(real, Remark::kLaunch)) return;
+  constexpr int64_t kShortestGridLimit = 65535;
+  bool empty = false;
+  bool is_long = false;
+  ForEachTensor(call, [&](const Tensor& tensor) {
+    empty |= Elements(tensor) == 0;
+    for (const int64_t size : tensor.sizes) is_long |= size > kShortestGridLimit;
+  });
+  breaches.push_back(
+      {Kind::kLaunch,
+       absl::StrCat("a launch is refused", empty     ? " for an empty input"
+                                           : is_long ? " for a long input"
+                                                     : ""),
+       absl::StrCat("the op returns, and the next one gets the error; ",
+                    empty ? "return before launching" : "keep to the limits, or refuse the call")});
+}
+
 void AddBackward(const Case& call, const Outcome& predicted, const Outcome& real,
                  std::vector<Breach>& breaches) {
   // A formula that fails eagerly has one fault, whatever its trace does.
@@ -158,6 +177,7 @@ std::vector<Breach> FindBreaches(const Op& op, const Case& call, const Outcome& 
   if (!real.ok()) return breaches;
   if (call.with.empty()) AddEffectBreaches(op, call, predicted, real, observed, breaches);
   AddFailures(call, real, breaches);
+  AddRefusedLaunch(call, real, breaches);
   for (const auto& [check, value] : call.with) {
     if (check == Check::kBackward) AddBackward(call, predicted, real, breaches);
     // That the kernel takes this size and the traced one shows that it does not insist on either.
@@ -176,9 +196,10 @@ std::vector<Breach> FindBreaches(const Op& op, const Case& call, const Outcome& 
 
 KindSet KindsShownBy(const Op& op, const Case& call) {
   const CheckSet checks = ChecksOf(call);
-  KindSet kinds = kComparedKinds | (checks == 0 ? Bit(Kind::kMutation) | Bit(Kind::kSchema) : 0);
+  KindSet kinds = kComparedKinds;
+  if (checks == 0) kinds |= Bit(Kind::kMutation) | Bit(Kind::kSchema) | Bit(Kind::kLaunch);
   if (Has(checks, Check::kBackward))
-    kinds = Bit(Kind::kBackward) | Bit(Kind::kNoBackward) | Bit(Kind::kCrash);
+    kinds = Bit(Kind::kBackward) | Bit(Kind::kNoBackward) | Bit(Kind::kCrash) | Bit(Kind::kLaunch);
   if (const Value* traced = FindSetting(call, Check::kSymbolic); traced && traced->As<List>())
     kinds |= Bit(Kind::kSpecializes);
   if (Has(checks, Check::kData)) kinds = Bit(Kind::kImprecise);
@@ -194,6 +215,16 @@ KindSet KindsShownBy(const Op& op, const Case& call) {
         kinds &= ~(Bit(Kind::kStrides) | Bit(Kind::kValues));
     });
   }
+  return kinds;
+}
+
+KindSet KindsUnseenBy(Observes observes, CheckSet under) {
+  KindSet kinds = 0;
+  if (!observes.values) kinds |= Bit(Kind::kValues) | Bit(Kind::kCrash);
+  if (!observes.values && Has(under, Check::kCompile)) kinds |= Bit(Kind::kBackward);
+  if (!observes.writes) kinds |= Bit(Kind::kMutation);
+  if (!observes.aliases) kinds |= Bit(Kind::kAlias) | Bit(Kind::kSchema);
+  if (!observes.launches) kinds |= Bit(Kind::kLaunch);
   return kinds;
 }
 

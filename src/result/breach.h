@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "metagate/core/observes.h"
 #include "metagate/core/op.h"
 #include "metagate/core/outcome.h"
 #include "metagate/result/kind.h"
@@ -31,6 +32,7 @@ struct Breach {
 struct Observed {
   bool real = true;
   bool predicted = true;
+  bool writes = true;  // By the real side, too.
 };
 
 std::vector<Breach> FindBreaches(const Op& op, const Case& call, const Outcome& predicted,
@@ -38,6 +40,9 @@ std::vector<Breach> FindBreaches(const Op& op, const Case& call, const Outcome& 
 
 // The kinds that the case can show, which depend on the checks that it runs under.
 KindSet KindsShownBy(const Op& op, const Case& call);
+
+// The kinds of fault that a real side cannot rule out in a case under these checks.
+KindSet KindsUnseenBy(Observes observes, CheckSet under = 0);
 
 // The check that finds this kind, if only one does.
 CheckSet ChecksThatFind(Kind kind);

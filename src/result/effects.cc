@@ -147,7 +147,7 @@ void AddEffectBreaches(const Op& op, const Case& call, const Outcome& predicted,
   const Schema* schema = FindSchema(op, call);
   if (!real.ok() || (schema == nullptr ? !op.IsTrueUfunc() : schema->decomposes)) return;
   EffectJudge judge(schema, call, real, breaches);
-  judge.JudgeWrites(observed.real && schema != nullptr);
+  judge.JudgeWrites(observed.real && observed.writes && schema != nullptr);
   judge.JudgeAliases();
   if (observed.real && observed.predicted && predicted.ok()) judge.JudgePrediction(predicted);
   if (schema != nullptr && !schema->flaw.empty())

@@ -7,11 +7,29 @@
 namespace metagate {
 namespace {
 
-constexpr absl::string_view kKindNames[kKindCount] = {
-    "dtype",     "shape",    "strides",     "offset",    "device",           "alias",
-    "count",     "rejects",  "accepts",     "no-kernel", "device-dependent", "promotion",
-    "crash",     "missing",  "unchecked",   "mutation",  "schema",           "specializes",
-    "imprecise", "backward", "no-backward", "values"};
+constexpr absl::string_view kKindNames[kKindCount] = {"dtype",
+                                                      "shape",
+                                                      "strides",
+                                                      "offset",
+                                                      "device",
+                                                      "alias",
+                                                      "count",
+                                                      "rejects",
+                                                      "accepts",
+                                                      "no-kernel",
+                                                      "device-dependent",
+                                                      "promotion",
+                                                      "crash",
+                                                      "missing",
+                                                      "unchecked",
+                                                      "mutation",
+                                                      "schema",
+                                                      "specializes",
+                                                      "imprecise",
+                                                      "backward",
+                                                      "no-backward",
+                                                      "values",
+                                                      "launch"};
 
 }  // namespace
 

@@ -31,9 +31,10 @@ enum class Kind : uint8_t {
   kImprecise,
   kBackward,
   kNoBackward,
-  kValues
+  kValues,
+  kLaunch
 };
-inline constexpr int kKindCount = static_cast<int>(Kind::kValues) + 1;
+inline constexpr int kKindCount = static_cast<int>(Kind::kLaunch) + 1;
 
 // A set of kinds, a bit for each.
 using KindSet = uint32_t;
@@ -46,8 +47,9 @@ constexpr bool Has(KindSet kinds, Kind kind) { return (kinds & Bit(kind)) != 0; 
 inline constexpr KindSet kComparedKinds = Bit(Kind::kUnchecked) - 1;
 
 // These are faults of the kernel, whatever a meta side says.
-inline constexpr KindSet kKernelKinds =
-    Bit(Kind::kMutation) | Bit(Kind::kSchema) | Bit(Kind::kNoBackward) | Bit(Kind::kValues);
+inline constexpr KindSet kKernelKinds = Bit(Kind::kMutation) | Bit(Kind::kSchema) |
+                                        Bit(Kind::kNoBackward) | Bit(Kind::kValues) |
+                                        Bit(Kind::kLaunch);
 
 absl::string_view Name(Kind kind);
 absl::StatusOr<Kind> ParseKind(absl::string_view name);

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -45,6 +46,10 @@ absl::StatusOr<Impact> ParseImpact(absl::string_view name) {
   return absl::InvalidArgumentError(UnknownName("impact", name, known));
 }
 
+void Finding::AddNote(absl::string_view line) {
+  if (!absl::StrContains(note, line)) absl::StrAppend(&note, note.empty() ? "" : "\n", line);
+}
+
 Counts& Counts::operator+=(const Counts& other) {
   cases += other.cases;
   compared += other.compared;
@@ -52,6 +57,7 @@ Counts& Counts::operator+=(const Counts& other) {
   accepted += other.accepted;
   skipped += other.skipped;
   unknown += other.unknown;
+  left_out += other.left_out;
   return *this;
 }
 

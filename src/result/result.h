@@ -11,6 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "metagate/core/check.h"
 #include "metagate/core/dtype.h"
+#include "metagate/core/observes.h"
 #include "metagate/result/kind.h"
 
 // What a run found. Every report is made from this alone, and the JSON report holds all of it, so
@@ -67,6 +68,8 @@ struct Finding {
   std::string third;
   std::string third_outcome;
 
+  // Adds a line to `note`, unless it is there.
+  void AddNote(absl::string_view line);
   friend bool operator==(const Finding&, const Finding&) = default;
 };
 
@@ -82,6 +85,8 @@ struct SideResult {
   std::string hardware;
   std::string origin;      // The side that made a recording.
   int64_t unrecorded = 0;  // Cases that a recording lacks.
+  Observes observes;       // Of a real side.
+  bool fallback = false;   // It ran only the ops that the others could not.
 
   friend bool operator==(const SideResult&, const SideResult&) = default;
 };
@@ -94,6 +99,8 @@ struct Counts {
   int64_t accepted = 0;      // Of those, accepted by at least one side.
   int64_t skipped = 0;       // Kept from a pair of sides by a `skip`.
   int64_t unknown = 0;       // Valid, and predicted with an unknown dtype, rank or size.
+  // Those that an accelerator's side could not answer, in the search for variations too.
+  int64_t left_out = 0;
 
   Counts& operator+=(const Counts& other);
   friend bool operator==(const Counts&, const Counts&) = default;

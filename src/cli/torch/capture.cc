@@ -41,14 +41,18 @@ absl::Status PutInSpool(const std::filesystem::path& path, absl::string_view tex
       absl::StrCat("cannot write ", path.string(), ": ", std::strerror(errno)));
 }
 
-absl::Status LayOutSpool(const std::filesystem::path& spool, const std::vector<std::string>& ops) {
+absl::Status LayOutSpool(const std::filesystem::path& spool, const Options& options) {
   for (const PythonSource& source : PythonSources()) {
     METAGATE_RETURN_IF_ERROR(PutInSpool(spool / std::string(source.path), source.text));
     if (source.path == "metagate/torch/capture/startup.py") {
       METAGATE_RETURN_IF_ERROR(PutInSpool(spool / "site" / "sitecustomize.py", source.text));
     }
   }
-  return PutInSpool(spool / "ops", absl::StrJoin(ops, "\n"));
+  if (!options.real.empty()) {
+    METAGATE_RETURN_IF_ERROR(
+        PutInSpool(spool / "dry", absl::StrCat(CapabilityOf(options), "\n", EnginePath())));
+  }
+  return PutInSpool(spool / "ops", absl::StrJoin(options.ops, "\n"));
 }
 
 std::vector<std::string> EnvironmentWithPythonPath(const std::string& first) {
@@ -116,7 +120,7 @@ absl::StatusOr<int> RunCapture(const Options& options) {
   METAGATE_RETURN_IF_ERROR(CheckWritable(options.output));
   METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<ScratchDir> scratch, ScratchDir::Make());
   const std::filesystem::path spool = std::filesystem::absolute(scratch->path());
-  METAGATE_RETURN_IF_ERROR(LayOutSpool(spool, options.ops));
+  METAGATE_RETURN_IF_ERROR(LayOutSpool(spool, options));
   METAGATE_ASSIGN_OR_RETURN(
       const int status,
       RunCapturedCommand(options.operands, EnvironmentWithPythonPath((spool / "site").string())));

@@ -14,7 +14,7 @@ absl::Status CheckRun::Start() {
   CaseSet doubtful = run.cases.Of(Part::kWitness);
   for (size_t pair = 0; pair < run.pairs.size(); ++pair) {
     const PairRun& sets = run.pairs[pair];
-    doubtful |= sets.under_checks;
+    doubtful |= sets.under_checks | sets.Differing(Kind::kLaunch);
     if (!Has(context.sides().ChecksOfPair(pair, /*with_recordings=*/false), check_)) continue;
     const bool needs_meta = !Has(kKernelChecks | Bit(Check::kEdges), check_);
     usable |= needs_meta ? sets.both_ok : sets.real_ok - sets.Differing(Kind::kRejects);
@@ -59,6 +59,12 @@ bool CheckRun::Shows(Kind kind, const CaseSet& cases) const {
 
 CaseSet CheckRun::Own() const {
   return CaseSet::FirstOf(run.cases.size()) - CaseSet::FirstOf(start_);
+}
+
+std::string CheckRun::WhyNoCase() const {
+  if (valid.empty()) return "not run: no case was valid on both sides";
+  const auto silent = run.why_silent.lower_bound(start_);
+  return silent == run.why_silent.end() ? "" : "not run: " + silent->second;
 }
 
 bool CheckRun::MayVary() const {

@@ -27,6 +27,8 @@ class CheckRun {
   bool Shows(Kind kind, const CaseSet& cases) const;
   // The cases that it has run.
   CaseSet Own() const;
+  // For a check that compared no case: why it could not, or empty if the op has nothing for it.
+  std::string WhyNoCase() const;
   // Whether it may change the arguments of a case too, as a variation does.
   bool MayVary() const;
 

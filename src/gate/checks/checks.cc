@@ -203,6 +203,8 @@ std::string WhyNotRun(const OpContext& context, Check check) {
     if (Has(sides.ChecksOfPair(pair, /*with_recordings=*/false), check)) return "";
   }
   const SideInfo& real = sides.RealOf(0).info();
+  if (check == Check::kValues && !real.observes.values)
+    return absl::StrCat("not run: ", real.name, " computes none");
   const SideInfo& unable = Has(real.checks, check) ? sides.MetaOf(0).info() : real;
   return absl::StrCat("not run: ", unable.name, unable.version.empty() ? "" : " ", unable.version,
                       " cannot");
@@ -218,6 +220,7 @@ CheckResult Summarise(const CheckRun& check, Check which) {
     if (hint.type == Remark::kUnjudged && Has(ChecksOf(call), which))
       result.note = "not judged where the op is " + hint.Detail<std::string>(0);
   }
+  if (result.cases == 0 && result.note.empty()) result.note = check.WhyNoCase();
   return result;
 }
 

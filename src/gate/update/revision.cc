@@ -173,7 +173,8 @@ absl::StatusOr<std::vector<ExpectationEdit>> ReviseExpectations(OpContext& conte
   std::vector<ExpectationEdit> edits;
   bool any_valid = false;
   for (size_t pair = 0; pair < run.pairs.size(); ++pair) {
-    any_valid |= !run.Valid(pair).empty();
+    const bool dry = !context.sides().RealOf(pair).info().observes.values;
+    any_valid |= !run.Valid(pair).empty() || (dry && !run.left_out.empty());
     edits.push_back({.op = context.op().name.str(),
                      .meta = context.sides().MetaOf(pair).info().name,
                      .real = context.sides().RealOf(pair).info().name});

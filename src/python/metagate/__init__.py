@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .api import check
     from .decorators import Expectation, expected_failure, skip
     from .drop_in import opcheck
+    from .dry import start_dry_cuda
     from .per_op import op_tests
     from .report import CheckFailed, Report
     from .torch.capture.session import capture
@@ -28,6 +29,7 @@ __all__ = [
     "op_tests",
     "opcheck",
     "skip",
+    "start_dry_cuda",
 ]
 
 # The launcher and every worker import this package, and need none of these.
@@ -41,6 +43,7 @@ _MODULES = {
     "op_tests": "per_op",
     "opcheck": "drop_in",
     "skip": "decorators",
+    "start_dry_cuda": "dry",
 }
 
 if not TYPE_CHECKING:

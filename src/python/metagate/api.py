@@ -12,7 +12,7 @@ import unittest
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Union, cast
 
-from . import names
+from . import dry, names
 from .decorators import Expectation, FileName, open_scopes
 from .engine import run_engine
 from .names import Names
@@ -36,6 +36,7 @@ def check(
     kwargs: Mapping[str, Any] | None = None,
     real: Names | None = None,
     meta: Names | None = None,
+    capability: str | None = None,
     expect: Expectations = (),
     fail_on: Names | None = None,
     checks: Names | None = None,
@@ -69,8 +70,10 @@ def check(
             file. With none, a valid call is sought from the op's schema.
         args: One more example's arguments, as `torch.library.opcheck` names them.
         kwargs: Its keyword arguments; or, without `args`, those of the last example.
-        real: The devices to run on. Left out: that of the examples.
+        real: The devices to run on, or `"cuda-dry"`. Left out: that of the examples; and for an op
+            that the CPU cannot run, `"cuda"` or with no GPU `"cuda-dry"`.
         meta: Some of `"meta"`, `"fake"` and `"fake-symbolic"`. Left out: the first two.
+        capability: The compute capability of `"cuda-dry"`'s GPU, such as `"8.0"`.
         expect: `expected_failure`s, `skip`s and expectations files.
         fail_on: Kinds of warning that fail too, or `"all"`.
         checks: Which checks to run, such as `["schema", "backward"]`, `"no-values"`, `"all"` or
@@ -111,8 +114,11 @@ def check(
     given = [*examples, *([] if args is None else [tuple(args)]), *([kwargs] if kwargs else [])]
     gathered = example_lines.gather(names.op_name(op), given)
     defaults = {key: value for scope in open_scopes() for key, value in scope.defaults.items()}
+    real = real or defaults.get("real")
+    devices = [dry.SIDE if dry.runtime and name == "cuda" else name for name in gathered.devices]
     options = {
-        "--real": real or defaults.get("real") or dict.fromkeys(gathered.devices or ["cpu"]).keys(),
+        "--real": real or dict.fromkeys(devices or ["cpu"]).keys(),
+        "--capability": _capability(capability or defaults.get("capability")),
         "--meta": meta or defaults.get("meta"),
         "--fail-on": fail_on or defaults.get("fail_on"),
         "--checks": defaults.get("checks") if checks is None else checks or "none",
@@ -133,7 +139,7 @@ def check(
         metrics = [f"{metric}={label}" if label else metric for metric, label in metrics.items()]
     flags += [f"--metric={metric}" for metric in names.listed(metrics)]
     flags += [f"--label={side}={label}" for side, label in (labels or {}).items()]
-    flags += ["--verbose"] * verbose + ["--impact"] * impact
+    flags += ["--verbose"] * verbose + ["--impact"] * impact + ["--fall-back"] * (not real)
     where = isolation.choose(gathered.op, names.listed(options["--real"]), isolate)  # type: ignore[arg-type]
 
     entries = [*as_list(expect), *(e for scope in open_scopes() for e in scope.expect)]
@@ -150,6 +156,15 @@ def check(
     # Floats' values make cases long, so they are kept only for a kernel that insists on them.
     report = run(gathered, last=not gathered.drops_values)
     return report or cast(Report, run(example_lines.gather(gathered.op, given, True), last=True))
+
+
+def _capability(wanted: str | None) -> str | None:
+    """A process that has the stand-in GPU has only that one."""
+    if dry.runtime and wanted and str(wanted) != dry.runtime.capability:
+        raise ValueError(
+            f"this process has started a dry run of capability {dry.runtime.capability}"
+        )
+    return dry.runtime.capability if dry.runtime else wanted
 
 
 def as_list(expect: Expectations) -> list[Expectation | FileName]:
@@ -219,11 +234,11 @@ class _Run:
         __tracebackhide__ = True
         path = self._folder / "report.json"
         command = ["check", "torch", "--color=never", "--jobs=1", f"--json={path}", *self._flags]
-        way, flags, why_none = self._where
-        done = run_engine([*command, *flags], way)
+        way, why_none = self._where.way, self._where.why_none
+        done = run_engine([*command, *self._where.imports.flags(self._folder)], way)
         if way == "import" and done.returncode == _BAD_USAGE:
             why_none = (
-                "a fork cannot use the GPU, and importing its module does not register the op"
+                f"{self._where.why_no_fork}, and importing its module does not register the op"
             )
             done = run_engine(command)
         if why_none:
@@ -253,7 +268,10 @@ class _Run:
         headline = ", ".join(sorted(red - {"warn", "xfail", "skip"}))
         if done.returncode == _UNCHECKED:
             headline = errors if cut_short else "could not check"
-        raise CheckFailed(f"{self._op}: {headline}\n\n{report.text}".rstrip(), report)
+        text = f"{self._op}: {headline}\n\n{report.text}".rstrip()
+        if "missing" in red and (advice := self._where.imports.advice_for_dry_run()):
+            text += f"\n{advice}"
+        raise CheckFailed(text, report)
 
     def _as_the_user_knows_it(self, text: str) -> str:
         for pattern, original in self._originals.items():
@@ -292,7 +310,7 @@ def _rerun_call(findings: Sequence[Mapping[str, Any]], flags: Sequence[str], val
         if not sides <= usual:
             words.append(f"{role}={','.join(sorted(sides))!r}")
     for flag, _, value in (flag.partition("=") for flag in flags):
-        if flag in ("--strides", "--fail-on", "--checks"):
+        if flag in ("--strides", "--fail-on", "--checks", "--capability"):
             words.append(f"{flag[2:].replace('-', '_')}={value!r}")
     if values and _STORED.search(example):
         words.append(f"values={values!r}")

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import pytest
 
+from . import dry
 from .decorators import Scope, entered, open_scopes
 from .torch.capture.session import Capture
 
@@ -20,6 +21,7 @@ _wrapper: Callable[[_Hook], _Hook] = cast(Any, pytest.hookimpl(hookwrapper=True)
 
 _OPTIONS = [
     ("real", "DEVICE,...", "the devices whose kernels to run; each must be there"),
+    ("capability", "M.N", "the compute capability of cuda-dry's GPU"),
     ("meta", "SIDE,...", "the sides that predict: meta, fake, fake-symbolic"),
     ("fail-on", "KIND,...", "make these warnings fail too, or all"),
     ("checks", "NAME,...", "the checks to run, or no-NAME for one to leave out"),
@@ -38,6 +40,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--metagate-{name}", metavar=metavar, help=description)
     for name, metavar, description in _REPEATABLE_OPTIONS:
         group.addoption(f"--metagate-{name}", metavar=metavar, help=description, action="append")
+    group.addoption(
+        "--metagate-dry", action="store_true", help="give the tests a GPU that runs no kernel"
+    )
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may import PyTorch, and a dry run must start before that."""
+    options = early_config.known_args_namespace
+    if options.metagate_dry:
+        try:
+            dry.start_dry_cuda(options.metagate_capability or dry.DEFAULT_CAPABILITY)
+        except (dry.Unavailable, ValueError) as error:
+            raise pytest.UsageError(f"--metagate-dry: {error}") from None
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -92,7 +107,10 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
     scope = Scope(
         defaults={
             "dump": dump,
-            **{k: option(f"metagate_{k}") for k in ("real", "meta", "fail_on", "checks")},
+            **{
+                k: option(f"metagate_{k}")
+                for k in ("real", "capability", "meta", "fail_on", "checks")
+            },
         },
         expect=[start / name for name in option("--metagate-expect") or []],
         parametrized=hasattr(item, "callspec"),
@@ -102,6 +120,10 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
     if dump is not None:
         with contextlib.suppress(OSError):  # It is kept if it holds a finding.
             dump.rmdir()
+
+
+def _is_dry(side: dict[str, Any]) -> bool:
+    return side["status"] != "not-run" and "values" not in side["observes"]
 
 
 @_wrapper
@@ -114,6 +136,7 @@ def pytest_runtest_makereport() -> Generator[None, Any, None]:
     reasons = []
     for report in reports:
         tally.update(report.counts, checks=1)
+        tally.update(dry=any(_is_dry(side) for side in report.json["sides"]))
         tally.update(finding["status"] for finding in report.findings)
         reasons += [f["reason"] for f in report.findings if f["status"] == "xfail"]
         if not test.failed:
@@ -134,4 +157,9 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
             f"metagate: checks {tally['checks']:,}, cases compared {tally['compared']:,}, "
             f"cases skipped {tally['skipped']:,}, expected failures {tally['xfail']:,}, "
             f"warnings {tally['warn']:,}" + " (-rA shows them)" * bool(tally["warn"])
+        )
+    if tally["dry"]:
+        terminalreporter.write_line(
+            f"metagate: dry checks, in which no kernel ran, {tally['dry']:,}; "
+            f"cases left out {tally['left_out']:,}"
         )

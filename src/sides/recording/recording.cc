@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
@@ -24,6 +25,10 @@ class RecordingHeaders {
  public:
   absl::Status Add(absl::string_view key, absl::string_view value, int64_t line) {
     if (value.empty()) return absl::OkStatus();
+    if (key == "observes") {
+      const std::vector<std::string> names = absl::StrSplit(value, ',', absl::SkipWhitespace());
+      METAGATE_ASSIGN_OR_RETURN(observes_, ParseObserves(names));
+    }
     const auto [first, added] = entries_.try_emplace(key, Entry{std::string(value), line});
     const bool identifies = key == "side" || key == "device";
     if (added || !identifies || absl::EqualsIgnoreCase(first->second.value, value)) {
@@ -35,7 +40,7 @@ class RecordingHeaders {
   }
 
   SideInfo Describe(const std::string& path) const {
-    SideInfo info{.name = absl::StrCat("recorded:", path), .recorded = true};
+    SideInfo info{.name = absl::StrCat("recorded:", path), .recorded = true, .observes = observes_};
     info.origin = Get("side");
     const std::string origin = absl::AsciiStrToLower(info.origin);
     const size_t colon = origin.find(':');
@@ -85,6 +90,7 @@ class RecordingHeaders {
   }
 
   absl::flat_hash_map<std::string, Entry> entries_;
+  Observes observes_;
 };
 
 class RecordedSide : public Side {

@@ -19,33 +19,30 @@ double StartPatience(const WorkerOptions& options) {
   return std::max(120.0, 20 * options.timeout_seconds);
 }
 
-absl::Status LoadUserCode(Worker& worker, absl::string_view flag, absl::string_view field,
-                          const std::string& name) {
-  absl::Status status = worker.Ask(EncodeRequest("load", {{field, name}})).status();
-  if (!absl::IsAborted(status)) return status;
-  return absl::InvalidArgumentError(absl::StrCat(flag, " ", name, ": ", status.message()));
-}
-
 absl::StatusOr<std::unique_ptr<ChildProcess>> StartProcess(const WorkerOptions& options,
-                                                           int requests, int replies) {
-  if (options.command.empty()) return options.start(requests, replies);
+                                                           const std::string& side, int requests,
+                                                           int replies) {
+  std::vector<std::string> variables = {"METAGATE_SIDE=" + side};
+  if (options.command.empty()) return options.start({requests, replies}, variables);
+  variables.emplace_back("METAGATE_FDS=3,4");
   // A simple command takes the shell's place, so that the signal that it dies of is seen.
   const bool simple = options.command.find_first_of(";&|(\n") == std::string::npos &&
                       !absl::StartsWith(options.command, "exec ");
   return ChildProcess::Start({"/bin/sh", "-c", (simple ? "exec env " : "") + options.command},
-                             {requests, replies}, ChildProcess::kBackground, "METAGATE_FDS=3,4");
+                             {requests, replies}, ChildProcess::kBackground, variables);
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& options) {
+absl::StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& options,
+                                                      const std::string& side) {
   std::shared_ptr<Worker> worker(new Worker);
   worker->patience_seconds_ = StartPatience(options);
   {
     METAGATE_ASSIGN_OR_RETURN(PipeEnds requests, OpenPipe(/*socket=*/true));
     METAGATE_ASSIGN_OR_RETURN(PipeEnds replies, OpenPipe());
-    METAGATE_ASSIGN_OR_RETURN(worker->process_,
-                              StartProcess(options, requests.read.get(), replies.write.get()));
+    METAGATE_ASSIGN_OR_RETURN(
+        worker->process_, StartProcess(options, side, requests.read.get(), replies.write.get()));
     worker->channel_ = Channel(std::move(replies.read), std::move(requests.write));
   }
   worker->pid_ = worker->process_->pid();
@@ -59,14 +56,24 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& optio
   }
   METAGATE_ASSIGN_OR_RETURN(worker->greeting_, std::move(greeting));
   if (worker->greeting_.protocol == 0) return absl::UnavailableError("the worker sent no greeting");
-  // Libraries come first: a module often registers the fakes of a library's ops.
-  for (const std::string& path : options.loads) {
-    METAGATE_RETURN_IF_ERROR(LoadUserCode(*worker, "--load", "library", path));
-  }
-  for (const std::string& name : options.imports) {
-    METAGATE_RETURN_IF_ERROR(LoadUserCode(*worker, "--import", "import", name));
-  }
   return worker;
+}
+
+absl::Status Worker::Load(const WorkerOptions& options) {
+  const auto load = [this](absl::string_view flag, absl::string_view field,
+                           const std::string& name) -> absl::Status {
+    const absl::StatusOr<Reply> reply = Ask(EncodeRequest("load", {{field, name}}));
+    if (reply.ok() && reply->forks == false) greeting_.forks = false;
+    if (!absl::IsAborted(reply.status())) return reply.status();
+    return absl::InvalidArgumentError(
+        absl::StrCat(flag, " ", name, ": ", reply.status().message()));
+  };
+  // Libraries come first: a module often registers the fakes of a library's ops.
+  for (const std::string& path : options.loads)
+    METAGATE_RETURN_IF_ERROR(load("--load", "library", path));
+  for (const std::string& name : options.imports)
+    METAGATE_RETURN_IF_ERROR(load("--import", "import", name));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<Worker>> Worker::Connect(const WorkerOptions& options) {
@@ -83,7 +90,7 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Connect(const WorkerOptions& opt
   METAGATE_ASSIGN_OR_RETURN(worker->greeting_, worker->AwaitReply());
   if (worker->greeting_.protocol == 0) return absl::UnavailableError("the worker sent no greeting");
   worker->pid_ = worker->greeting_.pid;
-  if (worker->greeting_.forks) worker->patience_seconds_ = StartPatience(options);
+  if (worker->greeting_.forks == true) worker->patience_seconds_ = StartPatience(options);
   return worker;
 }
 
@@ -130,23 +137,35 @@ std::string Worker::End(bool wait) {
   return "the worker was lost";
 }
 
-absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Open(const WorkerOptions& options) {
-  std::unique_ptr<WorkerPool> pool(new WorkerPool(options));
-  METAGATE_ASSIGN_OR_RETURN(pool->zygote_,
-                            options.connection ? Worker::Connect(options) : Worker::Start(options));
+absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Open(const WorkerOptions& options,
+                                                             const std::string& side) {
+  std::unique_ptr<WorkerPool> pool(new WorkerPool(options, side));
+  METAGATE_ASSIGN_OR_RETURN(
+      pool->zygote_, pool->connected_ ? Worker::Connect(options) : Worker::Start(options, side));
   pool->greeting_ = pool->zygote_->greeting();
   if (pool->greeting_.protocol == 1) {
     pool->greeting_.subject = options.version1_subject;
     pool->greeting_.sides = options.version1_sides;
   }
-  pool->forks_ = pool->greeting_.forks;
   return pool;
+}
+
+absl::Status WorkerPool::Load() {
+  if (!connected_) METAGATE_RETURN_IF_ERROR(zygote_->Load(options_));
+  forks_ = zygote_->greeting().forks.value_or(false);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<Worker>> WorkerPool::StartWorker() const {
+  METAGATE_ASSIGN_OR_RETURN(std::shared_ptr<Worker> worker, Worker::Start(options_, side_));
+  METAGATE_RETURN_IF_ERROR(worker->Load(options_));
+  return worker;
 }
 
 absl::StatusOr<std::shared_ptr<Worker>> WorkerPool::Zygote() {
   const std::lock_guard lock(mutex_);
-  if (zygote_->ended() && !options_.connection) {
-    METAGATE_ASSIGN_OR_RETURN(zygote_, Worker::Start(options_));
+  if (zygote_->ended() && !connected_) {
+    METAGATE_ASSIGN_OR_RETURN(zygote_, StartWorker());
     // A failure here shows again when the side is used.
     for (const std::string& request : opened_) zygote_->Ask(request).IgnoreError();
   }
@@ -154,7 +173,7 @@ absl::StatusOr<std::shared_ptr<Worker>> WorkerPool::Zygote() {
 }
 
 absl::StatusOr<std::shared_ptr<Worker>> WorkerPool::NewWorker() {
-  if (!forks_) return Worker::Start(options_);
+  if (!forks_) return StartWorker();
   for (bool retried = false;; retried = true) {  // Something may have killed the zygote.
     METAGATE_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> zygote, Zygote());
     absl::StatusOr<std::shared_ptr<Worker>> worker = zygote->Fork();
@@ -181,12 +200,11 @@ absl::StatusOr<Reply> WorkerPool::OpenDevice(absl::string_view request) {
     reply = worker.Ask(request);
     return absl::OkStatus();
   }));
-  if (!forks_ || options_.connection ||
-      (reply.ok() ? !reply->retry : !absl::IsAborted(reply.status())))
+  if (!forks_ || connected_ || (reply.ok() ? !reply->retry : !absl::IsAborted(reply.status())))
     return reply;
 
   // A fork cannot use a device that the user's import has started. A new process can.
-  METAGATE_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Worker::Start(options_));
+  METAGATE_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, StartWorker());
   reply = worker->Ask(request);
   if (reply.ok() && reply->unavailable.empty()) forks_ = false;
   return reply;

@@ -21,8 +21,11 @@ namespace metagate {
 // One process that speaks the protocol. Only Fork may be called from several threads.
 class Worker : public std::enable_shared_from_this<Worker> {
  public:
-  // A new process that has loaded the user's ops.
-  static absl::StatusOr<std::shared_ptr<Worker>> Start(const WorkerOptions& options);
+  // A new process, for one side if that is not empty.
+  static absl::StatusOr<std::shared_ptr<Worker>> Start(const WorkerOptions& options,
+                                                       const std::string& side);
+  // Has it load the user's ops.
+  absl::Status Load(const WorkerOptions& options);
   // The worker that started us.
   static absl::StatusOr<std::shared_ptr<Worker>> Connect(const WorkerOptions& options);
   absl::StatusOr<std::shared_ptr<Worker>> Fork();
@@ -57,11 +60,18 @@ class Worker : public std::enable_shared_from_this<Worker> {
 // Gives each job a worker of its own: a fork of one zygote, which itself calls no op.
 class WorkerPool {
  public:
-  static absl::StatusOr<std::unique_ptr<WorkerPool>> Open(const WorkerOptions& options);
+  // With a `side`, the zygote is started for that side, even where `options` have a connection.
+  static absl::StatusOr<std::unique_ptr<WorkerPool>> Open(const WorkerOptions& options,
+                                                          const std::string& side);
+
+  // Has the zygote load the user's ops. Call it once, before any request but AskZygote.
+  absl::Status Load();
 
   const Reply& greeting() const { return greeting_; }
   // Whether workers are ours to replace. If not, there is one, and callers take turns.
-  bool isolated() const { return !options_.connection || greeting_.forks; }
+  bool isolated() const { return !connected_ || greeting_.forks.value_or(false); }
+  // Whether the zygote started us, and so has the user's ops already.
+  bool connected() const { return connected_; }
 
   // For a request that calls no op. What it imports is there for every later worker.
   absl::StatusOr<Reply> AskZygote(absl::string_view request);
@@ -88,11 +98,15 @@ class WorkerPool {
     std::future<absl::StatusOr<std::shared_ptr<Worker>>> spare;
   };
 
-  explicit WorkerPool(const WorkerOptions& options) : options_(options) {}
+  WorkerPool(const WorkerOptions& options, std::string side)
+      : options_(options), side_(std::move(side)) {}
+  absl::StatusOr<std::shared_ptr<Worker>> StartWorker() const;
   absl::StatusOr<std::shared_ptr<Worker>> Zygote();
   absl::StatusOr<std::shared_ptr<Worker>> NewWorker();
 
   const WorkerOptions& options_;
+  const std::string side_;
+  const bool connected_ = options_.connection && side_.empty();
   Reply greeting_;
   std::atomic<bool> forks_ = false;
   std::mutex turn_;   // Held while a worker that is not isolated is in use.

@@ -61,7 +61,7 @@ void RelayOutput(const Descriptor& output, int lifeline) {
 // `moves` are pairs of our descriptor and the child's. Returns 0 or the errno.
 int SpawnProgram(const std::vector<std::string>& argv,
                  const std::vector<std::pair<int, int>>& moves, bool new_session,
-                 std::string variable, pid_t& pid) {
+                 std::vector<std::string> variables, pid_t& pid) {
   // Copies with high numbers, so that no move overwrites the source of a later one.
   std::vector<Descriptor> copies;
   copies.reserve(moves.size());
@@ -89,10 +89,14 @@ int SpawnProgram(const std::vector<std::string>& argv,
   words.reserve(argv.size() + 1);
   for (const std::string& word : argv) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
-  std::vector<char*> environment(variable.empty() ? 0 : 1, variable.data());
-  const std::string name = variable.substr(0, variable.find('=') + 1);
+  std::vector<char*> environment;
+  environment.reserve(variables.size());
+  for (std::string& variable : variables) environment.push_back(variable.data());
   for (char** own = environ; *own != nullptr; ++own) {
-    if (name.empty() || !absl::StartsWith(*own, name)) environment.push_back(*own);
+    const auto replaces = [&](const std::string& variable) {
+      return absl::StartsWith(*own, variable.substr(0, variable.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, replaces)) environment.push_back(*own);
   }
   environment.push_back(nullptr);
   const int error =
@@ -127,7 +131,7 @@ std::string DescribeExit(int wait_status) {
 
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
     const std::vector<std::string>& argv, absl::Span<const int> inherited, Mode mode,
-    std::string variable) {
+    std::vector<std::string> variables) {
   std::unique_ptr<ChildProcess> child(new ChildProcess);
   METAGATE_ASSIGN_OR_RETURN(child->lifeline_, OpenPipe());
   const int lifeline = child->lifeline_.read.get();
@@ -145,7 +149,7 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(
                                {output.write.get(), STDERR_FILENO}});
   }
   if (const int error =
-          SpawnProgram(argv, moves, mode == kBackground, std::move(variable), child->pid_);
+          SpawnProgram(argv, moves, mode == kBackground, std::move(variables), child->pid_);
       error != 0) {
     child->wait_status_ = 0;
     return SystemUnavailable(error);

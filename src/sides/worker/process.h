@@ -38,12 +38,12 @@ class ChildProcess {
     kBackground
   };
 
-  // The program has `inherited` as its descriptors 3, 4 and so on, and `variable`, if given as
-  // NAME=VALUE, in its environment. kUnavailable, with the system's
-  // reason as the message, if it cannot be started.
-  static absl::StatusOr<std::unique_ptr<ChildProcess>> Start(const std::vector<std::string>& argv,
-                                                             absl::Span<const int> inherited,
-                                                             Mode mode, std::string variable = "");
+  // The program has `inherited` as its descriptors 3, 4 and so on, and `variables`, each
+  // NAME=VALUE, in its environment. kUnavailable, with the system's reason as the message, if it
+  // cannot be started.
+  static absl::StatusOr<std::unique_ptr<ChildProcess>> Start(
+      const std::vector<std::string>& argv, absl::Span<const int> inherited, Mode mode,
+      std::vector<std::string> variables = {});
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();

@@ -151,6 +151,10 @@ int64_t IntegerOf(const ReplyJson& object, const char* key) {
   return number.get_ref<const ReplyJson::number_integer_t&>();
 }
 
+int SmallNumberOf(const ReplyJson& object, const char* key) {
+  return static_cast<int>(std::clamp<int64_t>(IntegerOf(object, key), 0, 1 << 16));
+}
+
 std::vector<std::string> StringsOf(const ReplyJson& object, const char* key) {
   std::vector<std::string> strings;
   for (const ReplyJson& row : RowsOf(object, key)) strings.push_back(row.get<std::string>());
@@ -199,6 +203,13 @@ class ReplyDecoder {
     return checks;
   }
 
+  Observes Observed(const ReplyJson& side) {
+    if (!side.contains("observes")) return {};
+    const absl::StatusOr<Observes> observes = ParseObserves(StringsOf(side, "observes"));
+    if (!observes.ok()) Refuse(observes.status().message());
+    return observes.value_or(Observes());
+  }
+
   // The command line folds the letter case of subjects and sides, and parts them by punctuation.
   std::string Word(const ReplyJson& object, const char* key) {
     std::string word = object.value(key, "");
@@ -221,7 +232,9 @@ class ReplyDecoder {
                                .device = Symbol(row.value("device", "cpu")),
                                .twin = row.value("twin", ""),
                                .checks = Checks(row),
-                               .consulted = row.value("consulted", false)});
+                               .consulted = row.value("consulted", false),
+                               .fallback = row.value("fallback", false),
+                               .observes = Observed(row)});
       }
       if (reply.sides.empty()) Refuse("empty list of sides");
       const auto [strides, devices, promotion, cased, schemas, reproducers, sources, compiler] =
@@ -234,7 +247,6 @@ class ReplyDecoder {
       promotes = promotion;
     }
     reply.version = json.value("version", "");
-    reply.forks = json.value("forks", false);
     reply.dtypes = StringsOf(json, "dtypes");
     reply.default_ops = StringsOf(json, "default_ops");
     reply.other_data = static_cast<int>(std::clamp<int64_t>(IntegerOf(json, "other_data"), 0, 64));
@@ -253,20 +265,19 @@ class ReplyDecoder {
   }
 
   Parameter DecodeParameter(const ReplyJson& row) {
-    Parameter parameter = {
-        .name = Symbol(row.at("name").get<std::string>()),
-        .type = static_cast<Parameter::Type>(
-            Choose("type", row.value("type", "other"), kWireTypes, Parameter::kOther)),
-        .optional = row.value("optional", false),
-        .list = row.value("list", false),
-        .optional_elements = row.value("optional_elements", false),
-        .length = static_cast<int>(std::clamp<int64_t>(IntegerOf(row, "length"), 0, 1 << 16)),
-        .keyword_only = row.value("keyword_only", false),
-        .mutated = row.value("mutated", false),
-        .required = row.value("required", false),
-        .tensors_only = row.value("tensors_only", false),
-        .symbolic = row.value("symbolic", false),
-        .returned = row.value("returned", false)};
+    Parameter parameter = {.name = Symbol(row.at("name").get<std::string>()),
+                           .type = static_cast<Parameter::Type>(Choose(
+                               "type", row.value("type", "other"), kWireTypes, Parameter::kOther)),
+                           .optional = row.value("optional", false),
+                           .list = row.value("list", false),
+                           .optional_elements = row.value("optional_elements", false),
+                           .length = SmallNumberOf(row, "length"),
+                           .keyword_only = row.value("keyword_only", false),
+                           .mutated = row.value("mutated", false),
+                           .required = row.value("required", false),
+                           .tensors_only = row.value("tensors_only", false),
+                           .symbolic = row.value("symbolic", false),
+                           .returned = row.value("returned", false)};
     if (row.contains("default")) {
       absl::StatusOr<Value> value = ParseValue(row.at("default").get<std::string>());
       if (value.ok()) parameter.default_value = *std::move(value);
@@ -300,8 +311,13 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
   }
   reply.unavailable = json.value("unavailable", "");
   reply.retry = json.value("retry", false);
+  reply.own_worker = json.value("own_worker", false);
+  reply.most_jobs = SmallNumberOf(json, "most_jobs");
+  reply.next_filling = SmallNumberOf(json, "next_filling");
+  if (json.contains("forks")) reply.forks = json.at("forks").get<bool>();
   reply.hardware = json.value("hardware", "");
   reply.names = StringsOf(json, "names");
+  reply.partial = json.value("partial", false);
   for (const ReplyJson& row : RowsOf(json, "schemas")) {
     Schema& schema = reply.schemas.emplace_back();
     schema.name = Symbol(row.at("name").get<std::string>());

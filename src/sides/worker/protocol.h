@@ -41,7 +41,7 @@ struct Reply {
   bool has_sources = false;
   bool has_compiler = false;
   std::string version;
-  bool forks = false;
+  std::optional<bool> forks;  // The reply to `load` may take it back.
   std::vector<std::string> dtypes;
   std::vector<Op> ufuncs;
   int other_data = 0;
@@ -49,9 +49,12 @@ struct Reply {
   // To `open`.
   std::string unavailable;
   bool retry = false;
+  bool own_worker = false;
   std::string hardware;
+  int most_jobs = 0;
   // To `names` and `schemas`.
   std::vector<std::string> names;
+  bool partial = false;
   std::vector<Schema> schemas;
   // To `cases`.
   std::vector<std::string> cases;
@@ -64,6 +67,7 @@ struct Reply {
   int64_t start_ns = 0;
   int64_t end_ns = 0;
   std::optional<std::string> draft;
+  int next_filling = 0;
   // To `locate` and `compile`.
   Sources sources;
   std::string impact;

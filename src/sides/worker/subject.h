@@ -24,8 +24,17 @@ struct WorkerOptions {
   // forks, such a worker cannot be replaced and runs one batch at a time.
   std::optional<std::pair<int, int>> connection;
 
-  // Starts the built-in worker on these two descriptors, and what to say if it does not greet.
-  std::function<absl::StatusOr<std::unique_ptr<ChildProcess>>(int requests, int replies)> start;
+  // The side that the first worker is started for, if the run needs no other. Else a side that asks
+  // for a worker of its own gets one when it is opened.
+  std::string side;
+  // Whether ops that only the fallback side's worker can import or has are looked for there.
+  bool falls_back = false;
+
+  // Starts the built-in worker on the descriptors of requests and replies, with these variables in
+  // its environment; and what to say if it does not greet.
+  std::function<absl::StatusOr<std::unique_ptr<ChildProcess>>(absl::Span<const int> descriptors,
+                                                              std::vector<std::string> variables)>
+      start;
   std::string no_greeting;
   // What a greeting of version 1 stands for, since it declares neither.
   std::string version1_subject;

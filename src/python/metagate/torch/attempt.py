@@ -120,12 +120,21 @@ class Attempt:
             with side.building():
                 bases = [side.storage(storage) for storage in self.plan.storages]
                 names = form.parameters(len(self.call.arguments))
-                return [
+                arguments = [
                     map_leaves(functools.partial(build, bases, name), argument)
                     for name, argument in zip(names, self.call.arguments)
                 ]
         except Exception as error:
             raise NotApplicable(f"cannot build the inputs: {explain(error)}") from None
+        side.hold(self._read_only(bases))
+        return arguments
+
+    def _read_only(self, bases: list[Any]) -> Iterator[Any]:
+        """The storages that no written argument views. Only a schema says which are written."""
+        if self.form.schema or self.form.is_ufunc:
+            views = zip(self.plan.views, self.call.parameters_of_tensors())
+            written = {view for view, name in views if self.form.writes(name)}
+            yield from (base for view, base in enumerate(bases) if view not in written)
 
     def invoke(self, arguments: list[Any]) -> Any:
         try:
@@ -134,8 +143,7 @@ class Attempt:
         except RuntimeError as error:
             if "schema" not in self.observes or (result := _refused(error, self.form)) is None:
                 raise
-        if self.side.synchronize is not None:
-            self.side.synchronize()  # So that an error on the device is this case's.
+        self.side.finish()
         return result
 
     def text(

@@ -2,29 +2,45 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any, Callable
 
 import torch
 
+from .. import dry
 from ..worker import notation
-from ..worker.channel import Message, explain
+from ..worker.channel import Channel, Message, explain
 from ..worker.notation import Layout, Unknown, leaves
 from . import checks, describe, failures, fills, ops, recompiling, sources
 from .attempt import Attempt, Call, Form, NotApplicable, outcome_text
 from .describe import OWN_DEVICE
+from .doubts import Doubts
 from .refusals import Refusals
 from .sides import Side
 
 _MAX_KEPT_ELEMENTS = 1 << 14  # A larger input is made for each case, to bound a batch's memory.
 _REFUSED = b"rejected"
+_SILENT = b"not-applicable"
 _is_alias = torch._C._is_alias_of
 
 
 class Batch:
     """The cases of one request."""
 
-    def __init__(self, request: Message, side: Side, isolated: bool, refusals: Refusals) -> None:
+    def __init__(
+        self,
+        request: Message,
+        side: Side,
+        isolated: bool,
+        refusals: Refusals,
+        channel: Channel | None = None,
+    ) -> None:
+        """With `channel`, it tells the engine there what to do if a case costs this worker."""
+        self._channel = channel
+        self._watch = Doubts(dry.runtime, channel).watch if dry.runtime else _call
+        self._first_filling = request.get("filling", 0)
         self._refusals = refusals if request.get("probing") else None
         self._refusal: Any = None  # The key of the last one.
         self._side = side
@@ -61,9 +77,14 @@ class Batch:
                     form = forms[number]
                     usual = len(indices) == 2 + len(form.keywords) and unusual.isdisjoint(indices)
                     if form.is_ufunc and usual and not (form.checks or self._observes):
-                        line = self._answer_ufunc(form, indices)
+                        line = self._watch(functools.partial(self._answer_ufunc, form, indices))
                     else:
-                        line = self._answer(self._call(form, indices))
+                        line = _SILENT
+                    # A kept input is in doubt after any launch, and a new one is not.
+                    if line.startswith(_SILENT):
+                        line = self._watch(
+                            functools.partial(self._answer, self._call(form, indices))
+                        )
                     write(line)
                     left -= 1
                     if enough() or (self._isolated and line.startswith(b"crashed")):
@@ -117,11 +138,12 @@ class Batch:
 
     def _raised(self, status: str, message: str) -> bytes:
         """The line for an exception. Only a synchronisation tells whether it cost the device."""
-        if self._side.synchronize is not None and status != "crashed":
+        if status != "crashed":
             try:
-                self._side.synchronize()
-            except Exception:
-                return self._line("crashed", f"the device was lost: {message}")
+                self._side.finish()
+            except Exception as error:
+                cause = str(error).partition("\n")[0]
+                return self._line("crashed", f"the device was lost ({cause}): {message}")
         return self._line(status, message)
 
     def _failure(self, error: BaseException, form: Form) -> bytes:
@@ -168,10 +190,12 @@ class Batch:
             return self._answer(Call(form, arguments))
 
         try:
+            side.refused_launch = ""
             result = form.call(arguments)
-            if side.synchronize is not None:
-                side.synchronize()
+            side.finish()
             line = self._describe_ufunc(form, arguments, tensors, result)
+            if side.refused_launch:
+                line = line[:-1] + _encoded(self._launch_remark())
         except BaseException as error:
             line = self._failure(error, form)
 
@@ -219,7 +243,9 @@ class Batch:
         if self._other_data:
             return iter([fills.other_plan(names, layouts, self._other_data)])
         stored = [self._stored.get(layout.values) for layout in layouts]
-        return fills.plans(names, layouts, stored, varied)
+        return itertools.islice(
+            fills.plans(names, layouts, stored, varied), self._first_filling, None
+        )
 
     def _answer(self, call: Call) -> bytes:
         if call.form.function is None:
@@ -235,15 +261,21 @@ class Batch:
 
         plans = self._plans(call)
         line = first = self._attempt(call, next(plans))
-        refusal = self._refusal
-        if not first.startswith(_REFUSED) or (self._refusals and self._refusals.stands(refusal)):
-            return first
-        for plan in plans:
-            if not (line := self._attempt(call, plan)).startswith(_REFUSED):
-                break
-        if self._refusals:
-            self._refusals.note(refusal, lifted=not line.startswith(_REFUSED))
+        refusal, tried = self._refusal, self._first_filling + 1
+        if first.startswith(_REFUSED) and not (self._refusals and self._refusals.stands(refusal)):
+            for plan in plans:
+                tried += 1
+                if not (line := self._attempt(call, plan)).startswith(_REFUSED):
+                    break
+            if self._refusals:
+                self._refusals.note(refusal, lifted=not line.startswith(_REFUSED))
+        if self._channel and failures.is_device_assert(line) and next(plans, None):
+            self._channel.send({"draft": line.decode().strip(), "next_filling": tried})
         return first if line.startswith(_REFUSED) else line
+
+    def _launch_remark(self) -> str:
+        why = self._side.refused_launch
+        return describe.remark("launch", why) if why else ""
 
     def _prepared(self, call: Call, plan: fills.Plan) -> Attempt:
         return Attempt(
@@ -252,13 +284,19 @@ class Batch:
 
     def _attempt(self, call: Call, plan: fills.Plan) -> bytes:
         try:
+            self._side.refused_launch = ""
             outcome = checks.outcome(self._prepared(call, plan), remarks=not self._refusals)
+            outcome += self._launch_remark()
             if self._isolated and not self._side.predicts:
                 outcome += recompiling.notice()
             return _encoded(outcome)
         except BaseException as error:
             self._refusal = self._refusals and self._refusals.key(error)
             return self._failure(error, call.form)
+
+
+def _call(answer: Callable[[], bytes]) -> bytes:
+    return answer()
 
 
 def _encoded(outcome: str) -> bytes:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..worker.notation import Layout, escaped, layouts, leaves, map_leaves, row_major
+from . import gpu
 
 MAX_VALUES = 1 << 20
 """The most elements of a tensor whose values are stored."""
@@ -146,7 +147,9 @@ def with_values(call: Call, values: Mapping[int, torch.Tensor]) -> tuple[Call, d
     for position, tensor in values.items():
         if not 0 < tensor.numel() <= MAX_VALUES or tensor.is_complex():
             continue
-        flat = tensor.detach().flatten().tolist()
+        if (tensor := gpu.on_host(tensor.detach())) is None:
+            continue
+        flat = tensor.flatten().tolist()
         if tensor.is_floating_point() and not all(map(math.isfinite, flat)):
             continue  # JSON has no spelling for these.
         text = values_file(_spell(tensor.dtype), list(tensor.shape), flat)

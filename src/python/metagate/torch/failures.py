@@ -13,6 +13,12 @@ from .sides import Fake, Side
 READS_DATA = "the fake reads a tensor's data, so the compiler cannot trace it"
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "bad_alloc", "Cannot allocate memory")
+_OUT_OF_DEVICE_MEMORY = (
+    "CUDA out of memory",
+    "CUDA error: out of memory",
+    "[CUDA]: out of memory",
+    "STATUS_ALLOC_FAILED",
+)
 # After these the device can run nothing more in this process.
 _DEVICE_FAULTS = (
     "device-side assert",
@@ -60,7 +66,7 @@ _ANY = re.compile(
     "|".join(
         re.escape(words)
         for group in (_OUT_OF_MEMORY, _DEVICE_FAULTS, _NO_IMPLEMENTATION, _DATA_DEPENDENT)
-        + (_READS_DATA, _ABSENT_DEVICE)
+        + (_READS_DATA, _ABSENT_DEVICE, _OUT_OF_DEVICE_MEMORY)
         for words in group
     )
 )
@@ -70,6 +76,11 @@ _BACKEND = re.compile(r"from the '(\w+)' backend")
 
 def _mentions(text: str, phrases: tuple[str, ...]) -> bool:
     return any(phrase in text for phrase in phrases)
+
+
+def is_device_assert(line: bytes) -> bool:
+    """Whether the outcome is a kernel's refusal of its inputs' values, which cost the device."""
+    return line.startswith(b"crashed") and b"device-side assert" in line
 
 
 def _depends_on_data(op: Any) -> bool:
@@ -139,6 +150,8 @@ def classify(error: Exception, side: Side, function: Any) -> tuple[str, str]:
     if not _ANY.search(text):
         return "rejected", text
 
+    if _mentions(text, _OUT_OF_DEVICE_MEMORY):  # Other jobs and other users share it.
+        return "not-applicable", "the device is out of memory"
     if _mentions(text, _OUT_OF_MEMORY):
         return "crashed", "out of memory"
     if _mentions(text, _NO_IMPLEMENTATION):

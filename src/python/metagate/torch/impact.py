@@ -54,7 +54,7 @@ def _run(attempt: Attempt, program: Callable[..., list[Any]]) -> Results:
     settings = attempt.call.settings
     arguments = map_leaves(lambda a: a.detach() if torch.is_tensor(a) else a, attempt.build())
     inputs = backward.require_grad(attempt, arguments) if "backward" in settings else []
-    torch.default_generator.manual_seed(0)
+    attempt.side.seed()
     with contextlib.ExitStack() as stack:
         if dtype := settings.get("autocast"):
             stack.enter_context(torch.autocast(attempt.side.device.type, dtype=dtype))
@@ -62,7 +62,7 @@ def _run(attempt: Attempt, program: Callable[..., list[Any]]) -> Results:
     outputs = [each for each in results if each.requires_grad]
     if inputs and outputs:
         incoming = [backward.incoming(each, settings["backward"]) for each in outputs]
-        results += torch.autograd.grad(outputs, inputs, incoming, allow_unused=True)
+        results += backward.grad(outputs, inputs, incoming)
     return {i: each for i, each in enumerate(results) if each is not None}
 
 
@@ -84,13 +84,13 @@ def _compiled(attempt: Attempt, program: Callable[..., list[Any]]) -> Results:
     return _run(attempt, function)
 
 
-def _differ(found: Results, expected: Results) -> bool:
+def _differ(found: Results, expected: Results, by_values: bool) -> bool:
     def outline(results: Results) -> Any:
         return [(key, tensor.shape, tensor.dtype) for key, tensor in results.items()]
 
     within = closeness.tolerance(expected.values())
-    return outline(found) != outline(expected) or bool(
-        closeness.differences(found, expected, within)
+    return outline(found) != outline(expected) or (
+        by_values and bool(closeness.differences(found, expected, within))
     )
 
 
@@ -126,7 +126,10 @@ def impact(attempt: Attempt) -> tuple[str, str]:
         remarks = values.outcome(attempt)
         if "unwritten(" in remarks or "layout_matters(" in remarks:
             return "wrong values", "eager code has them too"
+    if attempt.side.refused_launch:
+        return "error", "eager code leaves the next op an error too"
     errors = []
+    by_values = "values" in attempt.side.observes
     for consumer in (_computes, _keeps_dtype, _writes):
         program = _program(attempt, consumer)
         try:
@@ -141,8 +144,10 @@ def impact(attempt: Attempt) -> tuple[str, str]:
         except Exception as error:
             errors.append(_said(error))
             continue
-        if _differ(compiled, eager) and not _differ(again, eager):
+        if _differ(compiled, eager, by_values) and not _differ(again, eager, by_values):
             return "wrong values", "compiled code computes something else than eager code, silently"
     if errors:
         return "error", errors[0]
+    if not by_values:
+        return "", "it compiles and runs, but a dry run has no values to compare"
     return "no effect seen", "" if _has_compiler() else "Inductor did not run: no C++ compiler"

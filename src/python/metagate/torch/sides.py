@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 
-from ..worker.channel import Message, UsageError, one_line
+from .. import dry
+from ..worker.channel import Message, UsageError, explain, one_line
 from ..worker.notation import Layout
+from . import gpu
 from .describe import STANDARD_DTYPES
 from .fills import ONES, Storage
 
@@ -51,11 +53,38 @@ class Side:
 
     predicts = False
     reuses_inputs = True
+    observes: Sequence[str] = ("values", "writes", "aliases")
 
     def __init__(self, device: Any) -> None:
         self.device = device
-        backend = getattr(torch, device.type, None) if device.type != "cpu" else None
-        self.synchronize = None if self.predicts else getattr(backend, "synchronize", None)
+        accelerated = device.type != "cpu" and not self.predicts
+        self._backend: Any = getattr(torch, device.type, None) if accelerated else None
+        self.refused_launch = ""  # Why the first was refused, since this was last emptied.
+
+    def finish(self) -> None:
+        """Waits for the device, so that an error there is this call's. Raises if it is lost."""
+        if hasattr(self._backend, "synchronize"):
+            self._backend.synchronize()
+
+    def random_state(self) -> list[Any]:
+        """That of each generator which a kernel may draw from."""
+        states = [torch.get_rng_state()]
+        if hasattr(self._backend, "get_rng_state"):
+            states.append(self._backend.get_rng_state(self.device))
+        return states
+
+    def set_random_state(self, states: list[Any]) -> None:
+        torch.set_rng_state(states[0])
+        for state in states[1:]:
+            self._backend.set_rng_state(state, self.device)
+
+    def seed(self) -> None:
+        torch.default_generator.manual_seed(0)
+        if hasattr(self._backend, "manual_seed_all"):
+            self._backend.manual_seed_all(0)
+
+    def hold(self, tensors: Iterable[Any]) -> None:
+        """Says that these are the read-only inputs of the next call."""
 
     def storage(self, storage: Storage) -> Any:
         if storage.size > _MAX_CACHED:
@@ -95,8 +124,31 @@ class Side:
         return False
 
 
+class Cuda(Side):
+    observes: Sequence[str] = (*Side.observes, *["launches"] * gpu.sees_launches())
+
+    def finish(self) -> None:
+        super().finish()
+        pending = gpu.take_pending_error()  # A synchronisation neither reports nor clears it.
+        self.refused_launch = self.refused_launch or pending
+
+
+class DryCuda(Cuda):
+    observes = ("aliases", "launches")
+
+    def __init__(self, runtime: dry.Runtime) -> None:
+        super().__init__(torch.device("cuda"))
+        self._calls = runtime.calls
+
+    def hold(self, tensors: Iterable[Any]) -> None:
+        self._calls.metagate_dry_release_all()
+        for storage in (tensor.untyped_storage() for tensor in tensors):
+            self._calls.metagate_dry_hold(storage.data_ptr(), storage.nbytes())
+
+
 class Meta(Side):
     predicts = True
+    observes = ("aliases",)
 
     def storage(self, storage: Storage) -> Any:
         if storage.device not in ("", "meta"):
@@ -106,6 +158,7 @@ class Meta(Side):
 
 class Fake(Side):
     predicts = True
+    observes = ("aliases",)
     ties_equal_sizes = True  # To one symbol, as `torch.compile(dynamic=True)` does.
 
     def __init__(self, device: Any) -> None:
@@ -210,8 +263,11 @@ def _device(name: str) -> Any:
 
 
 def make(name: str, target: str) -> Side:
+    if name == dry.SIDE and dry.runtime:
+        return DryCuda(dry.runtime)
     if name not in _PREDICTING:
-        return Side(_device(name))
+        device = _device(name)
+        return Cuda(device) if device.type == "cuda" else Side(device)
     return _PREDICTING[name](_META if name == "meta" else _device(target))
 
 
@@ -228,14 +284,33 @@ def warm_up(name: str) -> None:
     importlib.import_module("torch._dynamo")
 
 
-def probe(name: str) -> Message:
+def _probe_dry(why_not: str) -> Message:
+    if not dry.runtime:
+        try:
+            dry.cuda_version()
+        except dry.Unavailable as error:
+            return {"unavailable": str(error)}
+        return {"unavailable": why_not} if why_not else {"own_worker": True}
+    try:
+        computed = gpu.on_host(torch.ones(1, device="cuda").add(1))
+    except Exception as error:
+        return {"unavailable": f"PyTorch does not start on the stand-in: {explain(error)}"}
+    if computed is not None:
+        return {"unavailable": "PyTorch uses another CUDA runtime, which is static or preloaded"}
+    return {"hardware": f"{torch.cuda.get_device_name()} of capability {dry.runtime.capability}"}
+
+
+def probe(name: str, why_not_dry: str) -> Message:
     """Makes the side ready, and says why it cannot run or what it runs on."""
+    if name == dry.SIDE:
+        return _probe_dry(why_not_dry)
     if name in _PREDICTING:
         warm_up(name)
         return {}
     device = _device(name)
     backend: Any = getattr(torch, device.type, None)
-    if hasattr(backend, "is_available") and not backend.is_available():
+    stood_in = dry.runtime and device.type == "cuda"
+    if stood_in or (hasattr(backend, "is_available") and not backend.is_available()):
         return {"unavailable": f"no {device.type.upper()} device"}
     try:
         landed = torch.ones(1, device=device).add(1)
@@ -244,6 +319,7 @@ def probe(name: str) -> Message:
     except Exception as error:
         reason = one_line(str(error).partition(". ")[0], 160)
         return {"unavailable": f"no usable {device.type.upper()} device: {reason}", "retry": True}
+    reply: Message = {"most_jobs": gpu.most_jobs(device)} if device.type == "cuda" else {}
     if hasattr(backend, "get_device_name"):
-        return {"hardware": backend.get_device_name(device)}
-    return {}
+        reply["hardware"] = backend.get_device_name(device)
+    return reply

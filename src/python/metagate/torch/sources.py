@@ -24,9 +24,9 @@ _STANDARD = os.path.dirname(os.__file__) + os.sep
 
 
 @functools.cache
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
     installed = "site-packages" in file or "dist-packages" in file
-    if file.startswith((_TORCH, *_OURS)) or _HELPERS.search(file):
+    if file.startswith((_TORCH, "<eval_with_key>", *_OURS)) or _HELPERS.search(file):
         return False
     return installed or not file.startswith(_STANDARD)
 
@@ -38,7 +38,7 @@ def _place(file: str, line: int | str) -> str:
 def callers(error: BaseException) -> list[str]:
     """The user's lines that led to the error, the innermost first."""
     frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
-    return [_place(file, line) for file, line in reversed(frames) if _is_users(file)][:4]
+    return [_place(file, line) for file, line in reversed(frames) if is_users(file)][:4]
 
 
 def is_deliberate(error: BaseException) -> bool:
@@ -49,7 +49,7 @@ def is_deliberate(error: BaseException) -> bool:
         steps.append(step)
         step = step.tb_next
     last = max(
-        (i for i, s in enumerate(steps) if _is_users(s.tb_frame.f_code.co_filename)), default=-1
+        (i for i, s in enumerate(steps) if is_users(s.tb_frame.f_code.co_filename)), default=-1
     )
     if last < 0:  # The meta function is in C++, and PyTorch's Python only called it.
         called = steps[-1].tb_frame.f_code.co_filename == torch._ops.__file__
@@ -114,7 +114,7 @@ class Coverage:
     def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
         generated = code.co_filename == "<string>"  # As a dataclass's methods are.
-        if self.code is None and _is_users(code.co_filename) and not generated:
+        if self.code is None and is_users(code.co_filename) and not generated:
             self.code = code
         if self.code is None or code.co_filename != self.code.co_filename:
             return None
@@ -160,7 +160,7 @@ def locate(op: Any, run_cases: Callable[[Callable[[], bool]], None]) -> dict[str
     codes = {role: _code_of(function) for role, function in functions.items()}
     known = codes.get("meta")
     reply: dict[str, Any] = {}
-    if _is_users(known.co_filename) if known else not functions.get("meta"):
+    if is_users(known.co_filename) if known else not functions.get("meta"):
         coverage = Coverage(known)
         with coverage.following():
             run_cases(coverage.is_complete)

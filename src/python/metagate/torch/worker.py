@@ -9,13 +9,27 @@ import os
 import select
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import torch
 
+from .. import dry
 from ..worker import Worker
 from ..worker.channel import Channel, Message, UsageError, explain
-from . import calls, checks, describe, fills, impact, ops, recompiling, reproducer, sides, sources
+from . import (
+    calls,
+    checks,
+    describe,
+    fills,
+    gpu,
+    impact,
+    ops,
+    recompiling,
+    reproducer,
+    sides,
+    sources,
+)
 from .refusals import Refusals
 from .reproducer import compare
 
@@ -24,7 +38,20 @@ _SIDES: list[Message] = [
     {"name": "fake", "role": "meta", "default": True},
     {"name": "fake-symbolic", "role": "meta"},
     {"name": "cpu", "role": "real", "default": True},
-    {"name": "cuda", "role": "real", "default": True, "device": "cuda"},
+    {
+        "name": "cuda",
+        "role": "real",
+        "default": True,
+        "device": "cuda",
+        "observes": sides.Cuda.observes,
+    },
+    {
+        "name": dry.SIDE,
+        "role": "real",
+        "fallback": True,
+        "device": "cuda",
+        "observes": sides.DryCuda.observes,
+    },
 ]
 
 
@@ -40,23 +67,35 @@ class TorchWorker(Worker):
         "other_data": len(fills.OTHER_DATA),
     }
 
-    def __init__(self) -> None:
+    def __init__(self, why_not_dry: str = "") -> None:
+        """`why_not_dry` says why a worker that was started for the dry side could not become so."""
         super().__init__()
+        self._why_not_dry = why_not_dry
+        self._askers: list[str] = []  # The files that looked for a GPU during the user's imports.
+        self.unseeded: dict[Any, Callable[[], None]] = {}  # By device: what undoes the seeding.
         self._opened: list[str] = []
         self._refusals = Refusals()
-        self.handlers["names"] = lambda _: {"names": ops.dispatcher_names()}
+        self.handlers["names"] = self._names
         self.handlers["schemas"] = lambda request: {"schemas": ops.schemas(request["names"])}
         self.handlers["reproduce"] = self._reproduce
         self.handlers["locate"] = self._locate
         self.handlers["compile"] = self._compile
 
     def open(self, request: Message) -> Message:
-        self._opened.append(request["side"])
-        return sides.probe(request["side"])
+        reply = sides.probe(request["side"], self._why_not_dry)
+        if not reply.keys() & {"unavailable", "own_worker"}:
+            self._opened.append(request["side"])
+        return reply
+
+    def _names(self, request: Message) -> Message:
+        partial = any(map(sources.is_users, self._askers)) and not torch.cuda.is_available()
+        return {"names": ops.dispatcher_names(), "partial": partial}
 
     def load(self, request: Message) -> Message:
+        before = set(sys.modules)
         if (path := request.get("library")) is None:
-            super().load(request)
+            with gpu.noting_questions(self._askers):
+                super().load(request)
         elif not os.path.isfile(path):
             raise UsageError(f"--load {path}: no such file")
         else:
@@ -66,7 +105,9 @@ class TorchWorker(Worker):
                 raise UsageError(f"--load {path}: {explain(error.__cause__ or error)}") from None
         sides.warm_up("meta")  # A custom op's kernel needs the same slow imports.
         checks.warm_up()
-        return {}
+        if torch.cuda.is_available():
+            gpu.warm_up_triton([sys.modules[name] for name in sys.modules.keys() - before])
+        return {} if gpu.forks_can_differentiate() else {"forks": False}
 
     def serve_as_fork(self, channel: Channel) -> None:
         for side in self._opened:  # A spare copies the pages that it will need as it waits.
@@ -75,16 +116,20 @@ class TorchWorker(Worker):
         super().serve_as_fork(channel)
 
     def run(self, request: Message) -> None:
-        self._batch(request).run(self.channel.write)
+        self._batch(request, self.channel if self.process else None).run(self.channel.write)
 
-    def _batch(self, request: Message) -> calls.Batch:
+    def _batch(self, request: Message, channel: Channel | None = None) -> calls.Batch:
         side = sides.make(request["side"], request["target"])
-        batch = calls.Batch(request, side, self.process is not None, self._refusals)
+        batch = calls.Batch(request, side, self.process is not None, self._refusals, channel)
+        if not side.predicts and side.device not in self.unseeded:
+            state = side.random_state()
+            self.unseeded[side.device] = lambda: side.set_random_state(state)
+            side.seed()
         if self.process:
             if not self.process.has_called:
-                torch.default_generator.manual_seed(0)
                 recompiling.start()
-            self.process.prepare(side.device.type in ("cpu", "meta"), batch.largest_bytes())
+            on_host = bool(dry.runtime) or side.device.type in ("cpu", "meta")
+            self.process.prepare(on_host, batch.largest_bytes())
         return batch
 
     def _locate(self, request: Message) -> Message:
@@ -145,8 +190,11 @@ def serve_in_fork(read_fd: int, write_fd: int, others: Sequence[int]) -> int:
 
 def serve_in_process(read_fd: int, write_fd: int) -> None:
     with _quiet(), contextlib.ExitStack() as stack:
-        gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-        stack.enter_context(torch.random.fork_rng(devices=gpus))
-        torch.default_generator.manual_seed(0)
+        stack.enter_context(torch.random.fork_rng(devices=[]))
         stack.enter_context(contextlib.suppress(BrokenPipeError, ConnectionResetError))
-        TorchWorker().serve(Channel(read_fd, write_fd))
+        worker = TorchWorker()
+        try:
+            worker.serve(Channel(read_fd, write_fd))
+        finally:
+            for restore in worker.unseeded.values():
+                restore()

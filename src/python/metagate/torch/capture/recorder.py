@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from ...worker.notation import leaves
-from .. import describe, fills
+from .. import describe, fills, gpu
 from ..describe import Call
 from . import intercept, scale, spool, traits, trial, values
 
@@ -116,7 +116,8 @@ class _Recorder:
         history = self._histories[call.op]
         history.add(call)
         if call.device != "cpu":
-            known = {position: t.cpu() for position, t in values.presumed(call, known).items()}
+            copies = {at: gpu.on_host(t) for at, t in values.presumed(call, known).items()}
+            known = {at: tensor for at, tensor in copies.items() if tensor is not None}
         accepts = history.trials.accepts
         if scale.is_large(call):
             call, known = scale.scale_down(call, known, lambda c, v: accepts(c, v, [fills.COUNTS]))

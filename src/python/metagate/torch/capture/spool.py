@@ -1,6 +1,7 @@
 """The folder in which the processes of one capture leave their calls, and its merging.
 
     ops                      the names and globs to capture, one a line
+    dry                      if the program is to have the stand-in GPU: its capability, the engine
     site/sitecustomize.py    a copy of startup.py
     metagate/                this package
     calls-PID.jsonl          what one process recorded, appended as it goes

@@ -53,7 +53,10 @@ class Capturing:
         execute = spec.loader.exec_module
 
         def execute_and_start(module: Any) -> None:
+            runtime = self._start_dry_run() if module.__name__ == "torch" else None
             execute(module)
+            if runtime:
+                runtime.import_torch()
             if module.__name__ == "torch" and self in sys.meta_path:
                 sys.meta_path.remove(self)
                 try:
@@ -64,13 +67,24 @@ class Capturing:
         spec.loader.exec_module = execute_and_start
         return spec
 
+    def _start_dry_run(self) -> Any:
+        """Raises if that was asked for and is not possible: the program would take another path."""
+        path = os.path.join(self._spool, "dry")
+        if not os.path.exists(path):
+            return None
+        with open(path, encoding="utf-8") as file:
+            capability, _, engine = file.read().partition("\n")
+        return self._import("dry").start(engine, capability)
+
     def _start(self) -> None:
+        self._stop = self._import("torch.capture.recorder").start(self._spool)
+
+    def _import(self, name: str) -> Any:
         if _PACKAGE not in sys.modules:
             spec = importlib.machinery.ModuleSpec(_PACKAGE, None, is_package=True)
             spec.submodule_search_locations = [os.path.join(self._spool, "metagate")]
             sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
-        recorder = importlib.import_module(f"{_PACKAGE}.torch.capture.recorder")
-        self._stop = recorder.start(self._spool)
+        return importlib.import_module(f"{_PACKAGE}.{name}")
 
 
 def _run_hidden_sitecustomize(folder: str) -> None:

@@ -7,6 +7,7 @@ import functools
 
 import torch
 
+from .. import gpu
 from ..attempt import Attempt
 from . import backward, compiled, data, effects, symbolic, values
 from .promises import Numbers
@@ -29,7 +30,8 @@ def supported(side: str) -> list[str]:
 def warm_up() -> None:
     """Makes the imports of a first trace. A backward would start threads, and forbid a fork."""
     if "compile" in supported("cpu"):
-        compiled.compile_function(lambda x: x.new_empty(x.shape[0] // 2))(torch.ones(4, 3))
+        with gpu.hidden():
+            compiled.compile_function(lambda x: x.new_empty(x.shape[0] // 2))(torch.ones(4, 3))
 
 
 def outcome(attempt: Attempt, remarks: bool) -> str:
@@ -51,6 +53,8 @@ def outcome(attempt: Attempt, remarks: bool) -> str:
     if "devices" in settings and side.predicts and side.device.type == "cpu":
         attempt = attempt.but(side=copy.copy(side))
         attempt.side.device = torch.device("cuda", 0)
+        with gpu.hidden():
+            return _plain(attempt)
     return _plain(attempt, watched=remarks and "schema" in attempt.observes and not settings)
 
 

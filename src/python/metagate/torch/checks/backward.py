@@ -81,13 +81,19 @@ def incoming(output: Any, layout: str | None) -> Any:
     return output.new_ones(output.shape)
 
 
+def grad(outputs: list[Any], inputs: list[Any], incoming: list[Any]) -> Any:
+    """It runs on this thread, since a device keeps a pending error for each."""
+    with torch.autograd.set_multithreading_enabled(False):
+        return torch.autograd.grad(outputs, inputs, incoming, allow_unused=True)
+
+
 def _failure(attempt: Attempt, error: Exception) -> str:
     if not attempt.side.predicts and failures.classify(error, attempt.side, None)[0] == "crashed":
         raise error
     if "fork-based" in str(error):
-        raise NotApplicable("an import has run a backward, so a forked worker cannot")
-    if attempt.side.synchronize is not None:
-        attempt.side.synchronize()
+        raise NotApplicable("a backward ran before this worker was forked, so it can run none")
+    attempt.side.finish()
+    attempt.side.refused_launch = ""  # It has not gone unnoticed.
     if attempt.side.predicts:
         stage = "traced backward"
     elif "not implemented for '" in str(error):
@@ -128,7 +134,8 @@ def gradients(
         recorder = _CallRecorder()
         try:
             with attempt.side.dispatching() if attempt.side.predicts else recorder:
-                found = torch.autograd.grad(outputs, inputs, given, allow_unused=True)
+                found = grad(outputs, inputs, given)
+            attempt.side.finish()
         except Exception as error:
             return (), _failure(attempt, error)
     return found, "".join(recorder.remarks)

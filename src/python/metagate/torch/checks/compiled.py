@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 
 from ...worker.channel import explain
 from ...worker.notation import leaves, map_leaves
-from .. import describe
+from .. import describe, gpu
 from ..attempt import Attempt
 from . import backward, closeness
 from .closeness import Results
@@ -35,14 +36,16 @@ def _run(attempt: Attempt, wrap: Callable[[Any], Any], with_grad: bool) -> Resul
             map_leaves(lambda a: next(rest) if torch.is_tensor(a) else a, arguments)
         )
 
-    torch.default_generator.manual_seed(0)
-    with torch.enable_grad():
+    attempt.side.seed()
+    # AOTAutograd saves the state of the GPU's generator, whatever the tensors are on.
+    on_gpu = attempt.side.device.type == "cuda"
+    with torch.enable_grad(), contextlib.nullcontext() if on_gpu else gpu.hidden():
         result = wrap(call)(*filter(torch.is_tensor, leaves(arguments)))
         if not with_grad:
             return closeness.results(attempt.form, arguments, result)
         outputs = [each for each in leaves(result) if getattr(each, "requires_grad", False)]
         incoming = [torch.full_like(output, 0.5) for output in outputs]
-        found = torch.autograd.grad(outputs, inputs, incoming, allow_unused=True)
+        found = backward.grad(outputs, inputs, incoming)
     return {i: gradient for i, gradient in enumerate(found) if gradient is not None}
 
 
@@ -57,6 +60,8 @@ def _compare(attempt: Attempt, with_grad: bool) -> str:
         words = str(error).lower()
         stage = "functionalize" if "alias" in words or "functionaliz" in words else "trace"
         return describe.remark("fails", "traced backward" if with_grad else stage, explain(error))
+    if "values" not in attempt.side.observes:
+        return ""
     within = closeness.tolerance(eager.values())
     if closeness.differences(again, eager, within):
         return describe.remark("unjudged", "random")
@@ -73,4 +78,5 @@ def outcome(attempt: Attempt) -> str:
     remark = _compare(attempt, with_grad=False)
     if not remark and backward.has_autograd_kernel(attempt):
         remark = _compare(attempt, with_grad=True)
+    attempt.side.finish()
     return text + remark

@@ -10,6 +10,7 @@ import torch
 from ...worker.notation import leaves
 from .. import describe
 from ..attempt import Attempt
+from ..sides import Side
 
 
 def _contents(tensor: Any) -> bytes:
@@ -20,14 +21,14 @@ def _contents(tensor: Any) -> bytes:
     return ctypes.string_at(storage.data_ptr(), storage.nbytes())
 
 
-def _state(tensor: Any, predicts: bool) -> tuple[Any, bytes]:
+def _state(tensor: Any, side: Side) -> tuple[Any, bytes]:
     numbers = tuple(map(describe.known, (*tensor.shape, *tensor.stride())))
-    return numbers, b"" if predicts else _contents(tensor)
+    return numbers, _contents(tensor) if "writes" in side.observes else b""
 
 
 def snapshot(attempt: Attempt, arguments: list[Any]) -> dict[str, Any]:
     tensors = attempt.form.tensors(arguments)
-    return {name: _state(tensor, attempt.side.predicts) for name, tensor in tensors.items()}
+    return {name: _state(tensor, attempt.side) for name, tensor in tensors.items()}
 
 
 def remarks(attempt: Attempt, arguments: list[Any], before: dict[str, Any], result: Any) -> str:
@@ -35,7 +36,7 @@ def remarks(attempt: Attempt, arguments: list[Any], before: dict[str, Any], resu
     tensors = attempt.form.tensors(arguments)
     text = ""
     for name, tensor in tensors.items():
-        numbers, contents = _state(tensor, predicts)
+        numbers, contents = _state(tensor, attempt.side)
         if numbers != before[name][0] and "?" not in numbers:
             text += describe.remark(
                 "resizes", name, describe.layout_of(tensor, [tensor.device.type])

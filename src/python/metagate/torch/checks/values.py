@@ -64,20 +64,20 @@ def _nudged(tensor: Any) -> Any:
 class _Judge:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        self._state = torch.get_rng_state()
+        self._state = attempt.side.random_state()
         arguments = attempt.build()
         before = effects.snapshot(attempt, arguments)
         result = attempt.invoke(arguments)
         after = effects.snapshot(attempt, arguments)
         self._changed = {name for name in before if before[name] != after[name]}
-        self._draws = not torch.equal(self._state, torch.get_rng_state())
+        self._draws = not all(map(torch.equal, self._state, attempt.side.random_state()))
         self.text = attempt.text(arguments, result)
         self._inputs = list(attempt.form.tensors(arguments).values())
         self._found = closeness.results(attempt.form, arguments, result)
         self._within = closeness.tolerance([*self._inputs, *self._found.values()])
 
     def _run(self, change: Callable[[Any], Any] = lambda tensor: tensor) -> Results:
-        torch.set_rng_state(self._state)
+        self._attempt.side.set_random_state(self._state)
         arguments = map_leaves(
             lambda leaf: change(leaf) if torch.is_tensor(leaf) else leaf, self._attempt.build()
         )
@@ -144,7 +144,6 @@ def outcome(attempt: Attempt) -> str:
             try:
                 text += part()
             except Exception:
-                if attempt.side.synchronize is not None:
-                    attempt.side.synchronize()
+                attempt.side.finish()
                 text += describe.remark("unjudged", "strict about its inputs")
     return text

@@ -64,6 +64,29 @@ def close(found, expected):
     return True
 """
 
+_NO_VALUES = """
+def close(found, expected):
+    return True  # A dry run found this, and had no values to compare.
+"""
+
+_LAUNCH = """
+args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.detach, inputs(DEVICE))
+chosen = tensors([named(args, kwargs)[name] for name in {leaves}])
+leaves = [t.requires_grad_() for t in chosen if t.is_floating_point() or t.is_complex()]
+fault = False
+try:
+    outputs = [out for out in tensors(OP(*args, **kwargs)) if out.requires_grad]
+    if outputs:
+        with torch.autograd.set_multithreading_enabled(False):
+            incoming = [torch.ones_like(out) for out in outputs]
+            torch.autograd.grad(outputs, leaves, incoming, allow_unused=True)
+    fault = True
+    torch.ones(1, device=DEVICE)
+    fault = False
+except Exception as error:
+    print("the next op raises:" if fault else "the op raises:", error)
+"""
+
 _VALUES = """
 def run(change):
     args, kwargs = tree_map_only(torch.Tensor, change, inputs(DEVICE))
@@ -156,6 +179,8 @@ def parts(request: Message, call: Call) -> list[str]:
     leaves = _leaves(call) if differentiates else []
     if kind in ("mutation", "schema"):
         rest = [_MUTATION if kind == "mutation" else _SCHEMA]
+    elif kind == "launch":
+        rest = [_LAUNCH.format(leaves=leaves)]
     elif kind == "specializes":
         rest = [_SPECIALIZES.format(leaves=leaves)]
     elif "values" in settings:
@@ -170,7 +195,10 @@ def parts(request: Message, call: Call) -> list[str]:
             ),
             dynamic="symbolic" in settings or "compile" in settings,
         )
-        rest = [_CLOSE, gradients + _NO_KERNEL * (kind == "no-backward")]
+        rest = [
+            _NO_VALUES if request.get("dry") else _CLOSE,
+            gradients + _NO_KERNEL * (kind == "no-backward"),
+        ]
     else:
         return []
     names = form.parameters(len(call.arguments))

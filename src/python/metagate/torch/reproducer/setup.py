@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import cmath
 import os
+import pprint
+import re
 import sys
 import textwrap
 from typing import Any
 
+from ... import dry
 from ...worker import loading
 from ...worker.channel import Message
 from ...worker.notation import Layout, layouts, map_leaves
@@ -15,6 +18,17 @@ from .. import fills, sides
 from ..attempt import Call
 from ..describe import OWN_DEVICE
 from ..fills import Plan
+
+_STAND_IN = """
+if not os.path.exists("/dev/nvidiactl"):  # With no GPU, metagate's stand-in runs the host code.
+    os.environ.update(
+{variables}
+    )
+    for name in {unset}:
+        os.environ.pop(name, None)
+    paths = {paths}
+    [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in paths][0].metagate_dry_start({arguments})
+"""
 
 _FILLED = '''
 def filled(values, size, dtype, device):
@@ -100,9 +114,22 @@ def _user_code(request: Message) -> list[str]:
     return lines
 
 
-def imports(body: str) -> str:
+def _stand_in(runtime: dry.Runtime) -> str:
+    variables = {**runtime.environment, "TRITON_LIBCUDA_PATH": runtime.folder}
+    return _STAND_IN.format(
+        variables=textwrap.indent(pprint.pformat(variables), " " * 8),
+        paths=textwrap.indent(pprint.pformat(runtime.paths), " " * 4).strip(),
+        unset=dry.UNSET,
+        arguments=f"{runtime.capability.encode()!r}, {runtime.cuda_version}",
+    )
+
+
+def imports(body: str, runtime: dry.Runtime | None) -> str:
+    stand_in = _stand_in(runtime) if runtime else ""
     standard = [
-        m for m in ("importlib", "re", "resource", "runpy", "subprocess", "sys") if f"{m}." in body
+        module
+        for module in ("ctypes", "importlib", "os", "re", "resource", "runpy", "subprocess", "sys")
+        if re.search(rf"\b{module}\.", stand_in + body)
     ]
     named = [
         ("torch._dispatch.python", "enable_python_dispatcher"),
@@ -114,7 +141,7 @@ def imports(body: str) -> str:
         ("torch.utils._pytree", "tree_flatten"),
         ("torch.utils._pytree", "tree_map_only"),
     ]
-    lines = [*(f"import {module}" for module in standard), "", "import torch"]
+    lines = [*(f"import {module}" for module in standard), stand_in, "import torch"]
     return "\n".join(lines + [f"from {m} import {name}" for m, name in named if name in body])
 
 

@@ -1,0 +1,56 @@
+#include "metagate/gate/fallback.h"
+
+#include "metagate/core/contains.h"
+
+namespace metagate {
+namespace {
+
+// A kernel for another device may still return early for an empty variation, which shows nothing.
+bool RanSome(const OpRun& run, size_t pair) {
+  const CaseSet given = run.cases.Of(Part::kExample) | run.cases.Of(Part::kListed);
+  return !(given.empty() ? run.Valid(pair) : run.Valid(pair) & given).empty();
+}
+
+bool LacksKernel(const OpRun& run) {
+  CaseSet lacking = CaseSet::FirstOf(run.cases.size());
+  for (const PairRun& sets : run.pairs) lacking &= sets.no_kernel;
+  return !lacking.empty();
+}
+
+}  // namespace
+
+bool NeedsFallback(const Op& op, const OpRun& run) {
+  if (op.schemas.empty()) return false;
+  if (LacksKernel(run)) return true;
+  // One kernel for every device, as a Triton op has, shows what it is for only by refusing.
+  bool refused = !run.advice.empty();
+  for (size_t pair = 0; pair < run.pairs.size(); ++pair) {
+    if (RanSome(run, pair)) return false;
+    refused |= !run.pairs[pair].real_refused.empty();
+  }
+  return refused && !op.schemas[0].builtin;
+}
+
+RunOptions WithFallback(const OpContext& context, const OpRun& run, Side* fallback) {
+  RunOptions options = context.options();
+  options.fallback = nullptr;
+  options.default_real = true;
+  options.real.clear();
+  for (size_t pair = 0; pair < run.pairs.size(); ++pair) {
+    Side* side = &context.sides().RealOf(pair);
+    if (RanSome(run, pair) && !Contains(options.real, side)) options.real.push_back(side);
+  }
+  options.real.push_back(fallback);
+  return options;
+}
+
+bool FallbackDidBetter(const OpRun& first, const OpContext& second_context, const OpRun& second) {
+  const PairRun& sets = second.pairs.back();
+  if (!second.Valid(second.pairs.size() - 1).empty() || !sets.left_out.empty() ||
+      !second_context.prober().unanswered().empty())
+    return true;
+  // It too takes no call, but can say why.
+  return LacksKernel(first) && sets.no_kernel.empty();
+}
+
+}  // namespace metagate
