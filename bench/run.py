@@ -217,6 +217,20 @@ class Bench:
             Ratio("first finding / with torch._dynamo", first.wall / whole.wall, None, ""),
         ]
 
+    def dry_run(self) -> None:
+        """Both sides in the one build for CUDA. The op compiles nothing."""
+        example = self.folder / "right.txt"
+        common = ["torch", "--python", self.options.cuda_python, "--import", HERE / "custom_op.py"]
+        common += ["--examples", example, "--jobs", 1, *["--budget", 20] * self.options.quick]
+        sides = ("cpu", "cuda-dry")
+        rounds = [[self.check(*common, "--real", s) for s in sides] for _ in range(self.rounds)]
+        cpu, dry = (
+            self.record(f"metagate, a custom op on {side}", list(column))
+            for side, column in zip(sides, zip(*rounds))
+        )
+        name = "a custom op, cuda-dry / cpu"
+        self.ratios.append(Ratio(name, dry.wall / cpu.wall, dry.cpu / cpu.cpu, "at most 1.5"))
+
     def growth(self) -> None:
         count = 100 if self.options.quick else 5000
         arguments = ["--suite", "random", "--real", "cpu", "--jobs", 1, "--random-cases"]
@@ -251,6 +265,7 @@ def main() -> None:
         "--metagate", default=HERE.parent / "build" / "metagate", help="the program"
     )
     parser.add_argument("--python", default=default_python(), help="a Python with PyTorch")
+    parser.add_argument("--cuda-python", help="one with PyTorch for CUDA, to time cuda-dry too")
     parser.add_argument(
         "--rounds", type=int, default=3, help="how often to repeat; the best counts"
     )
@@ -266,6 +281,8 @@ def main() -> None:
         bench.native()
         bench.torch()
         bench.custom_op()
+        if options.cuda_python:
+            bench.dry_run()
         bench.growth()
     print(f"\n{'ratio':42}{'wall':>11}{'CPU':>9}   goal")
     for ratio in bench.ratios:

@@ -1,5 +1,6 @@
 #include "metagate/kernels/kernel_call.h"
 
+#include <cmath>
 #include <complex>
 #include <utility>
 
@@ -31,20 +32,41 @@ Type ParameterType(const KernelCall& work) {
   return type == Type::kC32 ? Type::kC64 : type;
 }
 
+// For a sum of integers, a float must lie within their range when it is rounded down.
+MaybeRefusal TakeTruncatedAlpha(KernelCall& work, int64_t sign) {
+  const Complex alpha = AsComplex(*work.alpha);
+  const Type type = work.context.type;
+  if (type == Type::kBool) {
+    work.context.whole_alpha = alpha != Complex{0, 0};
+    return std::nullopt;
+  }
+  const double number = alpha.re * static_cast<double>(sign);
+  if (!(std::abs(number) < 0x1p63) || (type == Type::kU8 && number < 0) ||
+      !Fits(static_cast<int64_t>(std::floor(number)), type))
+    return kOverflow;
+  work.context.whole_alpha = Narrow(static_cast<int64_t>(alpha.re), type);
+  return std::nullopt;
+}
+
 // Subtraction is addition with the opposite alpha, and that is the number which must fit.
 MaybeRefusal TakeAlpha(KernelCall& work, int64_t sign) {
   if (work.alpha == nullptr) return std::nullopt;
   const Value& alpha = *work.alpha;
   const Type type = ParameterType(work);
   const std::optional<int64_t> whole = AsWhole(alpha);
-  if (alpha.As<bool>() && type != Type::kBool) return Refusal{"a bool alpha needs a bool result"};
-  if (!whole && IsExact(type)) return Refusal{"alpha must be an integer for integer operands"};
-  if (alpha.As<std::complex<double>>() && KindOf(type) != Kind::kComplex) {
+  // Only CUDA goes by the target, whose kind may be higher than that of the sum.
+  const Type result = work.on_cpu || work.target == nullptr ? type : work.target_type;
+  if (alpha.As<bool>() && result != Type::kBool) return Refusal{"a bool alpha needs a bool result"};
+  if (!whole && IsExact(result)) return Refusal{"alpha must be an integer for an integer result"};
+  if (alpha.As<std::complex<double>>() && KindOf(result) != Kind::kComplex) {
     return Refusal{"a complex alpha needs a complex result"};
   }
+  const Complex number = AsComplex(alpha);
+  if (type != Type::kBool && KindOf(type) != Kind::kComplex && number.im != 0) return kOverflow;
+  if (!whole && IsExact(type)) return TakeTruncatedAlpha(work, sign);
   if (!(whole ? Fits(Times(*whole, sign), type) : ScalarFits(alpha, type))) return kOverflow;
   work.context.whole_alpha = Narrow(whole.value_or(1), type);
-  work.context.alpha = Narrow(AsComplex(alpha), type);
+  work.context.alpha = Narrow(number, type);
   return std::nullopt;
 }
 
@@ -155,7 +177,9 @@ MaybeRefusal LdexpRule(KernelCall& work) {
   const Type power =
       python_two ? CommonType(Type::kF32, Weight::kPythonScalar, exponent.type, exponent.weight)
                  : CommonType(mantissa.type, Weight::kZeroDim, exponent.type, exponent.weight);
-  if (power == Type::kC32 || power == Type::kBC32) return kNoKernel;
+  if ((power == Type::kC32 && (work.on_cpu || (python_two && exponent.on_host))) ||
+      power == Type::kBC32)
+    return kNoKernel;
   if (work.converts_operands) exponent.ConvertTo(power);
   Dims strides = DefaultStrides(exponent.tensor->sizes);
   if (!python_two) ResultStrides(exponent.tensor->sizes, {Layout(), exponent.layout()}, strides);
@@ -169,6 +193,12 @@ MaybeRefusal LdexpRule(KernelCall& work) {
 
 MaybeRefusal ExtremumRule(KernelCall& work) {
   return KindOf(work.result) == Kind::kComplex ? MaybeRefusal(kNoKernel) : std::nullopt;
+}
+
+MaybeRefusal LogicalRule(KernelCall& work) {
+  const bool compiled_late = KindOf(work.context.type) == Kind::kComplex;
+  if (compiled_late && (work.lhs.on_host || work.rhs.on_host)) return kHostOperand;
+  return std::nullopt;
 }
 
 MaybeRefusal ClampRule(KernelCall& work) {

@@ -75,8 +75,9 @@ MaybeRefusal ReversedSubtractRule(KernelCall& work);
 MaybeRefusal PowerRule(KernelCall& work);
 MaybeRefusal FloatPowerRule(KernelCall& work);
 MaybeRefusal LdexpRule(KernelCall& work);
-MaybeRefusal ExtremumRule(
-    KernelCall& work);  // Refuses complex operands before looking at a target.
+// Refuses complex operands before looking at a target.
+MaybeRefusal ExtremumRule(KernelCall& work);
+MaybeRefusal LogicalRule(KernelCall& work);
 MaybeRefusal ClampRule(KernelCall& work);
 MaybeRefusal IsCloseRule(KernelCall& work);
 

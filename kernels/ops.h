@@ -45,10 +45,7 @@ enum OnCuda : uint32_t {
   kRefusesHostRhs = 1 << 1,
   kRefusesHostWithOut = 1 << 2,  // With out=, this alone counts.
   kRefusesHost = kRefusesHostLhs | kRefusesHostRhs | kRefusesHostWithOut,
-  // The kernel is that of the target's type, for operands that are exact or are not.
-  kExactInTargetType = 1 << 3,
-  kInexactInTargetType = 1 << 4,
-  kInTargetType = kExactInTargetType | kInexactInTargetType,
+  kInTargetType = 1 << 3,  // The kernel is that of the target's type.
 };
 
 struct OpSpec {
@@ -128,30 +125,30 @@ void ForEachOp(Row&& row) {
   row(Kernel<IsClose, kAll>(),
       {.name = "isclose", .promotion = kAlwaysBool, .forms = kTolerances, .rule = IsCloseRule});
   row(Kernel<Maximum, kOrdered>(),
-      {.name = "maximum", .forms = kOut, .rule = ExtremumRule, .cuda = kInTargetType});
+      {.name = "maximum", .forms = kOut, .rule = ExtremumRule});
   row(Kernel<Minimum, kOrdered>(),
-      {.name = "minimum", .forms = kOut, .rule = ExtremumRule, .cuda = kInTargetType});
+      {.name = "minimum", .forms = kOut, .rule = ExtremumRule});
   row(Kernel<Fmax, kOrdered>(),
-      {.name = "fmax", .forms = kOut, .rule = ExtremumRule, .cuda = kExactInTargetType});
+      {.name = "fmax", .forms = kOut, .rule = ExtremumRule});
   row(Kernel<Fmin, kOrdered>(),
-      {.name = "fmin", .forms = kOut, .rule = ExtremumRule, .cuda = kExactInTargetType});
+      {.name = "fmin", .forms = kOut, .rule = ExtremumRule});
   row(Kernel<Maximum, kOrdered>(),
       {.name = "clamp_min", .forms = kInplace | kOut | kScalarRhs, .rule = ClampRule,
-       .cuda = kRefusesHostLhs | kRefusesHostRhs | kInTargetType});
+       .cuda = kRefusesHostLhs | kRefusesHostRhs});
   row(Kernel<Minimum, kOrdered>(),
       {.name = "clamp_max", .forms = kInplace | kOut | kScalarRhs, .rule = ClampRule,
-       .cuda = kRefusesHostLhs | kRefusesHostRhs | kInTargetType});
+       .cuda = kRefusesHostLhs | kRefusesHostRhs});
   row(Kernel<Heaviside, kOrdered>(),
       {.name = "heaviside", .forms = kInplace | kOut, .rule = SameDtypeRule});
   row(Kernel<LogicalAnd, kOrdered | kWideComplex>(),
       {.name = "logical_and", .promotion = kAlwaysBool, .forms = kInplace | kOut,
-       .cuda = kRefusesHostLhs});
+       .rule = LogicalRule, .cuda = kRefusesHostLhs});
   row(Kernel<LogicalOr, kOrdered | kWideComplex>(),
       {.name = "logical_or", .promotion = kAlwaysBool, .forms = kInplace | kOut,
-       .cuda = kRefusesHostLhs});
+       .rule = LogicalRule, .cuda = kRefusesHostLhs});
   row(Kernel<LogicalXor, kOrdered | kWideComplex>(),
       {.name = "logical_xor", .promotion = kAlwaysBool, .forms = kInplace | kOut,
-       .cuda = kRefusesHostLhs});
+       .rule = LogicalRule, .cuda = kRefusesHostLhs});
   row(Kernel<BitwiseAnd, kBool | kIntegers>(),
       {.name = "bitwise_and", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
        .cuda = kInTargetType});

@@ -82,8 +82,8 @@ void Promote(Promotion promotion, KernelCall& work) {
 
 // Some CUDA kernels cast the operands to the target's type, and not to their common one.
 void ComputeInTargetType(const OpSpec& spec, KernelCall& work) {
-  const OnCuda needed = IsExact(work.context.type) ? kExactInTargetType : kInexactInTargetType;
-  if (!work.on_cpu && (spec.cuda & needed) != 0) work.context.type = work.result = work.target_type;
+  if (!work.on_cpu && (spec.cuda & kInTargetType) != 0)
+    work.context.type = work.result = work.target_type;
 }
 
 // Whether writing the target would change elements of the input that are still to be read. Like

@@ -103,14 +103,11 @@ enum HostScalars : uint8_t {
   kAnyHostScalar = kHostLhs | kHostRhs | kHostWithOut,
 };
 
-// The dtype that picks the kernel of a call with a target.
-enum class Dispatch : uint8_t { kByOperands, kByTarget, kByTargetUnlessFloating };
-
 // How an op differs on CUDA.
 struct CudaRules {
   std::optional<DtypeSet> computes_in;  // If not the CPU's.
   int host_scalars = kAnyHostScalar;
-  Dispatch dispatch = Dispatch::kByOperands;
+  bool targets_kernel = false;  // The dtype of a target picks the kernel, and not the operands'.
 };
 
 struct OpRow;

@@ -72,10 +72,7 @@ MaybeRefusal RequireKernel(const OpRow& op, const Call& call, Dtype compute) {
   DtypeSet kernels = op.computes_in;
   if (!call.OnCpu()) {
     kernels = op.cuda.computes_in.value_or(kernels);
-    const bool by_target =
-        op.cuda.dispatch == Dispatch::kByTarget ||
-        (op.cuda.dispatch == Dispatch::kByTargetUnlessFloating && !IsFloating(compute));
-    if (by_target && call.target != nullptr) compute = call.target->dtype;
+    if (op.cuda.targets_kernel && call.target != nullptr) compute = call.target->dtype;
   }
   if (kernels.Contains(compute)) return std::nullopt;
   return NoKernel(compute);

@@ -5,7 +5,6 @@
 namespace metagate::meta {
 namespace {
 
-using enum Dispatch;
 using enum Promotion;
 
 constexpr DtypeSet kAny = DtypeSet::Everything();
@@ -13,11 +12,11 @@ constexpr int kTargets = kInplace | kOut;  // What a row takes unless it says ot
 constexpr int kScalars = kScalarLhs | kScalarRhs | kScalarLhsWithOut;
 constexpr int kOperator = kTargets | kScalars | kTwoScalars;
 
-// What a row can say of CUDA. docs/quirks.md has where each was read.
+// What a row can say of CUDA. docs/quirks.md has each.
 constexpr DtypeSet kInexact = kFloating | kWideComplex | DtypeSet{Dtype::kC32};
 constexpr CudaRules kOneDevice = {.host_scalars = kNoHostScalar};
 constexpr CudaRules kAllocatesLikeLhs = {.host_scalars = kHostRhs | kHostWithOut};
-constexpr CudaRules kTargetsKernel = {.dispatch = kByTarget};
+constexpr CudaRules kTargetsKernel = {.targets_kernel = true};
 
 // clang-format off
 constexpr OpRow kOpRows[] = {
@@ -56,9 +55,9 @@ constexpr OpRow kOpRows[] = {
     {.name = "nextafter", .promotion = kDefault, .computes_in = kFloating, .cuda = kOneDevice},
     {.name = "logaddexp", .promotion = kDefault, .computes_in = kFloating | kWideComplex,
      .takes = kOut,
-     .cuda = {.computes_in = kInexact, .host_scalars = kNoHostScalar, .dispatch = kByTarget}},
+     .cuda = {.computes_in = kInexact, .host_scalars = kNoHostScalar, .targets_kernel = true}},
     {.name = "logaddexp2", .promotion = kDefault, .computes_in = kFloating, .takes = kOut,
-     .cuda = {.host_scalars = kNoHostScalar, .dispatch = kByTarget}},
+     .cuda = {.host_scalars = kNoHostScalar, .targets_kernel = true}},
     {.name = "xlogy", .promotion = kIntToFloat, .computes_in = kFloating,
      .takes = kTargets | kScalars},
     {.name = "complex", .promotion = kToComplex, .computes_in = kFloating, .takes = kOut,
@@ -68,19 +67,17 @@ constexpr OpRow kOpRows[] = {
 
     // Selection.
     {.name = "maximum", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
-     .check = NoKernelForComplexOperands, .cuda = kTargetsKernel},
+     .check = NoKernelForComplexOperands},
     {.name = "minimum", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
-     .check = NoKernelForComplexOperands, .cuda = kTargetsKernel},
+     .check = NoKernelForComplexOperands},
     {.name = "fmax", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
-     .check = NoKernelForComplexOperands, .cuda = {.dispatch = kByTargetUnlessFloating}},
+     .check = NoKernelForComplexOperands},
     {.name = "fmin", .promotion = kDefault, .computes_in = kBool | kReal, .takes = kOut,
-     .check = NoKernelForComplexOperands, .cuda = {.dispatch = kByTargetUnlessFloating}},
+     .check = NoKernelForComplexOperands},
     {.name = "clamp_min", .promotion = kDefault, .computes_in = kBool | kReal,
-     .takes = kTargets | kScalarRhs, .infer = Clamp,
-     .cuda = {.host_scalars = kHostWithOut, .dispatch = kByTarget}},
+     .takes = kTargets | kScalarRhs, .infer = Clamp, .cuda = {.host_scalars = kHostWithOut}},
     {.name = "clamp_max", .promotion = kDefault, .computes_in = kBool | kReal,
-     .takes = kTargets | kScalarRhs, .infer = Clamp,
-     .cuda = {.host_scalars = kHostWithOut, .dispatch = kByTarget}},
+     .takes = kTargets | kScalarRhs, .infer = Clamp, .cuda = {.host_scalars = kHostWithOut}},
     {.name = "heaviside", .promotion = kDefault, .computes_in = kBool | kReal,
      .check = RequireOneRealDtype},
 
@@ -98,11 +95,11 @@ constexpr OpRow kOpRows[] = {
     {.name = "isclose", .promotion = kAlwaysBool, .computes_in = kAny, .takes = kTolerances,
      .check = RequireSameDtype},
     {.name = "logical_and", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex,
-     .cuda = kAllocatesLikeLhs},
+     .check = RefuseHostScalarIfComplex, .cuda = kAllocatesLikeLhs},
     {.name = "logical_or", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex,
-     .cuda = kAllocatesLikeLhs},
+     .check = RefuseHostScalarIfComplex, .cuda = kAllocatesLikeLhs},
     {.name = "logical_xor", .promotion = kAlwaysBool, .computes_in = kBool | kReal | kWideComplex,
-     .cuda = kAllocatesLikeLhs},
+     .check = RefuseHostScalarIfComplex, .cuda = kAllocatesLikeLhs},
 
     // Integers.
     {.name = "bitwise_and", .promotion = kDefault, .computes_in = kBool | kInteger,

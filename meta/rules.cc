@@ -36,11 +36,13 @@ MaybeRefusal AddScaled(const OpRow& op, const Call& call, bool negate, Tensor& r
   if (call.alpha == nullptr) return Elementwise(op, call, result);
   const Dtype compute = ComputeDtype(op.promotion, call);
   const Dtype alpha = DtypeOfScalar(*call.alpha);
-  if (alpha == Dtype::kBool && compute != Dtype::kBool) {
-    return Reject("a bool alpha needs bool operands, not $0", compute);
+  // The CPU computes into a temporary, and CUDA straight into the target.
+  const Dtype written = call.OnCpu() || call.target == nullptr ? compute : call.target->dtype;
+  if (alpha == Dtype::kBool && written != Dtype::kBool) {
+    return Reject("a bool alpha needs a bool result, not $0", written);
   }
-  if (!IsBoolOrInteger(alpha) && !CanStore(alpha, compute)) {
-    return Reject("alpha is of a higher category than $0", compute);
+  if (!IsBoolOrInteger(alpha) && !CanStore(alpha, written)) {
+    return Reject("alpha is of a higher category than $0", written);
   }
   if (MaybeRefusal refusal = Elementwise(op, call, result)) return refusal;
   if (FitsIn(negate ? Negated(*call.alpha) : *call.alpha, ParameterDtype(call, compute))) {
@@ -159,6 +161,11 @@ MaybeRefusal NoKernelForComplexOperands(const Call& call) {
   return std::nullopt;
 }
 
+MaybeRefusal RefuseHostScalarIfComplex(const Call& call) {
+  if (!IsComplex(CommonDtype(call.lhs, call.rhs))) return std::nullopt;
+  return CheckHostScalars(kNoHostScalar, call);
+}
+
 MaybeRefusal Add(const OpRow& op, const Call& call, Tensor& result) {
   return AddScaled(op, call, /*negate=*/false, result);
 }
@@ -237,7 +244,6 @@ MaybeRefusal Ldexp(const OpRow& op, const Call& call, Tensor& result) {
                       .device = call.device};
   Tensor factor;
   if (MaybeRefusal refusal = Power(PowRow(), raise, factor)) return refusal;
-  if (factor.dtype == Dtype::kC32) return NoKernel(factor.dtype);  // On CUDA too, by OpInfo.
   Call multiply = call;
   multiply.rhs = Operand(factor);
   return Elementwise(op, multiply, result);

@@ -25,6 +25,7 @@ MaybeRefusal RequireSameDtype(const Call& call);
 MaybeRefusal RequireOneRealDtype(const Call& call);  // The target's too.
 MaybeRefusal RequireComplexParts(const Call& call);
 MaybeRefusal NoKernelForComplexOperands(const Call& call);
+MaybeRefusal RefuseHostScalarIfComplex(const Call& call);
 
 // Meta functions.
 MaybeRefusal Add(const OpRow& op, const Call& call, Tensor& result);

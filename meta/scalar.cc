@@ -49,6 +49,13 @@ std::complex<double> ValueOfScalar(const Value& scalar) {
 
 bool FitsIn(const Value& scalar, Dtype dtype) {
   if (dtype == Dtype::kBool) return true;
+  const std::complex<double> value = ValueOfScalar(scalar);
+  if (!IsComplex(dtype) && value.imag() != 0) return false;
+  if (IsBoolOrInteger(dtype) && !IsBoolOrInteger(DtypeOfScalar(scalar))) {
+    const bool is_unsigned = dtype == Dtype::kU8;
+    const double past_largest = std::ldexp(1, 8 * ElementSize(dtype) - (is_unsigned ? 0 : 1));
+    return (is_unsigned ? 0 : -past_largest) <= value.real() && value.real() < past_largest;
+  }
   if (IsBoolOrInteger(dtype)) {
     const int64_t integer = IntegerOf(scalar);
     if (dtype == Dtype::kU8) return -UINT8_MAX <= integer && integer <= UINT8_MAX;
@@ -58,7 +65,6 @@ bool FitsIn(const Value& scalar, Dtype dtype) {
   const auto fits = [&](double part) {
     return !std::isfinite(part) || std::abs(part) <= LargestFinite(dtype);
   };
-  const std::complex<double> value = ValueOfScalar(scalar);
   return fits(value.real()) && fits(value.imag());
 }
 

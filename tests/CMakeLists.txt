@@ -2,6 +2,8 @@ include(GoogleTest)
 
 # The tests against PyTorch run in this interpreter, which also needs pytest. `./dev test` sets it.
 find_program(METAGATE_PYTHON NAMES python3 DOC "A Python with PyTorch and pytest, for the tests")
+set(METAGATE_CUDA_PYTHON ${METAGATE_PYTHON} CACHE FILEPATH
+  "The same with a build of PyTorch for CUDA, for tests/python/test_cuda_*.py")
 
 # tests/FOLDER/*.cc is one GoogleTest program that links these libraries.
 function(metagate_cc_tests folder)
@@ -29,17 +31,29 @@ metagate_cc_tests(sides metagate::sides metagate::io)
 metagate_cc_tests(report metagate::report)
 metagate_cc_tests(gate metagate::check metagate::kernels metagate::report metagate::sides metagate::testing)
 
+# This one holds the stand-in runtime to the toolkit's headers.
+get_target_property(toolkit_includes metagate_kernels METAGATE_TOOLKIT_INCLUDES)
+if(toolkit_includes)
+  metagate_cc_tests(dry metagate_dry)
+  target_compile_options(dry_test PRIVATE ${toolkit_includes})
+endif()
+
 # Each tests/python/test_*.py is one CTest test. run_pytest.py exits 77 where it cannot run them.
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)
+  set(python ${METAGATE_PYTHON})
+  if(name MATCHES "^test_cuda_")
+    set(python ${METAGATE_CUDA_PYTHON})
+  endif()
   add_test(NAME python.${name}
-    COMMAND ${METAGATE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/python/run_pytest.py ${file})
+    COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/python/run_pytest.py ${file})
   set_tests_properties(python.${name} PROPERTIES
     LABELS python SKIP_RETURN_CODE 77 TIMEOUT 900 COST 30
     ENVIRONMENT METAGATE_BINARY=${PROJECT_BINARY_DIR}/metagate)
 endforeach()
 # The longest start first.
-foreach(name pytorch_gate witnesses checks planted_faults verdict worth_fixing docs example_project)
+foreach(name cuda_dry cuda_machine cuda_vllm
+    pytorch_gate witnesses checks planted_faults verdict worth_fixing docs example_project)
   set_tests_properties(python.test_${name} PROPERTIES COST 100)
 endforeach()

@@ -214,8 +214,11 @@ absl::Status ReadCapability(Options& options) {
 void ChooseFirstWorker(Options& options) {
   const std::vector<std::string>& real = options.command == "run" ? options.operands : options.real;
   WorkerOptions& worker = options.worker;
-  worker.falls_back = real.empty() || options.fall_back || std::ranges::any_of(real, IsDrySide) ||
-                      options.command == "run";
+  const auto may_be_of_gpu = [](const std::string& side) {
+    return IsDrySide(side) || absl::StartsWith(side, "recorded:");
+  };
+  worker.falls_back = real.empty() || options.fall_back || options.command == "run" ||
+                      std::ranges::any_of(real, may_be_of_gpu);
   if (real.size() == 1 && IsDrySide(real[0]) && worker.command.empty() && !worker.connection)
     worker.side = std::string(kDrySide);
 }

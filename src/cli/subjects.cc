@@ -53,6 +53,19 @@ bool IsSameSide(const SideInfo& meta, const SideInfo& real) {
   return base(meta.name) == base(real.name) && (meta.device.empty() || meta.device == target);
 }
 
+// The default side of the fallback's device if that can run here, and else the fallback.
+absl::StatusOr<Side*> OpenDeviceOr(const SideName& fallback, Subject& subject) {
+  for (const SideName& side : subject.Sides()) {
+    if (!side.by_default || side.predicts || side.device != fallback.device) continue;
+    if (absl::StatusOr<Side*> device = subject.OpenSide(side.name); device.ok()) return device;
+  }
+  absl::StatusOr<Side*> side = subject.OpenSide(fallback.name);
+  if (side.ok()) return side;
+  return absl::UnavailableError(absl::StrCat("if the op is for ", fallback.device.view(), ", ",
+                                             fallback.name, " could check it here, but ",
+                                             side.status().message()));
+}
+
 }  // namespace
 
 void Subjects::AddValueDirs(const std::vector<std::string>& dirs) {
@@ -180,23 +193,30 @@ std::function<absl::StatusOr<Side*>()> Subjects::Fallback(const ChosenSides& cho
     return side->info().device == fallback->device;
   };
   if (fallback == sides.end() || std::ranges::any_of(chosen.real, is_on_its_device)) return nullptr;
-  return [subject, sides, fallback = *fallback]() -> absl::StatusOr<Side*> {
-    for (const SideName& side : sides) {
-      if (!side.by_default || side.predicts || side.device != fallback.device) continue;
-      if (absl::StatusOr<Side*> device = subject->OpenSide(side.name); device.ok()) return device;
-    }
-    absl::StatusOr<Side*> side = subject->OpenSide(fallback.name);
-    if (side.ok()) return side;
-    return absl::UnavailableError(absl::StrCat("if the op is for ", fallback.device.view(), ", ",
-                                               fallback.name, " could check it here, but ",
-                                               side.status().message()));
-  };
+  return [subject, fallback = *fallback] { return OpenDeviceOr(fallback, *subject); };
+}
+
+// A library may register its ops and their fakes only where it sees the device that was recorded.
+void Subjects::PredictWhereRecorded(ChosenSides& chosen) {
+  Subject* subject = MainSubject().value_or(nullptr);
+  if (subject == nullptr || chosen.real.empty() ||
+      (worker_.imports.empty() && worker_.loads.empty()))
+    return;
+  for (const SideName& name : subject->Sides()) {
+    const auto is_its_recording = [&](const Side* side) {
+      return side->info().recorded && side->info().device == name.device;
+    };
+    if (!name.fallback || !std::ranges::all_of(chosen.real, is_its_recording)) continue;
+    const absl::StatusOr<Side*> device = OpenDeviceOr(name, *subject);
+    for (Side*& meta : chosen.meta) meta = device.ok() ? (*device)->Beside(meta) : meta;
+  }
 }
 
 absl::StatusOr<ChosenSides> Subjects::OpenSides() {
   ChosenSides chosen;
   METAGATE_RETURN_IF_ERROR(AddSides(/*predicts=*/true, chosen));
   METAGATE_RETURN_IF_ERROR(AddSides(/*predicts=*/false, chosen));
+  PredictWhereRecorded(chosen);
   for (const Side* meta : chosen.meta) {
     for (const Side* real : chosen.real) {
       if (IsSameSide(meta->info(), real->info())) return HeldAgainstItself(meta->info().name);

@@ -53,6 +53,7 @@ class Subjects {
   absl::StatusOr<Subject*> OpenWorkerOnce();
   absl::StatusOr<Side*> OpenSubjectSide(const std::string& name);
   absl::Status AddSides(bool predicts, ChosenSides& chosen);
+  void PredictWhereRecorded(ChosenSides& chosen);
 
   const Options& options_;
   WorkerOptions worker_;

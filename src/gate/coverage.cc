@@ -44,24 +44,19 @@ class GapFinder {
 
   absl::Status Run() {
     bool any_checked = false;
-    CaseSet valid_anywhere;
+    bool any_valid = false;
     for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
       METAGATE_ASSIGN_OR_RETURN(run_.pairs[pair].gap, GapOf(pair));
       if (run_.Valid(pair).empty()) continue;
-      valid_anywhere |= run_.Valid(pair);
+      any_valid = true;
       any_checked |= !run_.pairs[pair].gap && IsChecked(pair);
     }
     for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
       PairRun& sets = run_.pairs[pair];
-      const bool other_device =
-          options_.default_real && !valid_anywhere.empty() && run_.Valid(pair).empty();
+      const bool other_device = options_.default_real && any_valid && run_.Valid(pair).empty();
       sets.kernel_elsewhere = other_device && !FailsOn(Kind::kMissing);
-      if (options_.default_real && !FailsOn(Kind::kMissing)) {
-        // One overload may have a kernel here, and another only on the other device.
-        const CaseSet elsewhere =
-            other_device ? sets.Differing(Kind::kMissing) : sets.no_kernel & valid_anywhere;
-        sets.warning[static_cast<int>(Kind::kMissing)] |= elsewhere;
-      }
+      if (sets.kernel_elsewhere)
+        sets.warning[static_cast<int>(Kind::kMissing)] = sets.Differing(Kind::kMissing);
       if (any_checked && !own_.empty() && own_.IsIn(sets.unsupported)) sets.gap.reset();
       if (!sets.gap) continue;
       const bool by_nature = sets.gap->kind == Kind::kUnchecked && any_checked &&

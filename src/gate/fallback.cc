@@ -11,17 +11,11 @@ bool RanSome(const OpRun& run, size_t pair) {
   return !(given.empty() ? run.Valid(pair) : run.Valid(pair) & given).empty();
 }
 
-bool LacksKernel(const OpRun& run) {
-  CaseSet lacking = CaseSet::FirstOf(run.cases.size());
-  for (const PairRun& sets : run.pairs) lacking &= sets.no_kernel;
-  return !lacking.empty();
-}
-
 }  // namespace
 
 bool NeedsFallback(const Op& op, const OpRun& run) {
   if (op.schemas.empty()) return false;
-  if (LacksKernel(run)) return true;
+  if (!run.WithoutAnyKernel().empty()) return true;
   // One kernel for every device, as a Triton op has, shows what it is for only by refusing.
   bool refused = !run.advice.empty();
   for (size_t pair = 0; pair < run.pairs.size(); ++pair) {
@@ -50,7 +44,7 @@ bool FallbackDidBetter(const OpRun& first, const OpContext& second_context, cons
       !second_context.prober().unanswered().empty())
     return true;
   // It too takes no call, but can say why.
-  return LacksKernel(first) && sets.no_kernel.empty();
+  return !first.WithoutAnyKernel().empty() && sets.no_kernel.empty();
 }
 
 }  // namespace metagate

@@ -244,7 +244,14 @@ class OpRunner {
         run_.given.contains(PlainFingerprint(call)))
       warning &= ~Bit(Kind::kCrash);
     if (options_.examples_were_made && real.died()) warning |= kinds & Bit(Kind::kCrash);
-    if (sets.kernel_elsewhere) warning |= kinds & Bit(Kind::kMissing);
+    const auto has_kernel = [&](const SidePairs::Pair& other) {
+      return other.judged[i] &&
+             sides_.answers()[other.real].outcomes[i].status != Outcome::kMissing;
+    };
+    // One overload may have a kernel here, and another only on the other device.
+    if (sets.kernel_elsewhere || (options_.default_real && real.status == Outcome::kMissing &&
+                                  std::ranges::any_of(sides_.pairs(), has_kernel)))
+      warning |= kinds & Bit(Kind::kMissing);
     KindSet tentative = 0;
     if (!pair.breaches[i].empty()) RecordBreaches(pair.breaches[i], sets, warning, tentative);
     if (kinds == 0) return;
@@ -407,6 +414,12 @@ std::map<std::string, Breached> PairRun::BreachesOf(Kind kind) const {
     if (key.first == kind && !breached.cases.empty()) found.emplace(key.second, breached);
   }
   return found;
+}
+
+CaseSet OpRun::WithoutAnyKernel() const {
+  CaseSet lacking = CaseSet::FirstOf(cases.size());
+  for (const PairRun& sets : pairs) lacking &= sets.no_kernel;
+  return lacking;
 }
 
 std::vector<MetricColumn> MetricColumns(const RunOptions& options) {

@@ -84,6 +84,8 @@ struct OpRun {
   int64_t cut = 0;                           // The cases that a time limit kept from running.
   bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
 
+  // The cases for which no real side has the op, or that overload of it.
+  CaseSet WithoutAnyKernel() const;
   // The cases that the pair's real side accepted. Witnesses do not vouch for an op's examples.
   CaseSet Valid(size_t pair) const { return pairs[pair].real_ok - cases.Of(Part::kWitness); }
 };

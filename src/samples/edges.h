@@ -10,14 +10,18 @@
 // Variations for the checks. They are apart from those of variations.h, which expectations pin.
 namespace metagate {
 
+// Of a tensor in a long case that a CPU may have to compute.
+inline constexpr int64_t kMostLongElements = int64_t{1} << 22;
+
 // Valid calls with the values of index tensors at their edges, and with a size of 0 or 1 beside two
 // changed arguments. The examples are valid.
 absl::StatusOr<std::vector<Case>> FindEdges(const Op& op, absl::Span<const Case> examples,
                                             const VariationOptions& options, Probe probe);
 
 // Calls with one size past a GPU launch's limit of 65,535, and the others as small as may be.
+// `for_launches` adds far longer ones, which cost little only where a GPU or nothing computes them.
 absl::StatusOr<std::vector<Case>> FindLongCases(const Op& op, absl::Span<const Case> examples,
-                                                Probe probe);
+                                                bool for_launches, Probe probe);
 
 bool IsPastLaunchLimits(const Case& call);
 

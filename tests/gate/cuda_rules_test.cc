@@ -1,4 +1,4 @@
-// Where PyTorch's CUDA sources depart from the CPU's; docs/quirks.md has each.
+// Where PyTorch's CUDA host code departs from the CPU's; docs/quirks.md has each.
 
 #include <memory>
 
@@ -21,14 +21,12 @@ TEST(CudaRules, HoldInBothHalvesOfTheNativeOps) {
       {"igamma(bf16[5], bf16[5])", "bf16[5]", "no-kernel"},
       {"igamma(bf16[5]@cpu, bf16[5]@cpu)", "bf16[5]", "bf16[5]@cpu"},
       {"ldexp(f32[5], bool[5])", "no-kernel", "f32[5]"},
-      {"ldexp(f16[5], c32[5])", "no-kernel", "no-kernel"},
+      {"ldexp(f16[5], c32[5])", "no-kernel", "c32[5]"},
       // The kernel of the target's dtype.
       {"bitwise_and(i8[5], i8[5], out=f32[5])", "f32[5] aliases=out", "no-kernel"},
       {"bitwise_left_shift(bool[5], bool[5], out=i8[5])", "no-kernel", "i8[5] aliases=out"},
       {"logaddexp(i32[5], i32[5], out=f32[5])", "no-kernel", "f32[5] aliases=out"},
-      {"maximum(f32[5], f32[5], out=c64[5])", "c64[5] aliases=out", "no-kernel"},
-      {"fmax(f32[5], f32[5], out=c64[5])", "c64[5] aliases=out", "c64[5] aliases=out"},
-      {"fmax(i32[5], i32[5], out=c64[5])", "c64[5] aliases=out", "no-kernel"},
+      {"maximum(f32[5], f32[5], out=c64[5])", "c64[5] aliases=out", "c64[5] aliases=out"},
       // Host scalars.
       {"gcd(i32[5], i32[]@cpu)", "i32[5]", "rejected"},
       {"ldexp(f32[5], i32[]@cpu)", "f32[5]", "rejected"},
@@ -37,7 +35,11 @@ TEST(CudaRules, HoldInBothHalvesOfTheNativeOps) {
       {"clamp_min(f32[5], f32[]@cpu, out=f32[5])", "f32[5] aliases=out", "f32[5] aliases=out"},
       {"logical_or(f32[5], f32[]@cpu)", "bool[5]", "bool[5]"},
       {"logical_or(f32[]@cpu, f32[5])", "bool[5]", "rejected"},
+      {"logical_or(f32[5], c64[]@cpu)", "bool[5]", "rejected"},
       // Python scalars.
+      {"add(i8[5], i8[5], alpha=2.5, out=f32[5])", "rejected", "f32[5] aliases=out"},
+      {"add(i8[5], i8[5], alpha=128.0, out=f32[5])", "rejected", "rejected"},
+      {"add(bool[5], bool[5], alpha=True, out=f32[5])", "f32[5] aliases=out", "rejected"},
       {"add(f16[5], f16[5], alpha=1e6)", "rejected", "f16[5]"},
       {"clamp_max(f16[5], 1e6)", "rejected", "f16[5]"},
       {"pow(f32[5], 1e300)", "f32[5]", "rejected"},

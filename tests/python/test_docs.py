@@ -17,6 +17,7 @@ from conftest import BINARY, ROOT, require_onnx
 pytestmark = pytest.mark.usefixtures("warm_python")
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEEDS_CUDA_BUILD = ROOT / "docs" / "cuda.md"  # test_cuda_*.py run it.
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -37,11 +38,17 @@ def anchors(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```sh\n" in page.read_text("utf-8")], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if "```sh\n" in page.read_text("utf-8") and page != NEEDS_CUDA_BUILD],
+    ids=lambda page: page.name,
 )
 def test_the_commands_work(page, tmp_path):
     if " onnx " in page.read_text("utf-8"):
         require_onnx()
+    run_page(page, tmp_path)
+
+
+def run_page(page, tmp_path, leaving_out=None):
     env = {key: value for key, value in os.environ.items() if not key.startswith("GITHUB_")}
     env["PATH"] = os.pathsep.join(
         [str(BINARY.parent), os.path.dirname(sys.executable), env["PATH"]]
@@ -53,7 +60,7 @@ def test_the_commands_work(page, tmp_path):
         save(tag, block, tmp_path)
     for tag, block in BLOCK.findall(page.read_text("utf-8")):
         save(tag, block, tmp_path)
-        if tag == "sh":
+        if tag == "sh" and not (leaving_out and leaving_out in block):
             command = ["bash", "-ec", as_script(block)]
             done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
             assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"

@@ -52,7 +52,7 @@ def test_a_packed_copy_rehearses_every_step(tmp_path):
             pathlib.Path(m.name).name: archive.extractfile(m).read() for m in archive if m.isfile()
         }
     assert json.loads(files["native-gate.json"])["counts"]["compared"] > 884
-    assert files["summary.txt"].count(b"on no GPU") == 8
+    assert files["summary.txt"].count(b"on no GPU") == 10
     for side in ("native-cuda-emulated", "torch-cpu"):
         assert b"polar(f32[5], f32[5]) -> c64[5]" in gzip.decompress(files[f"{side}.txt.gz"])
 
@@ -76,7 +76,7 @@ def test_a_difference_of_the_release_is_not_taken_for_one_of_the_device(tmp_path
 
 
 def test_without_a_gpu_no_step_that_needs_one_passes(tmp_path):
-    steps = "record-torch,record-native,native-gate,values,sanitizer,native-meta"
+    steps = "record-torch,record-native,native-gate,values,dry-ufuncs,sanitizer,native-meta"
     arguments = ["--build", BUILD, "--python", sys.executable, "--op", "polar", "--steps", steps]
     done = run(SCRIPT, *arguments, cwd=tmp_path, CUDA_VISIBLE_DEVICES="")
     assert done.returncode == 3

@@ -132,7 +132,7 @@ def test_an_exception_that_costs_the_device_is_a_crash():
 
     def lines(synchronize, dtype):
         side = sides.Side(torch.device("cpu"))
-        side.synchronize = synchronize
+        side.finish = synchronize
         request = {
             **{"target": "cpu", "messages": False, "value_dirs": [], "cases": [[0, 0, 1]] * 2},
             "forms": [["aten::add.Tensor", []]],

@@ -17,7 +17,7 @@ import sys
 DESCRIPTORS = range(6)
 PROGRAM = """#!{python} -IS
 import json, os, socket, sys
-if sys.argv[4:5] != ["metagate.torch"]:
+if sys.argv[4:5] != ["metagate.torch"] or os.environ.get("METAGATE_SIDE"):
     os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
 with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as server:
     server.connect({address!r})

@@ -78,3 +78,17 @@ def test_onnx_is_checked():
     report = run("explain", "onnx", "onnx::Unsqueeze.1(f32[3], axes=[-1])", exits=1)
     assert "FAIL onnx::Unsqueeze  shape" in report
     assert "GREEN" in run("check", "onnx", "--op", "onnx::Transpose", exits=0)
+
+
+def test_the_stand_in_cuda_runtime_loads():
+    libraries = sorted((PACKAGE / "bin" / "dry").iterdir())
+    assert len(libraries) == 4
+    load = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).cudaDeviceSynchronize())"
+    for library in libraries:
+        subprocess.run([sys.executable, "-c", load, library], check=True)
+
+
+def test_a_build_for_the_cpu_is_told_what_a_cuda_op_needs(tmp_path):
+    (tmp_path / "my_ops.py").write_text(OPS.replace('"CPU"', '"CUDA"'))
+    report = run("check", "--import", "my_ops.py", "--op", "mylib::*", exits=3)
+    assert "is not built for CUDA 12 or 13" in report and "pip install" in report

@@ -44,7 +44,10 @@ absl::Status CheckEdges(CheckRun& check) {
     check.note = "no long dimension was tried, since the kernel is not isolated";
     return absl::OkStatus();
   }
-  METAGATE_ASSIGN_OR_RETURN(cases, FindLongCases(check.context.op(), check.examples, probe));
+  const bool for_launches =
+      std::ranges::all_of(options.real, [](Side* side) { return side->info().observes.launches; });
+  METAGATE_ASSIGN_OR_RETURN(cases,
+                            FindLongCases(check.context.op(), check.examples, for_launches, probe));
   return check.Run(std::move(cases));
 }
 
@@ -164,7 +167,11 @@ absl::Status CheckValues(CheckRun& check) {
            CategoryOf(tensor.dtype) <= Category::kInteger;
   });
   cases = TellingCases(cases, 0, 48);
-  std::ranges::copy_if(check.valid, std::back_inserter(cases), IsPastLaunchLimits);
+  std::ranges::copy_if(check.valid, std::back_inserter(cases), [](const Case& call) {
+    return IsPastLaunchLimits(call) && !HasTensor(call, [](const Tensor& tensor) {
+             return Elements(tensor) > kMostLongElements;
+           });
+  });
   for (Case& call : cases) call = With(std::move(call), Check::kValues);
   return check.Run(std::move(cases));
 }

@@ -11,7 +11,7 @@ namespace vary {
 namespace {
 
 constexpr int64_t kLaunchLimit = 65535;
-constexpr int64_t kMostLongElements = int64_t{1} << 22;
+constexpr int64_t kTrialSize = 1024;
 
 // The call with each other axis at the least size that the kernel takes.
 BoundCall WithTinyOthers(BoundCall call, const std::vector<Axis>& axes, const Axis& kept,
@@ -26,17 +26,34 @@ BoundCall WithTinyOthers(BoundCall call, const std::vector<Axis>& axes, const Ax
   return call;
 }
 
-// Whether the outputs would stay modest, to judge by a size 64 times smaller.
-bool GrowsModestly(const BoundCall& call, const Axis& axis, Prober& prober) {
-  constexpr int64_t kTrialSize = 1024;
+// Whether a long size is worth trying, to judge by one of 1,024: no output has more than these
+// elements there, and no launch is refused already.
+bool IsWorthLengthening(const BoundCall& call, const Axis& axis, int64_t most, Prober& prober) {
   const Outcome& outcome = prober.Ask(WithSize(call, axis, kTrialSize));
   return outcome.outputs.size() < 64 && !IsExhausted(outcome) && outcome.answered() &&
+         std::ranges::count(outcome.remarks, Remark::kLaunch, &Remark::type) == 0 &&
          std::ranges::all_of(
              outcome.outputs,
-             [](const Output& output) {
+             [&](const Output& output) {
                const auto* tensor = output.value.As<Tensor>();
-               return tensor == nullptr || Elements(*tensor) <= kMostLongElements / 64;
+               return tensor == nullptr || Elements(*tensor) <= most;
              });
+}
+
+// A block often takes several rows, so its grid passes the limit only at a multiple of that. This
+// is the call with the largest multiple that stays modest, and its other sizes as they are.
+std::optional<BoundCall> WithManyBlocks(const BoundCall& call, const Axis& axis, Prober& prober) {
+  constexpr int64_t kMostInputElements = int64_t{1} << 24;
+  constexpr int64_t kMostOutputElements = int64_t{1} << 27;
+  for (int64_t rows = 128; rows >= 1; rows /= 2) {
+    const int64_t size = rows * (kLaunchLimit + 2);
+    BoundCall longer = WithSize(call, axis, size);
+    if (LargestTensor(longer) > kMostInputElements ||
+        !IsWorthLengthening(call, axis, kMostOutputElements / (size / kTrialSize), prober))
+      continue;
+    return prober.Ask(longer).ok() ? std::optional(std::move(longer)) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 std::optional<Place> FindPlace(const BoundCall& call, const SizePlace& place) {
@@ -67,7 +84,7 @@ bool IsExhausted(const Outcome& outcome) {
 }
 
 absl::StatusOr<std::vector<Case>> FindLongCases(const Op& op, absl::Span<const Case> examples,
-                                                Probe probe) {
+                                                bool for_launches, Probe probe) {
   using namespace vary;  // NOLINT(google-build-using-namespace)
   constexpr size_t kMostAxes = 5;
   std::vector<Case> cases;
@@ -76,8 +93,10 @@ absl::StatusOr<std::vector<Case>> FindLongCases(const Op& op, absl::Span<const C
   const BoundCall seed = Shrink(Bind(op, examples[0]), prober);
   const std::vector<Axis> axes = FindAxes(seed, 24, prober);
   for (const Axis& axis : absl::MakeSpan(axes).subspan(0, kMostAxes)) {
+    if (const auto longer = for_launches ? WithManyBlocks(seed, axis, prober) : std::nullopt)
+      cases.push_back(ToCase(*longer));
     const BoundCall tiny = WithTinyOthers(seed, axes, axis, prober);
-    if (!GrowsModestly(tiny, axis, prober)) continue;
+    if (!IsWorthLengthening(tiny, axis, kMostLongElements / 64, prober)) continue;
     // The second is for a kernel that takes whole blocks.
     Alternatives calls = {WithSize(tiny, axis, kLaunchLimit + 2),
                           WithSize(tiny, axis, kLaunchLimit + 257)};
@@ -85,7 +104,7 @@ absl::StatusOr<std::vector<Case>> FindLongCases(const Op& op, absl::Span<const C
     const BoundCall& call = calls[std::max(prober.FirstValid({calls})[0], 0)];
     if (IsExhausted(prober.Ask(call)) || prober.IsLeftOut(ToCase(call))) continue;
     // What the kernel takes at 1,024 and not here is a limit that the meta side should know.
-    if (prober.Ask(call).ok() || prober.Ask(WithSize(tiny, axis, 1024)).ok())
+    if (prober.Ask(call).ok() || prober.Ask(WithSize(tiny, axis, kTrialSize)).ok())
       cases.push_back(ToCase(call));
   }
   METAGATE_RETURN_IF_ERROR(prober.status());

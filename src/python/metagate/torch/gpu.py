@@ -19,14 +19,22 @@ import torch
 
 from .. import dry
 
+ASK_WITHOUT_STARTING = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}  # For `torch.cuda.is_available`.
 _BYTES_OF_A_JOB = 4 << 30  # Its two contexts, and their tensors.
 _MOST_JOBS = 4
 _NOT_USERS = tuple(os.path.dirname(module.__file__ or "") for module in (torch.cuda, ctypes))
 
 
-def hidden() -> Any:
+@contextlib.contextmanager
+def hidden() -> Iterator[None]:
     """A context in which PyTorch's Python sees no GPU, and so does not start one in passing."""
-    return mock.patch.object(torch.cuda, "is_available", lambda: False)
+    with contextlib.ExitStack() as stack:
+        if torch.cuda.device_count():  # It asks NVML, which starts nothing.
+            stack.enter_context(mock.patch.object(torch.cuda, "is_available", lambda: False))
+            # With none in sight, a fake mode would ask the driver whether to stand in for one.
+            guard = mock.patch.object(torch._C, "_ensureCUDADeviceGuardSet", bool, create=True)
+            stack.enter_context(guard)
+        yield
 
 
 def most_jobs(device: Any) -> int:
@@ -82,19 +90,25 @@ def forks_can_differentiate() -> bool:
 
 @contextlib.contextmanager
 def noting_questions(askers: list[str]) -> Iterator[None]:
-    """Notes the files that look for NVIDIA's driver, as `torch.cuda.is_available()` does here."""
-    load = ctypes.CDLL.__init__
+    """Notes the files that look for a GPU, through PyTorch or in NVIDIA's own libraries."""
+    load, count = ctypes.CDLL.__init__, torch.cuda._device_count_nvml
 
-    def noting(library: Any, name: Any, *args: Any, **kwargs: Any) -> None:
+    def note() -> None:
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(2)))
+        askers.append(next(file for file in files if not file.startswith(_NOT_USERS)))
+
+    def loading(library: Any, name: Any, *args: Any, **kwargs: Any) -> None:
         if "libnvidia-ml" in str(name) or "libcuda.so" in str(name):
-            files = (
-                frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1))
-            )
-            askers.append(next(file for file in files if not file.startswith(_NOT_USERS)))
+            note()
         load(library, name, *args, **kwargs)
 
-    with mock.patch.object(ctypes.CDLL, "__init__", noting):
-        yield
+    def counting() -> Any:
+        note()
+        return count()
+
+    with mock.patch.object(ctypes.CDLL, "__init__", loading):
+        with mock.patch.object(torch.cuda, "_device_count_nvml", counting):
+            yield
 
 
 def warm_up_triton(modules: list[Any]) -> None:

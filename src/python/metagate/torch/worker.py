@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 
@@ -169,7 +170,7 @@ def serve_in_fork(read_fd: int, write_fd: int, others: Sequence[int]) -> int:
 
     `read_fd` is a Unix socket. The copy closes the `others`.
     """
-    with _quiet():
+    with _quiet(), mock.patch.dict(os.environ, gpu.ASK_WITHOUT_STARTING):
         sides.warm_up("meta")  # Here, the next check finds the imports made.
         checks.warm_up()
         sys.stdout.flush()
