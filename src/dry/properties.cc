@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "device.h"
+#include "driver.h"
 #include "launch.h"
 #include "memory.h"
 
@@ -151,12 +152,14 @@ int nvmlDeviceGetCount_v2(unsigned* count) {
   *count = 1;
   return kSuccess;
 }
+METAGATE_DRY_ALIAS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void** handle) {
   constexpr int kInvalidArgument = 2;
   *handle = NewHandle();
   return index == 0 ? 0 : kInvalidArgument;
 }
+METAGATE_DRY_ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
 
 int nvmlDeviceGetCudaComputeCapability(void* /*handle*/, int* major, int* minor) {
   *major = TheGpu().major;
