@@ -333,7 +333,7 @@ class OpRunner {
       auto& [meter, side] = meters_[m];
       if (side == nullptr) run_.result.metrics[m] = meter({.cases = cases});
       for (const SidePairs::Answers& said : sides_.answers()) {
-        if (said.side->info().name == side->info().name)
+        if (side != nullptr && said.side->info().name == side->info().name)
           run_.result.metrics[m] = meter({cases, said.outcomes, said.seconds});
       }
     }
