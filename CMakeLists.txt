@@ -31,7 +31,7 @@ include(third_party/dependencies.cmake)
 
 add_subdirectory(meta)
 add_subdirectory(kernels)
-foreach(folder dry core io samples sides result conditions expectations gate check report cli)
+foreach(folder dry core io samples sides native result conditions check expectations gate report driver cli)
   add_subdirectory(src/${folder})
 endforeach()
 if(NOT SKBUILD)  # The wheel has only the program, and so needs no GoogleTest.

@@ -9,7 +9,7 @@ install(TARGETS metagate COMPONENT Runtime)
 get_property(dry_libraries GLOBAL PROPERTY METAGATE_DRY_LIBRARIES)
 install(TARGETS ${dry_libraries} LIBRARY DESTINATION lib/metagate COMPONENT Runtime)
 
-foreach(folder core io samples result conditions expectations gate check report testing)
+foreach(folder core io samples sides result conditions check expectations gate report driver testing)
   install(TARGETS metagate_${folder} EXPORT metagate COMPONENT Development)
   install(DIRECTORY src/${folder} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/metagate
     COMPONENT Development FILES_MATCHING PATTERN *.h PATTERN page EXCLUDE)

@@ -16,8 +16,8 @@ function(metagate_quick_unit name)
   target_link_libraries(metagate PRIVATE ${name})
 endfunction()
 
-metagate_quick_unit(metagate_engine core io meta kernels samples result conditions gate)
-metagate_quick_unit(metagate_front expectations sides report cli)
+metagate_quick_unit(metagate_engine core io meta kernels samples result conditions check gate)
+metagate_quick_unit(metagate_front expectations sides native report driver cli)
 target_link_libraries(metagate PRIVATE
   $<TARGET_PROPERTY:metagate_core,INTERFACE_LINK_LIBRARIES> ZLIB::ZLIB tomlplusplus::tomlplusplus)
 target_include_directories(metagate PRIVATE $<TARGET_PROPERTY:metagate_cli,INCLUDE_DIRECTORIES>)

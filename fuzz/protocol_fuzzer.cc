@@ -26,7 +26,6 @@ void TryReply(absl::string_view input) {
   }
 }
 
-// Requests are written by hand, so the JSON library that reads replies is their judge.
 void TryRequest(absl::string_view input) {
   const absl::StatusOr<Case> call = ParseCase(input);
   // Files are made valid UTF-8 before they are parsed; these bytes were not.

@@ -29,7 +29,7 @@ metagate_cc_tests(conditions metagate::conditions metagate::samples)
 metagate_cc_tests(expectations metagate::expectations)
 metagate_cc_tests(sides metagate::sides metagate::io)
 metagate_cc_tests(report metagate::report)
-metagate_cc_tests(gate metagate::check metagate::kernels metagate::report metagate::sides metagate::testing)
+metagate_cc_tests(gate metagate::gate metagate::kernels metagate::native metagate::report metagate::sides metagate::testing)
 
 # This one holds the stand-in runtime to the toolkit's headers.
 get_target_property(toolkit_includes metagate_kernels METAGATE_TOOLKIT_INCLUDES)

@@ -1,1 +1,1 @@
-metagate_folder(check PUBLIC metagate::gate)
+metagate_folder(check PUBLIC metagate::conditions metagate::result metagate::samples)

@@ -1,8 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 metagate_folder(cli SOURCES ${sources}
-  PUBLIC metagate::gate metagate::io metagate::report metagate::sides
-  PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  PUBLIC metagate::driver metagate::native
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 add_executable(metagate main.cc)
 set_target_properties(metagate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,12 +2,28 @@
 #define METAGATE_CLI_COMMANDS_H_
 
 #include "absl/status/statusor.h"
-#include "metagate/cli/options.h"
+#include "metagate/driver/options.h"
 
-// The commands of docs/cli.md. Each returns the exit code.
+// The commands of docs/cli.md.
 namespace metagate::cli {
 
-absl::StatusOr<int> RunCheck(const Options& options);
+// Reads the operands, and chooses the subject and its worker by them and by the options.
+absl::Status ChooseSubject(Options& options);
+
+// The capability that was given, or the default one.
+std::string CapabilityOf(const Options& options);
+
+// Turns the samples of OpInfo's entries into examples of the dispatcher ops that they reach. No
+// globs means every entry. kInvalidArgument if a glob matches no entry; kUnavailable if the
+// database cannot be imported.
+absl::StatusOr<std::unique_ptr<OpInfoExamples>> CollectOpInfo(const Options& options);
+
+// From now on Ctrl-C, SIGTERM and SIGHUP run the cleanups of io/interrupt.h, print one line and end
+// the process by that signal. A closed pipe and a limit on file size become errors of the write.
+// Child processes inherit none of this.
+void InstallSignalHandlers();
+
+// Each of these returns the exit code.
 absl::StatusOr<int> RunRecord(const Options& options);  // `metagate run`
 absl::StatusOr<int> RunExplain(const Options& options);
 absl::StatusOr<int> RunTable(const Options& options);

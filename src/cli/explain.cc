@@ -2,12 +2,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "metagate/cli/check.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/console.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/gate/op_context.h"
+#include "metagate/driver/check.h"
+#include "metagate/driver/console.h"
+#include "metagate/gate/run/op_context.h"
 
 namespace metagate::cli {
 namespace {
@@ -18,9 +18,10 @@ struct Answer {
 };
 
 absl::StatusOr<std::vector<Answer>> ChosenAnswers(const RunOptions& run, const Case& call) {
-  Job job{.sides = SidePairs(run.meta, run.real, run.exact_strides), .visit = -1};
+  Job job{.sides = SidePairs(run.plan.meta, run.plan.real, run.policy.exact_strides),
+          .generation = -1};
   SidePairs& sides = job.sides;
-  const OpContext context(run, run.ops[0], job);
+  const OpContext context(run, run.plan.ops[0], job);
   METAGATE_RETURN_IF_ERROR(sides.Judge(
       context.op(), context.MakeBatch({&call, 1}, /*messages=*/true), context.Skipped({call})));
   std::vector<Answer> answers;
@@ -43,10 +44,9 @@ absl::Status AddOtherAnswers(Subjects& subjects, const Case& call, std::vector<A
     if (name.by_default || name.fallback) continue;
     const absl::StatusOr<Side*> side = subjects.OpenSide(name.name);
     if (!side.ok()) continue;
-    Outcome outcome;
-    METAGATE_RETURN_IF_ERROR(RunOne(**side, call, {}, outcome));
+    METAGATE_ASSIGN_OR_RETURN(const auto said, RunAll(**side, {.cases = {&call, 1}}));
     answers.push_back(
-        {(*side)->info().name, absl::StrCat(ToString(outcome), "    (not in the verdict)")});
+        {(*side)->info().name, absl::StrCat(ToString(said[0]), "    (not in the verdict)")});
   }
   return absl::OkStatus();
 }
@@ -56,7 +56,7 @@ absl::StatusOr<Result> Explain(const Options& options, const Case& call, Prepare
   METAGATE_ASSIGN_OR_RETURN(Result result, check.Run());
   RunOptions run = check.run();
   if (std::ranges::any_of(result.sides, &SideResult::fallback)) {
-    METAGATE_ASSIGN_OR_RETURN(run.real.emplace_back(), run.fallback());
+    METAGATE_ASSIGN_OR_RETURN(run.plan.real.emplace_back(), run.plan.fallback());
   }
   METAGATE_ASSIGN_OR_RETURN(std::vector<Answer> answers, ChosenAnswers(run, call));
   if (options.meta.empty() && options.real.empty() && options.expect.empty() && call.with.empty())

@@ -2,9 +2,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/console.h"
-#include "metagate/cli/plan.h"
 #include "metagate/core/status.h"
+#include "metagate/driver/console.h"
+#include "metagate/driver/plan.h"
 
 namespace metagate::cli {
 namespace {
@@ -53,11 +53,12 @@ std::string SideWords(const SideName& name, const absl::StatusOr<Side*>& side) {
 
 absl::StatusOr<int> RunList(const Options& options) {
   Subjects subjects(options);
-  METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, subjects, [] { return true; }));
+  METAGATE_ASSIGN_OR_RETURN(const PlannedRun planned,
+                            MakePlan(options, subjects, [] { return true; }));
   METAGATE_ASSIGN_OR_RETURN(const Subject* subject, subjects.MainSubject());
   std::string text = absl::StrCat("ops of ", subject->name(), " ", subject->version(), " (",
-                                  plan.run.ops.size(), ")\n");
-  for (const Op& op : plan.run.ops)
+                                  planned.run.plan.ops.size(), ")\n");
+  for (const Op& op : planned.run.plan.ops)
     absl::StrAppendFormat(&text, "  %-40s %s\n", op.name.view(), OpWords(op));
   text += "\nsides\n";
   for (const SideName& name : subject->Sides()) {

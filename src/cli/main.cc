@@ -2,21 +2,33 @@
 
 #include <new>
 
-#include "absl/strings/str_cat.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/console.h"
-#include "metagate/cli/options.h"
+#include "metagate/core/limits.h"
 #include "metagate/core/status.h"
+#include "metagate/driver/check.h"
+#include "metagate/driver/console.h"
 #include "metagate/io/descriptor.h"
+#include "metagate/io/file.h"
+#include "metagate/native/subject.h"
 
 namespace metagate::cli {
 namespace {
 
-constexpr int kBadUsage = 2;
-constexpr int kCouldNotCheck = static_cast<int>(Verdict::kUnchecked);
+absl::StatusOr<int> PrintText(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    METAGATE_ASSIGN_OR_RETURN(const std::string text, ReadText(path, kMaxFileBytes));
+    METAGATE_RETURN_IF_ERROR(Print(text));
+  }
+  return 0;
+}
 
 absl::StatusOr<int> Dispatch(int argc, const char* const* argv) {
-  METAGATE_ASSIGN_OR_RETURN(const Options options, ParseFlags(argc, argv));
+  METAGATE_ASSIGN_OR_RETURN(Options options, ParseFlags(argc, argv));
+  if (options.command.empty()) return 0;
+  if (options.command == "text") return PrintText(options.operands);
+  const std::unique_ptr<Subject> native = MakeNativeSubject();
+  options.own_subject = native.get();
+  METAGATE_RETURN_IF_ERROR(ChooseSubject(options));
   if (options.command == "check") return RunCheck(options);
   if (options.command == "run") return RunRecord(options);
   if (options.command == "explain") return RunExplain(options);
@@ -24,8 +36,7 @@ absl::StatusOr<int> Dispatch(int argc, const char* const* argv) {
   if (options.command == "list") return RunList(options);
   if (options.command == "convert") return RunConvert(options);
   if (options.command == "merge") return RunMerge(options);
-  if (options.command == "capture") return RunCapture(options);
-  return 0;
+  return RunCapture(options);
 }
 
 int Main(int argc, const char* const* argv) {
@@ -33,12 +44,9 @@ int Main(int argc, const char* const* argv) {
   InstallSignalHandlers();
   std::set_new_handler([] {
     WriteAll(STDERR_FILENO, "metagate: out of memory\n");
-    _exit(kCouldNotCheck);
+    _exit(static_cast<int>(Verdict::kUnchecked));
   });
-  const absl::StatusOr<int> code = Dispatch(argc, argv);
-  if (code.ok()) return *code;
-  WriteAll(STDERR_FILENO, absl::StrCat("metagate: ", code.status().message(), "\n"));
-  return absl::IsInvalidArgument(code.status()) ? kBadUsage : kCouldNotCheck;
+  return ExitCode("metagate", Dispatch(argc, argv));
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ namespace metagate {
 namespace {
 
 // Descriptor 3 holds each source's path and text, with a zero byte after each. The working
-// directory leaves the path, so that no file there stands in for PyTorch or the standard library.
+// directory leaves the path, so that no file there stands in for the subject or the standard
+// library.
 constexpr char kBootstrap[] =
     "import sys\n"
     "if sys.version_info < (3, 9): sys.exit('metagate needs Python 3.9 or later')\n"
@@ -92,12 +93,7 @@ void UseBuiltinWorker(const BuiltinSubject& subject, const std::string& python,
   };
   options.no_greeting =
       absl::StrCat(ChoosePython(python), " is not a Python with a working ", subject.library);
-  options.version1_subject = std::string(kTorchSubject);
-  options.version1_sides = {{.name = "meta", .predicts = true, .by_default = true, .twin = "fake"},
-                            {.name = "fake", .predicts = true, .by_default = true},
-                            {.name = "fake-symbolic", .predicts = true},
-                            {.name = "cpu", .by_default = true},
-                            {.name = "cuda", .by_default = true, .device = CudaDevice()}};
+  options.subject = std::string(subject.name);
 }
 
 }  // namespace metagate

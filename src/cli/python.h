@@ -31,7 +31,8 @@ std::string EnginePath();
 absl::StatusOr<int> RunPythonModule(absl::string_view python, absl::string_view module,
                                     const std::vector<std::string>& args);
 
-inline constexpr absl::string_view kTorchSubject = "torch";
+// The subject that --import, --load and --opinfo imply.
+inline constexpr absl::string_view kMainWorker = "torch";
 inline constexpr absl::string_view kDrySide = "cuda-dry";
 
 // A subject whose worker is the module `metagate.NAME`.
@@ -41,7 +42,7 @@ struct BuiltinSubject {
   bool takes_models = false;  // It has --model, --size and --vary.
 };
 
-inline constexpr BuiltinSubject kBuiltinSubjects[] = {{kTorchSubject, "PyTorch"},
+inline constexpr BuiltinSubject kBuiltinSubjects[] = {{kMainWorker, "PyTorch"},
                                                       {"onnx", "ONNX", true}};
 
 // Null if there is none of this name.

@@ -1,12 +1,12 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/options.h"
-#include "metagate/cli/plan.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/gate/op_cases.h"
-#include "metagate/gate/op_context.h"
+#include "metagate/driver/options.h"
+#include "metagate/driver/plan.h"
+#include "metagate/gate/run/op_cases.h"
+#include "metagate/gate/run/op_context.h"
 #include "metagate/io/case_lines.h"
 #include "metagate/io/file.h"
 
@@ -55,7 +55,7 @@ class Recorder {
     return file_.Commit();
   }
 
-  void StartVisit() { ++batch_.visit; }
+  void ReplaceWorkers() { ++batch_.generation; }
   const Batch& batch() const { return batch_; }
 
  private:
@@ -73,21 +73,21 @@ class Recorder {
 // Which variations there are depends on the sides' answers, so it asks those that a check would.
 absl::Status RecordSampled(const Op& op, RunOptions run, Side& side, Subjects& subjects,
                            Recorder& recorder) {
-  recorder.StartVisit();
+  recorder.ReplaceWorkers();
   std::optional<Job> job;
   std::optional<OpContext> context;
   const auto probe = [&](absl::Span<const Case> cases) -> absl::StatusOr<std::vector<Outcome>> {
     if (!context) {
       METAGATE_ASSIGN_OR_RETURN(const ChosenSides chosen, subjects.OpenSides());
-      run.meta = chosen.meta;
-      run.real = side.info().predicts ? chosen.real : std::vector{&side};
-      job.emplace(
-          Job{.sides = SidePairs(run.meta, run.real, false), .visit = recorder.batch().visit});
+      run.plan.meta = chosen.meta;
+      run.plan.real = side.info().predicts ? chosen.real : std::vector{&side};
+      job.emplace(Job{.sides = SidePairs(run.plan.meta, run.plan.real, false),
+                      .generation = recorder.batch().generation});
       context.emplace(run, op, *job);
     }
     return context->Probe(cases);
   };
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts, run.sampler(op, probe));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts, run.plan.sampler(op, probe));
   METAGATE_RETURN_IF_ERROR(
       OpCases().Add(std::move(parts), [&](size_t, const Part&, const Case& call,
                                           absl::Span<const Symbol>) { recorder.Add(call); }));
@@ -101,26 +101,29 @@ absl::StatusOr<int> RunRecord(const Options& options) {
   METAGATE_RETURN_IF_ERROR(CheckNoInputIsOverwritten(options));
   METAGATE_RETURN_IF_ERROR(CheckWritable(path));
   Subjects subjects(options);
-  METAGATE_ASSIGN_OR_RETURN(const Plan plan, MakePlan(options, subjects, [] { return true; }));
+  METAGATE_ASSIGN_OR_RETURN(const PlannedRun planned,
+                            MakePlan(options, subjects, [] { return true; }));
   const absl::StatusOr<Side*> side = subjects.OpenSide(options.operands[0]);
   if (absl::IsUnavailable(side.status())) {
     return absl::UnavailableError(absl::StrCat(subjects.FullName(options.operands[0]),
                                                " cannot run: ", side.status().message()));
   }
   METAGATE_RETURN_IF_ERROR(side.status());
-  if (!plan.incomplete.empty()) return absl::UnavailableError(plan.incomplete[0]);
+  if (!planned.run.plan.known.incomplete.empty())
+    return absl::UnavailableError(planned.run.plan.known.incomplete[0]);
 
   METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<AtomicFile> file, AtomicFile::Open(path));
   Recorder recorder(**side, *file);
   absl::flat_hash_set<absl::string_view> selected;
-  for (size_t i = options.shard - 1; i < plan.run.ops.size(); i += options.shards) {
-    selected.insert(plan.run.ops[i].name.view());
+  for (size_t i = options.shard - 1; i < planned.run.plan.ops.size(); i += options.shards) {
+    selected.insert(planned.run.plan.ops[i].name.view());
     if (!options.cases.empty()) continue;
-    METAGATE_RETURN_IF_ERROR(RecordSampled(plan.run.ops[i], plan.run, **side, subjects, recorder));
+    METAGATE_RETURN_IF_ERROR(
+        RecordSampled(planned.run.plan.ops[i], planned.run, **side, subjects, recorder));
   }
   if (!options.cases.empty()) {
     METAGATE_RETURN_IF_ERROR(
-        plan.file->EmitAll([&](const Case& call, absl::Span<const Symbol> /*traits*/) {
+        planned.file->EmitAll([&](const Case& call, absl::Span<const Symbol> /*traits*/) {
           if (selected.contains(PlainName(call.op.view()))) recorder.Add(call);
         }));
   }

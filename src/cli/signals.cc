@@ -1,5 +1,6 @@
 #include <poll.h>
 #include <semaphore.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -9,9 +10,10 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "metagate/cli/console.h"
+#include "metagate/cli/commands.h"
 #include "metagate/io/descriptor.h"
 #include "metagate/io/interrupt.h"
+#include "metagate/sides/worker/process.h"
 
 namespace metagate::cli {
 namespace {
@@ -37,7 +39,7 @@ void NoteSignal(int number) {
 void SayInterrupted(int number) {
   pollfd errors{.fd = STDERR_FILENO, .events = POLLOUT};
   if (poll(&errors, 1, 200) <= 0) return;  // A stalled pipe must not keep the process alive.
-  const char* const name = number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGHUP";
+  const std::string name = DescribeExit(W_EXITCODE(0, number));
   const char* const clear_progress = isatty(STDERR_FILENO) ? "\r\x1b[K" : "";
   WriteAll(STDERR_FILENO, absl::StrCat(clear_progress, "metagate: interrupted by ", name, "\n"));
 }

@@ -3,10 +3,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "metagate/cli/check.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/console.h"
 #include "metagate/core/status.h"
+#include "metagate/driver/check.h"
+#include "metagate/driver/console.h"
 
 namespace metagate::cli {
 namespace {
@@ -30,8 +30,7 @@ absl::StatusOr<std::string> PromotionTable(const OpResult& op, Side& real) {
     for (const Dtype rhs : kStandardDtypes)
       cases.push_back({Symbol(op.op), {{{}, MakeTensor(lhs, {5})}, {{}, MakeTensor(rhs, {5})}}});
   }
-  std::vector<Outcome> outcomes(cases.size());
-  METAGATE_RETURN_IF_ERROR(real.Run({.cases = cases, .messages = false}, absl::MakeSpan(outcomes)));
+  METAGATE_ASSIGN_OR_RETURN(const auto outcomes, RunAll(real, {.cases = cases, .messages = false}));
 
   std::string text = absl::StrCat(op.op, " of ranked tensors on ", real.info().name,
                                   "; lhs down, rhs across\n\n      ");
@@ -64,7 +63,7 @@ absl::StatusOr<int> RunTable(const Options& options) {
   table_options.suites = {"mixed-dtype"};
   PreparedCheck check(table_options);
   METAGATE_RETURN_IF_ERROR(check.Prepare());
-  if (check.run().ops.size() != 1 || !check.run().ops[0].ufunc)
+  if (check.run().plan.ops.size() != 1 || !check.run().plan.ops[0].ufunc)
     return absl::InvalidArgumentError("table takes one op with two tensor operands");
   const absl::StatusOr<Result> result = check.Run();
   if (result.ok() && !result->ops.empty()) {

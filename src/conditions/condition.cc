@@ -44,9 +44,6 @@ constexpr Phrase kPhrases[] = {
     {Trait::kOdd, Phrase::kAdjective, "odd", "", Trait::kNumber},
     {Trait::kEven, Phrase::kAdjective, "even", "", Trait::kNumber},
     {Trait::kInplace, Phrase::kAdjective, "in-place"},
-    {Trait::kSymbolic, Phrase::kAdjective, "symbolic"},
-    {Trait::kAutocast, Phrase::kAdjective, "under autocast"},
-    {Trait::kCompiled, Phrase::kAdjective, "compiled"},
     {Trait::kHasOut, Phrase::kPredicate, "has out=", "has no out="},
     {Trait::kOffset, Phrase::kPredicate, "has an offset", "has no offset"},
     {Trait::kSizeOneDimension, Phrase::kPredicate, "has a size-1 dimension",
@@ -91,7 +88,7 @@ constexpr Phrase kPhrases[] = {
 // The phrase of a test of a trait, or null.
 const Phrase* PhraseOf(const Test& test) {
   if (test.kind != Test::kTrait) return nullptr;
-  return std::ranges::find(kPhrases, test.trait, &Phrase::trait);
+  return std::ranges::find(Phrases().begin(), Phrases().end(), test.trait, &Phrase::trait);
 }
 
 bool Passes(const Test& test, const Facts& facts) {
@@ -357,7 +354,15 @@ std::string Print(const Clause& clause) {
   return text;
 }
 
-absl::Span<const Phrase> Phrases() { return kPhrases; }
+absl::Span<const Phrase> Phrases() {
+  static const auto* const kAll = [] {
+    auto* all = new std::vector<Phrase>(std::begin(kPhrases), std::end(kPhrases));
+    for (const auto& [check, trait] : ChecksWithWords())
+      all->push_back({trait, Phrase::kAdjective, RowOf(check).words});
+    return all;
+  }();
+  return *kAll;
+}
 
 absl::string_view Words(Test::Kind kind) {
   constexpr absl::string_view kWords[] = {"",      "",         "",        "above",

@@ -314,14 +314,24 @@ Facts CaseFacts::OfPair(const Entry& a, const Entry& b) const {
 
 Facts CaseFacts::OfOperands() const { return Together(operands_); }
 
+const std::vector<std::pair<Check, Trait>>& ChecksWithWords() {
+  static const auto* const kChecks = [] {
+    auto* checks = new std::vector<std::pair<Check, Trait>>;
+    for (int i = 0, trait = static_cast<int>(Trait::kUnderCheck); i < kCheckCount; ++i) {
+      if (*kCheckRows[i].words != 0)
+        checks->emplace_back(static_cast<Check>(i), static_cast<Trait>(trait++));
+    }
+    return checks;
+  }();
+  return *kChecks;
+}
+
 Facts CaseFacts::OfCall() const {
   Facts facts;
   facts.Set(Trait::kInplace, IsInplaceName(call_.op.view()));
   facts.Set(Trait::kHasOut, has_out_);
-  const CheckSet checks = ChecksOf(call_);
-  facts.Set(Trait::kSymbolic, Has(checks, Check::kSymbolic));
-  facts.Set(Trait::kAutocast, Has(checks, Check::kAutocast));
-  facts.Set(Trait::kCompiled, Has(checks, Check::kCompile));
+  for (const auto& [check, trait] : ChecksWithWords())
+    facts.Set(trait, Has(ChecksOf(call_), check));
   return facts;
 }
 

@@ -1,6 +1,7 @@
 #ifndef METAGATE_CONDITIONS_FACTS_H_
 #define METAGATE_CONDITIONS_FACTS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -13,6 +14,9 @@
 // All that a condition can see of a case. Written and learned conditions are both evaluated on
 // these facts, so they cannot disagree.
 namespace metagate::conditions {
+
+inline constexpr int kChecksWithWords =
+    std::ranges::count_if(kCheckRows, [](const CheckRow& row) { return *row.words != 0; });
 
 enum class Trait : uint8_t {
   // What a value is.
@@ -64,9 +68,8 @@ enum class Trait : uint8_t {
   // Of the call.
   kInplace,
   kHasOut,
-  kSymbolic,
-  kAutocast,
-  kCompiled,
+  kUnderCheck,  // One for each of ChecksWithWords.
+  kLastUnderCheck = kUnderCheck + kChecksWithWords - 1,
   // Of several operands together.
   kDifferInDtype,
   kDifferInCategory,
@@ -82,6 +85,11 @@ enum class Trait : uint8_t {
   kBelowOther,
   kEqualToOther,
 };
+
+static_assert(static_cast<int>(Trait::kEqualToOther) < 64);
+
+// The checks that a condition can name, each with the trait of a call under it.
+const std::vector<std::pair<Check, Trait>>& ChecksWithWords();
 
 // One value, without what no condition asks about.
 struct Facts {

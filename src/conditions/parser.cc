@@ -38,7 +38,7 @@ bool FollowsIs(const Phrase& phrase) {
 
 // The sources of which a trait can be true.
 bool Suits(Trait trait, Source::Kind source) {
-  if (trait >= Trait::kInplace && trait <= Trait::kCompiled) return source == Source::kCall;
+  if (trait >= Trait::kInplace && trait <= Trait::kLastUnderCheck) return source == Source::kCall;
   return source != Source::kCall && source != Source::kOverload;
 }
 

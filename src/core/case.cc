@@ -133,6 +133,25 @@ Case With(Case call, Check check, Value value) {
   return call;
 }
 
+std::optional<DtypePair> OperandDtypes(const Case& call) {
+  std::optional<DtypePair> pair;
+  for (const Argument& argument : call.args) {
+    const auto* list = argument.value.As<List>();
+    const auto* tensor =
+        (list != nullptr && !list->empty() ? list->front() : argument.value).As<Tensor>();
+    if (tensor == nullptr || (pair && !argument.keyword.empty())) continue;
+    if (pair) return DtypePair(pair->first, tensor->dtype);
+    pair.emplace(tensor->dtype, tensor->dtype);
+  }
+  return pair;
+}
+
+bool HasTensor(const Case& call, absl::FunctionRef<bool(const Tensor&)> some) {
+  bool has = false;
+  ForEachTensor(call, [&](const Tensor& tensor) { has |= some(tensor); });
+  return has;
+}
+
 Symbol InlineValues(const List& numbers) {
   std::string text = ToString(Value(numbers));
   std::erase(text, ' ');

@@ -60,7 +60,7 @@ struct Argument {
 
 // A check that a case runs under, as in `with autocast=bf16`.
 struct Setting {
-  Check check = Check::kSymbolic;
+  Check check{};
   Value value;  // None if it has none.
   friend bool operator==(const Setting&, const Setting&) = default;
 };
@@ -95,6 +95,13 @@ const Value* FindKeyword(const Case& call, Symbol keyword);
 // Visits every tensor among the arguments, those in lists too, in order.
 void ForEachTensor(const Case& call, absl::FunctionRef<void(const Tensor&)> visit);
 void ForEachMutableTensor(Case& call, absl::FunctionRef<void(Tensor&)> visit);
+
+using DtypePair = std::pair<Dtype, Dtype>;
+
+// The dtypes of the first two tensors that are passed by position, or twice that of the only one.
+std::optional<DtypePair> OperandDtypes(const Case& call);
+
+bool HasTensor(const Case& call, absl::FunctionRef<bool(const Tensor&)> some);
 
 // The mark that gives a tensor these numbers as its values.
 Symbol InlineValues(const List& numbers);

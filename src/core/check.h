@@ -2,26 +2,42 @@
 #define METAGATE_CORE_CHECK_H_
 
 #include <cstdint>
+#include <iterator>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
 namespace metagate {
 
-// What can be checked of an op beyond the description of its outputs; docs/checks.md has each.
-// Stored fingerprints depend on the order.
-enum class Check : uint8_t {
-  kSchema,
-  kEdges,
-  kData,
-  kSymbolic,
-  kBackward,
-  kAutocast,
-  kDevices,
-  kValues,
-  kCompile
+// What can be checked of an op beyond the description of its outputs; docs/checks.md has each. A
+// row is a CheckRow, and src/check has a file for it. Stored fingerprints depend on the order.
+#define METAGATE_FOR_EACH_CHECK(ROW)                      \
+  ROW(Schema, "schema", kNoCases, "", true)               \
+  ROW(Edges, "edges", kNoCases)                           \
+  ROW(Data, "data", kNoValue, "", true)                   \
+  ROW(Symbolic, "symbolic", kArguments, "symbolic")       \
+  ROW(Backward, "backward", kGradients)                   \
+  ROW(Autocast, "autocast", kHalfDtype, "under autocast") \
+  ROW(Devices, "devices", kNoValue)                       \
+  ROW(Values, "values", kNoValue)                         \
+  ROW(Compile, "compile", kNoValue, "compiled")
+
+// What the notation and the protocol know of a check.
+struct CheckRow {
+  // What may follow its name in `CASE with NAME`.
+  enum Setting : uint8_t { kNoCases, kNoValue, kArguments, kGradients, kHalfDtype };
+
+  const char* name;
+  Setting setting;
+  const char* words = "";  // By which a condition says "the call is ...", if one may.
+  bool watches = false;    // It asks the sides to say more of every call.
 };
-inline constexpr int kCheckCount = static_cast<int>(Check::kCompile) + 1;
+
+#define METAGATE_CHECK_ID(id, ...) k##id,
+#define METAGATE_CHECK_ROW(id, name, ...) {name, CheckRow::__VA_ARGS__},
+enum class Check : uint8_t { METAGATE_FOR_EACH_CHECK(METAGATE_CHECK_ID) };
+inline constexpr CheckRow kCheckRows[] = {METAGATE_FOR_EACH_CHECK(METAGATE_CHECK_ROW)};
+inline constexpr int kCheckCount = std::size(kCheckRows);
 
 // A set of checks, a bit for each.
 using CheckSet = uint16_t;
@@ -29,11 +45,8 @@ constexpr CheckSet Bit(Check check) { return static_cast<CheckSet>(1U << static_
 constexpr bool Has(CheckSet checks, Check check) { return (checks & Bit(check)) != 0; }
 inline constexpr CheckSet kAllChecks = (1U << kCheckCount) - 1;
 
-// These ask nothing of a meta side.
-inline constexpr CheckSet kKernelChecks =
-    Bit(Check::kSchema) | Bit(Check::kValues) | Bit(Check::kCompile);
-
-absl::string_view Name(Check check);
+constexpr const CheckRow& RowOf(Check check) { return kCheckRows[static_cast<int>(check)]; }
+inline absl::string_view Name(Check check) { return RowOf(check).name; }
 absl::StatusOr<Check> ParseCheck(absl::string_view name);
 
 }  // namespace metagate

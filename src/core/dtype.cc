@@ -49,8 +49,7 @@ absl::string_view Name(Dtype dtype) {
 }
 
 std::optional<Dtype> FindStandardDtype(absl::string_view name) {
-  constexpr absl::string_view kPrefix = "torch.";
-  if (absl::StartsWithIgnoreCase(name, kPrefix)) name.remove_prefix(kPrefix.size());
+  if (absl::StartsWithIgnoreCase(name, kLibraryPrefix)) name.remove_prefix(kLibraryPrefix.size());
   if (name.empty()) return std::nullopt;
   for (const Dtype dtype : kStandardDtypes) {
     if (name == Name(dtype)) return dtype;

@@ -50,6 +50,9 @@ constexpr int ElementSize(Dtype dtype) {
 
 absl::string_view Name(Dtype dtype);
 
+// What users may write before the name of a dtype or an op.
+inline constexpr absl::string_view kLibraryPrefix = "torch.";
+
 // One of the standard 13 by any usual spelling, in any letter case: f32, float32, torch.float.
 std::optional<Dtype> FindStandardDtype(absl::string_view name);
 

@@ -24,7 +24,7 @@ std::string ToString(const Outcome& outcome);
 void AppendCase(const Case& call, std::string& out);
 
 // An op's name or glob as it is printed. Takes Python's spellings too, such as
-// torch.ops.aten.abs.default.
+// the attribute at which Python has it.
 std::string UsualOpName(absl::string_view name, Letters letters);
 
 absl::StatusOr<Value> ParseValue(absl::string_view text);

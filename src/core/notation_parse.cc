@@ -28,38 +28,44 @@ bool StartsAsName(absl::string_view name) {
   return !name.empty() && (absl::ascii_isalpha(name[0]) || name[0] == '_');
 }
 
-// In lower case and without "torch.".
+// In lower case and without the library's prefix.
 std::string NormalName(absl::string_view name) {
   const std::string lower = absl::AsciiStrToLower(name);
   absl::string_view rest = lower;
-  while (absl::ConsumePrefix(&rest, "torch.")) {
+  while (absl::ConsumePrefix(&rest, kLibraryPrefix)) {
   }
   return std::string(rest);
 }
 
-bool IsValidSetting(const Case& call, const Setting& setting) {
+// Empty if the case may have this setting.
+absl::string_view ProblemOf(const Setting& setting, const Case& call) {
   const Value& value = setting.value;
-  switch (setting.check) {
-    case Check::kSymbolic:
-      return value.As<None>() || (value.As<List>() && value.As<List>()->size() == call.args.size());
-    case Check::kBackward:
-      return value.As<None>() ||
-             (value.As<std::string>() && Contains(kIncomingGradients, *value.As<std::string>()));
-    case Check::kAutocast:
-      return value == Dtype::kF16 || value == Dtype::kBF16;
-    default:
-      return value.As<None>() && setting.check != Check::kSchema && setting.check != Check::kEdges;
+  const bool bare = value.As<None>() != nullptr;
+  switch (RowOf(setting.check).setting) {
+    case CheckRow::kNoCases:
+      return "has no cases of its own";
+    case CheckRow::kNoValue:
+      return bare ? "" : "takes no value";
+    case CheckRow::kArguments:
+      return bare || (value.As<List>() && value.As<List>()->size() == call.args.size())
+                 ? ""
+                 : "takes a list of each argument, or nothing";
+    case CheckRow::kGradients:
+      return bare || (value.As<std::string>() &&
+                      Contains(kIncomingGradients, *value.As<std::string>()))
+                 ? ""
+                 : R"(takes "expanded", "permuted", "first", or nothing)";
+    case CheckRow::kHalfDtype:
+      return value == Dtype::kF16 || value == Dtype::kBF16 ? "" : "takes f16 or bf16";
   }
+  return "";
 }
 
-// Empty if there is none.
-std::string ProblemOfSettings(const Case& call) {
-  if (call.with.size() > 1 && ChecksOf(call) != (Bit(Check::kSymbolic) | Bit(Check::kBackward)))
-    return "only symbolic and backward go together";
-  const auto valid = [&](const Setting& setting) { return IsValidSetting(call, setting); };
-  if (std::ranges::all_of(call.with, valid)) return "";
-  return R"(a case runs with data, devices, values, compile, autocast=f16 or bf16, symbolic, )"
-         R"(symbolic=[each argument], backward, or backward="expanded", "permuted" or "first")";
+// Only a trace and gradients go together.
+bool SettingsGoTogether(const Case& call) {
+  return call.with.size() == 1 ||
+         (call.with.size() == 2 && RowOf(call.with[0].check).setting == CheckRow::kArguments &&
+          RowOf(call.with[1].check).setting == CheckRow::kGradients);
 }
 
 class NotationParser {
@@ -111,7 +117,7 @@ class NotationParser {
       if (!in_.Accept(name)) continue;
       outcome.status = status;
       if (in_.Accept(':')) outcome.message = in_.Message(kAfterMessage);
-      if (in_.Accept(kAfterMessage)) outcome.remarks.push_back(ReadDetails(Remark::kRefuses));
+      if (in_.Accept(kAfterMessage)) outcome.remarks.push_back(ReadDetails("refuses"));
       return outcome;
     }
     in_outcome_ = true;
@@ -198,28 +204,27 @@ class NotationParser {
     if (!check.ok()) return in_.FailAt(start, check.status().message());
     if (FindSetting(call, *check) != nullptr)
       return in_.FailAt(start, absl::StrCat(Name(*check), " is given twice"));
-    call = With(std::move(call), *check, in_.Accept('=') ? ReadValue(0) : None{});
-    if (const std::string problem = ProblemOfSettings(call); !problem.empty())
-      in_.FailAt(start, problem);
+    const Setting setting{*check, in_.Accept('=') ? ReadValue(0) : None{}};
+    call = With(std::move(call), *check, setting.value);
+    const absl::string_view problem = SettingsGoTogether(call)
+                                          ? ProblemOf(setting, call)
+                                          : "does not go with the check before it";
+    if (!problem.empty()) in_.FailAt(start, absl::StrCat(Name(*check), " ", problem));
   }
 
   Remark ReadRemark() {
-    const size_t start = in_.Position();
-    const std::string name = absl::AsciiStrToLower(in_.Name());
-    const auto* const found = std::ranges::find(kRemarkNames, name);
-    if (found == std::end(kRemarkNames)) {
-      const std::vector<std::string> known(std::begin(kRemarkNames), std::end(kRemarkNames));
-      in_.FailAt(start, UnknownName("remark", name, known));
-      return {};
-    }
+    const std::string name(in_.Name());
     in_.Expect('(');
-    return ReadDetails(static_cast<Remark::Type>(found - kRemarkNames));
+    return ReadDetails(name);
   }
 
-  Remark ReadDetails(Remark::Type type) {
-    Remark remark{type};
-    ReadItems(')', [&] { remark.details.push_back(ReadValue(0)); });
-    return remark;
+  Remark ReadDetails(absl::string_view name) {
+    const size_t start = in_.Position();
+    List details;
+    ReadItems(')', [&] { details.push_back(ReadValue(0)); });
+    absl::StatusOr<Remark> remark = MakeRemark(name, std::move(details));
+    if (!remark.ok()) in_.FailAt(start, remark.status().message());
+    return std::move(remark).value_or(Remark());
   }
 
   Value ReadList(int depth) {
@@ -409,8 +414,8 @@ class NotationParser {
 
 std::string UsualOpName(absl::string_view name, Letters letters) {
   std::string op(name);
-  if (!HasNamespace(name) && absl::ConsumePrefix(&name, "torch.ops.") &&
-      absl::StrContains(name, '.')) {
+  if (!HasNamespace(name) && absl::ConsumePrefix(&name, kLibraryPrefix) &&
+      absl::ConsumePrefix(&name, "ops.") && absl::StrContains(name, '.')) {
     op = std::string(name).replace(name.find('.'), 1, "::");
   }
   if (!HasNamespace(op)) return letters == Letters::kKept ? op : NormalName(op);

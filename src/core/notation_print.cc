@@ -117,8 +117,8 @@ class NotationPrinter {
       absl::StrAppend(&out_, ": ", absl::StrReplaceAll(message, {{kAfterMessage, harmless}}));
     }
     for (const Remark& remark : outcome.remarks) {
-      absl::StrAppend(&out_, "; ", kRemarkNames[remark.type]);
-      Items('(', remark.details, ')');
+      absl::StrAppend(&out_, "; ", Name(remark));
+      Items('(', DetailsOf(remark), ')');
     }
   }
 

@@ -1,6 +1,7 @@
 #ifndef METAGATE_CORE_OUTCOME_H_
 #define METAGATE_CORE_OUTCOME_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,7 +10,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
-#include "metagate/core/case.h"
+#include "metagate/core/remark.h"
 
 namespace metagate {
 
@@ -30,40 +31,6 @@ struct Output {
   friend bool operator==(const Output&, const Output&) = default;
 };
 
-// What a side observed besides the outputs. An argument goes by its parameter's name, as "x" or
-// "xs[1]", and an output by its position.
-struct Remark {
-  enum Type : uint8_t {
-    kWrites,         // (ARGUMENT): the call changed its contents.
-    kResizes,        // (ARGUMENT, TENSOR): it changed its sizes or strides to these.
-    kShares,         // (OUTPUT, EARLIER OUTPUT): they share a storage.
-    kRange,          // (SYMBOL, LEAST, MOST): the bounds of a formula's symbol; None for none.
-    kFollowsData,    // (OUTPUT, DIMENSION or None for the rank): other data changed this.
-    kFixes,          // (ARGUMENT, DIMENSION or None, BY WHAT): the trace holds for one size only.
-    kGuards,         // (ARGUMENT, DIMENSION or None, SIZES): the trace does not hold for these.
-    kLayoutMatters,  // (OUTPUT or ARGUMENT): row-major inputs give it other values.
-    kUnwritten,      // (OUTPUT, COUNT): so many elements were never written.
-    kFails,          // (STAGE, MESSAGE)
-    kUnjudged,       // (WHY)
-    kLaunch,         // (WHY): the device refused a launch, and the op returned all the same.
-    kNotes,          // (TEXT): for the report of the op.
-    kRefuses,        // ("check" or "accident", "FILE:LINE" of each caller, innermost first)
-    kCalls,          // (CASE, as a string): the backward made this call of a custom op.
-  };
-
-  Type type = kWrites;
-  List details;
-
-  // The detail at this position if it is a T, else T().
-  template <typename T>
-  T Detail(size_t i) const {
-    const T* detail = i < details.size() ? details[i].As<T>() : nullptr;
-    return detail != nullptr ? *detail : T();
-  }
-
-  friend bool operator==(const Remark&, const Remark&) = default;
-};
-
 // What one side said to one case.
 struct Outcome {
   enum Status : uint8_t {
@@ -80,13 +47,28 @@ struct Outcome {
   Status status = kOk;
   absl::InlinedVector<Output, 1> outputs;
   std::string message;
-  std::vector<Remark> remarks;  // Without outputs, at most one kRefuses.
+  std::vector<Remark> remarks;  // Without outputs, at most one Refuses.
 
   bool ok() const { return status == kOk; }
   bool refused() const { return status == kRejected || status == kNoKernel; }
   bool died() const { return status == kCrashed || status == kTimedOut; }
   // Whether the side gave an answer that can be held against another's.
   bool answered() const { return ok() || refused() || died(); }
+
+  // Its remarks of one type, and the first of them or null.
+  template <typename T>
+  std::vector<T> All() const {
+    std::vector<T> found;
+    for (const Remark& each : remarks) {
+      if (const T* typed = each.As<T>()) found.push_back(*typed);
+    }
+    return found;
+  }
+  template <typename T>
+  const T* Find() const {
+    const auto found = std::ranges::find_if(remarks, &Remark::As<T>);
+    return found == remarks.end() ? nullptr : found->template As<T>();
+  }
 
   // These overwrite the outcome and reuse its memory.
   void SetTensor(Tensor tensor, std::optional<Alias> alias = std::nullopt);

@@ -24,6 +24,10 @@ class Profiler {
   static int64_t NowNs();
 
   void Add(Span span);  // Thread-safe.
+  // A span of the engine's that ends now.
+  void AddSince(int64_t start_ns, std::string name, const char* category, int job) {
+    Add({std::move(name), category, job, 0, start_ns, NowNs()});
+  }
   std::vector<Span> spans() const;
 
  private:

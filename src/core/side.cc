@@ -1,6 +1,7 @@
 #include "metagate/core/side.h"
 
 #include <filesystem>
+#include <numeric>
 #include <system_error>
 
 #include "absl/strings/strip.h"
@@ -55,9 +56,12 @@ absl::StatusOr<std::vector<Outcome>> RunOnAny(
   return best;
 }
 
-absl::Status RunOne(Side& side, const Case& call, Batch batch, Outcome& outcome) {
-  batch.cases = {&call, 1};
-  return side.Run(batch, {&outcome, 1});
+absl::StatusOr<std::vector<Outcome>> RunAll(Side& side, const Batch& batch) {
+  std::vector<size_t> all(batch.cases.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<Outcome> outcomes(all.size());
+  METAGATE_RETURN_IF_ERROR(RunSome(side, batch, all, absl::MakeSpan(outcomes)));
+  return outcomes;
 }
 
 }  // namespace metagate

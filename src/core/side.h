@@ -18,7 +18,7 @@ namespace metagate {
 class Profiler;
 
 struct SideInfo {
-  std::string name;  // "torch:cpu", or "recorded:FILE".
+  std::string name;  // "SUBJECT:cpu", or "recorded:FILE".
   // The device that a real side computes on, or that a meta side was told to predict for, as in
   // `native:meta@cuda`. Empty for a meta side that follows the batch's target.
   Symbol device;
@@ -41,22 +41,21 @@ struct Batch {
   bool messages = true;
   // Batches with different `job`s may run at the same time; those of one job never do.
   int job = 0;
-  // Batches with different `visit`s must not affect each other: an isolated side starts a fresh
-  // worker when a job's visit changes.
-  int64_t visit = 0;
+  // Batches with different `generation`s must not affect each other: an isolated side starts a
+  // fresh worker when a job's generation changes.
+  int64_t generation = 0;
   Profiler* profiler = nullptr;
   // An isolated real side keeps a worker to itself, so that what its kernel damages cannot be
   // blamed on another side.
   bool apart = false;
   // From 1, a real side fills the inputs with other data than usual.
   int other_data = 0;
-  // With kSchema, a side that can remarks on what each call did to its arguments; with kData, it
-  // gives formulas for the sizes that depend on data.
+  // Of these checks, a side takes part in those that watch every call: see CheckRow.
   CheckSet checks = 0;
   // The answers only steer a sampler, so a side may leave out remarks and refuse sooner.
   bool probing = false;
   // If above 0, an isolated real side gives a plain case no more seconds than this.
-  double patience = 0;
+  double timeout = 0;
 };
 
 // Where an op's functions are, as FILE:LINE; empty where that is not known.
@@ -84,7 +83,7 @@ class Side {
 
   // For a meta side that cannot be told its target device: one that runs the same meta functions
   // and can. The checker asks it whether a wrong prediction is right for another device.
-  virtual Side* DeviceAwareTwin() { return nullptr; }
+  virtual Side* DeviceAwareForm() { return nullptr; }
 
   // For a real side: the meta side as it is held against this one. A side that needs a process of
   // its own gives the one that answers there, where the same ops and devices exist.
@@ -98,7 +97,8 @@ bool IsOnAccelerator(const Side* side);
 // is given.
 std::string CanonicalSide(absl::string_view name, const std::string& folder = "");
 
-// Runs the batch's cases at `positions`, and leaves the other outcomes as they are.
+// Runs the batch's cases at `positions`, and leaves the other outcomes as they are. The gate
+// runs every case through this.
 absl::Status RunSome(Side& side, Batch batch, absl::Span<const size_t> positions,
                      absl::Span<Outcome> outcomes);
 
@@ -108,8 +108,7 @@ absl::StatusOr<std::vector<Outcome>> RunOnAny(
     absl::Span<Side* const> sides, Batch batch,
     absl::FunctionRef<bool(const Side& side, size_t position)> skipped);
 
-// Runs a single case.
-absl::Status RunOne(Side& side, const Case& call, Batch batch, Outcome& outcome);
+absl::StatusOr<std::vector<Outcome>> RunAll(Side& side, const Batch& batch);
 
 }  // namespace metagate
 

@@ -19,12 +19,6 @@ inline constexpr std::pair<Outcome::Status, absl::string_view> kOutcomeStatusNam
     {Outcome::kUnrecorded, "unrecorded"},
 };
 
-// In the order of Remark::Type.
-inline constexpr absl::string_view kRemarkNames[] = {
-    "writes",   "resizes", "shares",         "range",     "follows_data",
-    "fixes",    "guards",  "layout_matters", "unwritten", "fails",
-    "unjudged", "launch",  "notes",          "refuses",   "calls"};
-
 // What ends a message, if a remark follows it.
 inline constexpr absl::string_view kAfterMessage = "; refuses(";
 

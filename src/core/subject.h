@@ -19,12 +19,13 @@ struct SideName {
   bool predicts = false;
   bool by_default = false;      // Used, where it can run, when the user names no side of its role.
   Symbol device = CpuDevice();  // Of a real side.
-  std::string twin;             // See Side::DeviceAwareTwin.
+  std::string device_aware;     // See Side::DeviceAwareForm.
   CheckSet checks = 0;
-  bool consulted = false;  // A finding of two other sides shows its answer too.
+  bool third = false;  // A finding of two other sides shows its answer too.
   // With default sides, it runs the ops that none of them can, unless one is of its device.
   bool fallback = false;
   Observes observes;
+  bool required = false;  // A default side without which the run is incomplete.
 };
 
 // What a subject has. The engine asks this, and never the spelling of a name.

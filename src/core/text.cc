@@ -1,5 +1,7 @@
 #include "metagate/core/text.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <numeric>
 #include <vector>
@@ -41,29 +43,11 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
 }  // namespace
 
 bool GlobMatches(absl::string_view pattern, absl::string_view text) {
-  size_t p = 0;
-  size_t t = 0;
-  size_t star = absl::string_view::npos;
-  size_t resume = 0;
-  while (t < text.size()) {
-    if (p < pattern.size() && pattern[p] == '*') {
-      star = p++;
-      resume = t;
-    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
-      ++p;
-      ++t;
-    } else if (star != absl::string_view::npos) {
-      p = star + 1;
-      t = ++resume;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', p) == absl::string_view::npos;
+  return fnmatch(std::string(pattern).c_str(), std::string(text).c_str(), FNM_NOESCAPE) == 0;
 }
 
 bool IsGlob(absl::string_view pattern) {
-  return pattern.find_first_of("*?") != absl::string_view::npos;
+  return pattern.find_first_of("*?[") != absl::string_view::npos;
 }
 
 std::string Excerpt(absl::string_view text) {

@@ -3,13 +3,16 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
+#include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 
 namespace metagate {
 
-// Matches a pattern in which `*` is any run of characters and `?` is any one.
+// Matches as a shell does, with `*`, `?` and `[abc]`.
 bool GlobMatches(absl::string_view pattern, absl::string_view text);
 bool IsGlob(absl::string_view pattern);
 
@@ -23,6 +26,17 @@ const std::string* ClosestName(absl::string_view name, absl::Span<const std::str
 // short.
 std::string UnknownName(absl::string_view what, absl::string_view name,
                         absl::Span<const std::string> known);
+
+// The one of an enumeration's first `count` values that has this Name(), in any letter case.
+template <typename Enum>
+absl::StatusOr<Enum> ParseName(absl::string_view what, absl::string_view name, int count) {
+  std::vector<std::string> known;
+  for (int i = 0; i < count; ++i) {
+    const auto value = static_cast<Enum>(i);
+    if (absl::EqualsIgnoreCase(name, known.emplace_back(Name(value)))) return value;
+  }
+  return absl::InvalidArgumentError(UnknownName(what, name, known));
+}
 
 // One word for a POSIX shell, quoted only if it needs to be.
 std::string ShellQuote(absl::string_view word);

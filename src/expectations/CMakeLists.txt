@@ -1,3 +1,3 @@
 metagate_folder(expectations
-  PUBLIC metagate::conditions metagate::result
+  PUBLIC metagate::check
   PRIVATE metagate::io $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>)

@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "metagate/check/check.h"
 #include "metagate/conditions/facts.h"
-#include "metagate/result/breach.h"
 #include "metagate/result/compare.h"
 
 namespace metagate {
@@ -180,8 +180,8 @@ bool HasSymptom(const std::vector<Symptom>& symptoms, absl::string_view words) {
 
 // The fewest groups, found greedily, whose members share a symptom that tells a cause; none if that
 // takes more than `most`.
-std::vector<SymptomGroup> SplitByCause(const std::vector<std::vector<Symptom>>& symptoms,
-                                       std::vector<size_t> left, size_t most) {
+std::vector<SymptomGroup> SplitBySymptom(const std::vector<std::vector<Symptom>>& symptoms,
+                                         std::vector<size_t> left, size_t most) {
   std::vector<SymptomGroup> groups;
   while (!left.empty()) {
     std::map<absl::string_view, std::vector<size_t>> having;
@@ -206,9 +206,9 @@ bool ShowsSymptoms(const Op& op, Kind kind, const Difference& failure,
                    absl::Span<const std::string> symptoms) {
   if (symptoms.empty()) return true;
   std::vector<Symptom> own = SymptomList(op, kind, failure).Take();
-  for (const Breach& breach : FindBreaches(op, failure.call, failure.predicted, failure.real)) {
-    if (breach.kind == kind && breach.weight != Breach::kRefuted)
-      own.push_back({Symptom::kReal, breach.symptom});
+  for (const Fault& fault : FindFaults({op, failure.call, failure.predicted, failure.real})) {
+    if (fault.kind == kind && fault.weight != Fault::kRefuted)
+      own.push_back({Symptom::kReal, fault.symptom});
   }
   return std::ranges::all_of(symptoms, [&](const std::string& words) {
     // A recording may leave messages out.
@@ -226,7 +226,7 @@ std::vector<SymptomGroup> GroupBySymptoms(const Op& op, Kind kind,
   std::iota(all.begin(), all.end(), 0);
   // Many groups more likely mean one rule that no symptom states. A refusal states its own.
   const bool refusal = kind == Kind::kRejects || kind == Kind::kAccepts;
-  std::vector<SymptomGroup> groups = SplitByCause(symptoms, all, refusal ? 6 : 2);
+  std::vector<SymptomGroup> groups = SplitBySymptom(symptoms, all, refusal ? 6 : 2);
   if (groups.empty()) groups.push_back({all});
 
   for (SymptomGroup& group : groups) {

@@ -11,7 +11,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/gate/fallback.h"
+#include "metagate/gate/run/fallback.h"
 #include "metagate/gate/steps.h"
 
 namespace metagate {
@@ -38,12 +38,13 @@ absl::StatusOr<CheckedOp> Conclude(OpContext& context, OpRun& run) {
   METAGATE_ASSIGN_OR_RETURN(const Sources sources, NoteUnreached(context, run));
   METAGATE_ASSIGN_OR_RETURN(checked.findings,
                             MakeFindings(context, run, judgement.groups, sources));
-  if (context.options().edits != nullptr) {
+  if (context.instruments().edits != nullptr) {
     METAGATE_ASSIGN_OR_RETURN(checked.edits, ReviseExpectations(context, run, lookup, judgement));
   }
-  for (const auto& [call, hint] : run.hints) {
-    if (hint.type != Remark::kCalls) continue;
-    METAGATE_ASSIGN_OR_RETURN(checked.calls.emplace_back(), ParseCase(hint.Detail<std::string>(0)));
+  for (const auto& [call, said] : run.remarks) {
+    if (!said.As<remark::Calls>()) continue;
+    METAGATE_ASSIGN_OR_RETURN(checked.calls.emplace_back(),
+                              ParseCase(said.As<remark::Calls>()->call));
   }
   checked.result = std::move(run.result);
   return checked;
@@ -65,9 +66,9 @@ absl::StatusOr<CheckedOp> CheckOp(const RunOptions& options, const Op& op, Job& 
                                   double seconds) {
   OpContext context(options, op, job, seconds);
   METAGATE_ASSIGN_OR_RETURN(OpRun run, RunOp(context));
-  if (!options.fallback || !NeedsFallback(op, run)) return Conclude(context, run);
+  if (!options.plan.fallback || !NeedsFallback(op, run)) return Conclude(context, run);
 
-  const absl::StatusOr<Side*> fallback = options.fallback();
+  const absl::StatusOr<Side*> fallback = options.plan.fallback();
   if (!fallback.ok()) {
     METAGATE_ASSIGN_OR_RETURN(CheckedOp checked, Conclude(context, run));
     for (Finding& finding : checked.findings) {
@@ -77,14 +78,15 @@ absl::StatusOr<CheckedOp> CheckOp(const RunOptions& options, const Op& op, Job& 
     return checked;
   }
   const RunOptions own_options = WithFallback(context, run, *fallback);
-  Job own_job{job.number, SidePairs(own_options.meta, own_options.real, options.exact_strides),
-              job.visit};
+  Job own_job{job.number,
+              SidePairs(own_options.plan.meta, own_options.plan.real, options.policy.exact_strides),
+              job.generation};
   OpContext own_context(own_options, op, own_job, seconds);
   METAGATE_ASSIGN_OR_RETURN(OpRun own_run, RunOp(own_context));
   const bool better = FallbackDidBetter(run, own_context, own_run);
   METAGATE_ASSIGN_OR_RETURN(CheckedOp checked,
                             better ? Conclude(own_context, own_run) : Conclude(context, run));
-  job.visit = std::max(job.visit, own_job.visit);
+  job.generation = std::max(job.generation, own_job.generation);
   if (!better) return checked;
   checked.fallback = *fallback;
   KeepUsualColumns(options, own_options, checked);
@@ -93,8 +95,8 @@ absl::StatusOr<CheckedOp> CheckOp(const RunOptions& options, const Op& op, Job& 
 
 // The jobs that the options ask for, and that every side has room for.
 int64_t JobsOf(const RunOptions& options) {
-  int jobs = options.jobs;
-  for (const Side* side : options.real) {
+  int jobs = options.plan.jobs;
+  for (const Side* side : options.plan.real) {
     if (side->info().most_jobs > 0) jobs = std::min(jobs, side->info().most_jobs);
   }
   return jobs;
@@ -105,7 +107,10 @@ int64_t JobsOf(const RunOptions& options) {
 absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
   const int64_t run_start = Profiler::NowNs();
   std::vector<size_t> mine;
-  for (size_t i = options.shard - 1; i < options.ops.size(); i += options.shards) mine.push_back(i);
+  const Selection& selection = options.plan.known.selection;
+  Listener* const listener = options.instruments.listener;
+  for (size_t i = selection.shard - 1; i < options.plan.ops.size(); i += selection.shards)
+    mine.push_back(i);
   std::vector<CheckedOp> checked(mine.size());
   std::atomic<size_t> next = 0;
   std::mutex mutex;
@@ -113,21 +118,21 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
   Progress progress{.ops = std::ssize(mine)};
 
   const auto work = [&](int number) {
-    Job job{number, SidePairs(options.meta, options.real, options.exact_strides)};
+    Job job{number, SidePairs(options.plan.meta, options.plan.real, options.policy.exact_strides)};
     for (size_t i = next++; i < mine.size(); i = next++) {
       const int64_t start = Profiler::NowNs();
       // A kernel that checks nothing may corrupt its worker, so an op has its own. Trusted ops
       // go on in the one that confirmed the last finding, and save its cost.
-      const int own_worker = options.ops[mine[i]].shares_worker ? 0 : 1;
-      job.visit += own_worker;
+      const int own_worker = options.plan.ops[mine[i]].shares_worker ? 0 : 1;
+      job.generation += own_worker;
       // What earlier ops have left is shared among the rounds that are still to come.
-      const double left = options.time_limit - static_cast<double>(start - run_start) * 1e-9;
+      const double left = options.plan.time_limit - static_cast<double>(start - run_start) * 1e-9;
       const double rounds = std::max(1.0, static_cast<double>(mine.size() - i) / JobsOf(options));
-      const double share = options.time_limit > 0 ? std::max(left / rounds, 1e-9) : 0;
-      if (const std::lock_guard lock(mutex); options.started)
-        options.started(options.ops[mine[i]].name.view());
-      absl::StatusOr<CheckedOp> op = CheckOp(options, options.ops[mine[i]], job, share);
-      job.visit += own_worker;
+      const double share = options.plan.time_limit > 0 ? std::max(left / rounds, 1e-9) : 0;
+      if (const std::lock_guard lock(mutex); listener != nullptr)
+        listener->Started(options.plan.ops[mine[i]].name.view());
+      absl::StatusOr<CheckedOp> op = CheckOp(options, options.plan.ops[mine[i]], job, share);
+      job.generation += own_worker;
       const std::lock_guard lock(mutex);
       if (!op.ok()) {
         status.Update(op.status());
@@ -140,14 +145,9 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
       progress.op = checked[i].result.op;
       progress.result = &checked[i].result;
       progress.findings = checked[i].findings;
-      if (options.progress) options.progress(progress);
-      if (options.profiler != nullptr) {
-        options.profiler->Add({.name = progress.op,
-                               .category = "op",
-                               .job = number,
-                               .start_ns = start,
-                               .end_ns = Profiler::NowNs()});
-      }
+      if (listener != nullptr) listener->Finished(progress);
+      if (options.instruments.profiler != nullptr)
+        options.instruments.profiler->AddSince(start, progress.op, "op", number);
     }
   };
   {
@@ -164,33 +164,36 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
 // an op often trusts its caller, so its calls are not varied.
 absl::Status CheckCallees(const RunOptions& options, std::vector<CheckedOp>& checked) {
   RunOptions callees = options;
-  callees.ops.clear();
+  callees.plan.ops.clear();
   std::map<Symbol, std::vector<Case>> calls;
   std::vector<std::string> callers;
   for (const CheckedOp& caller : checked) {
     for (const Case& call : caller.calls) {
       const Symbol name(PlainName(call.op.view()));
-      if (!options.find_op || std::ranges::count(options.ops, name, &Op::name) > 0) continue;
-      if (std::optional<Op> op =
-              calls.contains(name) ? std::nullopt : options.find_op(name.view())) {
-        callees.ops.push_back(*std::move(op));
-        callers.push_back(caller.result.op);
+      if (options.plan.subject == nullptr ||
+          std::ranges::count(options.plan.ops, name, &Op::name) > 0)
+        continue;
+      if (!calls.contains(name)) {
+        for (Op& op : options.plan.subject->FindOps(name.view()).value_or(std::vector<Op>())) {
+          callees.plan.ops.push_back(std::move(op));
+          callers.push_back(caller.result.op);
+        }
       }
       calls[name].push_back(call);
     }
   }
-  if (callees.ops.empty()) return absl::OkStatus();
-  callees.sampler = [&](const Op& op, Probe /*probe*/) {
+  if (callees.plan.ops.empty()) return absl::OkStatus();
+  callees.plan.sampler = [&](const Op& op, Probe /*probe*/) {
     return std::vector{MakePart("examples", Part::kExample, calls.at(op.name))};
   };
-  callees.shard = callees.shards = 1;
-  callees.examples_were_made = true;
-  callees.time_limit = 0;
-  callees.variations.budget = 0;
-  callees.covers_default = false;
-  callees.no_valid_sample =
+  callees.plan.known = {};
+  callees.policy.examples_were_made = true;
+  callees.plan.time_limit = 0;
+  callees.plan.variations.budget = 0;
+  callees.policy.covers_default = false;
+  callees.policy.no_valid_sample =
       FindingStatus::kWarn;  // The values that made a call valid are not kept.
-  callees.checks_off |= Bit(Check::kBackward) | Bit(Check::kCompile) | Bit(Check::kAutocast);
+  callees.plan.checks_off |= kAllChecks & ~ChecksWith(&CheckSpec::for_callees);
   METAGATE_ASSIGN_OR_RETURN(std::vector<CheckedOp> more, CheckShard(callees));
   for (size_t i = 0; i < more.size(); ++i) {
     more[i].result.called_by = callers[i];
@@ -202,12 +205,13 @@ absl::Status CheckCallees(const RunOptions& options, std::vector<CheckedOp>& che
 // Finds the entries for ops that no longer exist.
 void JudgeVanishedOps(const RunOptions& options, const SidePairs& sides, Result& result) {
   // A run that accepted nothing has no grounds to call an entry stale.
-  if (!options.would_select || options.shard != 1 || result.counts.accepted == 0) return;
-  for (const Expectation& entry : options.expectations) {
+  if (!options.policy.would_select || result.selection.shard != 1 || result.counts.accepted == 0)
+    return;
+  for (const Expectation& entry : options.policy.expectations) {
     for (const std::string& pattern : entry.ops) {
       const auto matches = [&](const Op& op) { return GlobMatches(pattern, op.name.view()); };
-      if (absl::StartsWith(pattern, "!") || std::ranges::any_of(options.ops, matches) ||
-          !options.would_select(pattern))
+      if (absl::StartsWith(pattern, "!") || std::ranges::any_of(options.plan.ops, matches) ||
+          !options.policy.would_select(pattern))
         continue;
       for (size_t pair = 0; pair < sides.pairs().size(); ++pair) {
         if (!AppliesToPair(entry, options, sides, pair)) continue;
@@ -223,8 +227,8 @@ void JudgeVanishedOps(const RunOptions& options, const SidePairs& sides, Result&
                                                  .reason = entry.reason,
                                                  .link = entry.link,
                                                  .location = entry.location});
-        if (options.edits != nullptr)
-          options.edits->push_back(
+        if (options.instruments.edits != nullptr)
+          options.instruments.edits->push_back(
               {.op = pattern, .meta = finding.meta, .real = finding.real, .retire = {entry}});
       }
     }
@@ -253,10 +257,10 @@ void CountUnrecorded(const RunOptions& options, const SidePairs& sides,
 
 SideResult Described(const Side& side, const RunOptions& options) {
   const SideInfo& info = side.info();
-  const auto label = options.side_labels.find(info.name);
+  const auto label = options.instruments.side_labels.find(info.name);
   return {.name = info.name,
-          .label = label != options.side_labels.end() ? label->second : "",
-          .predicts = Contains(options.meta, &side),
+          .label = label != options.instruments.side_labels.end() ? label->second : "",
+          .predicts = Contains(options.plan.meta, &side),
           .status = info.recorded ? SideResult::kRecorded : SideResult::kRan,
           .version = info.version,
           .hardware = info.hardware,
@@ -266,38 +270,46 @@ SideResult Described(const Side& side, const RunOptions& options) {
 
 }  // namespace
 
-void DescribeSelection(const RunOptions& options, Result& result) {
-  result.selection = {.shard = options.shard, .shards = options.shards};
-  for (const Op& op : options.ops) result.selection.ops.push_back(op.name.str());
+Result EmptyResult(const RunOptions& options) {
+  Result result = options.plan.known;
+  for (const Op& op : options.plan.ops) result.selection.ops.push_back(op.name.str());
   result.metrics = MetricColumns(options);
-  for (const Side* side : DistinctSides(options)) result.sides.push_back(Described(*side, options));
+  std::vector<SideResult> sides;
+  const bool paired = !options.plan.meta.empty() && !options.plan.real.empty();
+  for (const Side* side : DistinctSides(options)) {
+    sides.push_back(Described(*side, options));
+    if (paired) continue;
+    sides.back().status = SideResult::kNotRun;
+    sides.back().reason = "no side to hold it against";
+  }
+  result.sides.insert(result.sides.begin(), sides.begin(), sides.end());
+  if (!paired && result.incomplete.empty())
+    result.incomplete.emplace_back("a check needs a meta side and a real side that can run");
+  return result;
 }
 
 absl::StatusOr<Result> RunGate(const RunOptions& options) {
-  if (options.shard < 1 || options.shard > options.shards) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("there is no shard ", options.shard, " of ", options.shards));
-  }
   const int64_t start = Profiler::NowNs();
-  const SidePairs sides(options.meta, options.real, options.exact_strides);
-  Result result;
-  DescribeSelection(options, result);
-  if (sides.pairs().empty()) {
-    result.sides.clear();
-    result.incomplete.emplace_back("a check needs a meta side and a real side that can run");
-    return result;
-  }
+  Result result = EmptyResult(options);
+  if (const Selection& own = result.selection; own.shard < 1 || own.shard > own.shards)
+    return absl::InvalidArgumentError(
+        absl::StrCat("there is no shard ", own.shard, " of ", own.shards));
+  const SidePairs sides(options.plan.meta, options.plan.real, options.policy.exact_strides);
+  if (sides.pairs().empty()) return result;
 
   METAGATE_ASSIGN_OR_RETURN(std::vector<CheckedOp> checked, CheckShard(options));
   METAGATE_RETURN_IF_ERROR(CheckCallees(options, checked));
   CountUnrecorded(options, sides, checked, result);
   for (CheckedOp& op : checked) {
-    if (op.fallback != nullptr && !result.sides.back().fallback)
-      result.sides.emplace_back(Described(*op.fallback, options)).fallback = true;
+    if (op.fallback != nullptr && std::ranges::none_of(result.sides, &SideResult::fallback)) {
+      const auto after_those_that_ran = result.sides.end() - std::ssize(options.plan.known.sides);
+      result.sides.insert(after_those_that_ran, Described(*op.fallback, options))->fallback = true;
+    }
     result.counts += op.result.counts;
     result.ops.push_back(std::move(op.result));
     std::ranges::move(op.findings, std::back_inserter(result.findings));
-    if (options.edits != nullptr) std::ranges::move(op.edits, std::back_inserter(*options.edits));
+    if (options.instruments.edits != nullptr)
+      std::ranges::move(op.edits, std::back_inserter(*options.instruments.edits));
   }
   JudgeVanishedOps(options, sides, result);
   SortFindings(result.findings);

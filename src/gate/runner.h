@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "metagate/check/metric.h"
 #include "metagate/core/profiler.h"
-#include "metagate/core/side.h"
+#include "metagate/core/subject.h"
 #include "metagate/expectations/expectation.h"
-#include "metagate/gate/metric.h"
 #include "metagate/result/observer.h"
 #include "metagate/result/result.h"
 #include "metagate/samples/variations.h"
@@ -34,47 +34,52 @@ struct Domain {
   Condition when;
 };
 
-// Everything about one run. Runs share nothing but what their options point to.
-struct RunOptions {
-  // What to check. Each meta side is held against each real side.
+// What to check.
+struct Plan {
   std::vector<Op> ops;  // Of all shards together.
   Sampler sampler;
+  // Each meta side is held against each real side.
   std::vector<Side*> meta;
   std::vector<Side*> real;
-  std::vector<Side*> consulted;  // Each finding shows the first that is not one of its own two.
+  std::vector<Side*> third_sides;  // Each finding shows the first that is not one of its own two.
   // Opens the side for the ops that none of `real` can run. kUnavailable says why there is none.
   std::function<absl::StatusOr<Side*>()> fallback;
   // Whether that side is also asked if the fix for a failure would break the op on its device.
-  bool consults_fallback = false;
-  int shard = 1;
-  int shards = 1;
-  int jobs = 1;
+  bool asks_fallback = false;
+  Subject* subject =
+      nullptr;  // If given, the ops that a backward calls are found there and checked too.
+
+  VariationOptions variations;  // For the checks, and for probing under `edits`.
   std::vector<Domain> domains;
+  std::optional<CheckSet> checks;  // Left empty, each op gets those that are usual for it.
+  CheckSet checks_off = 0;
+  int jobs = 1;
   double time_limit = 0;  // Seconds to share among the ops; 0 for none.
   // Whether a variation may take as long as a side allows. Else it gets a few times what the
   // examples took.
-  bool patient = false;
+  bool full_timeout = false;
 
-  // How to judge.
+  // What the result begins as: the selection with its shard but without its ops, the sides that
+  // cannot run, the sources, and why the run is incomplete already.
+  Result known;
+};
+
+// How to judge it.
+struct Policy {
   bool exact_strides = false;
   KindSet fail_on = 0;  // The kinds whose warnings fail too.
   // Of an op for which the real side accepts no case: kFail or kWarn for a `missing` finding, or
   // none. With kWarn, `unchecked` only warns too.
   std::optional<FindingStatus> no_valid_sample = FindingStatus::kFail;
-  bool shrink = true;
   // They come from another op's variations, so a kernel that dies on one only warns.
   bool examples_were_made = false;
   // The user named no real side, so one that lacks a kernel which another has only warns.
   bool default_real = false;
-  // Whether the user asked for this very op. Left empty, for every op. One that was not, and that
-  // the suites have nothing for, is not `unchecked`.
-  std::function<bool(const Op&)> named;
-  VariationOptions variations;  // For the checks, and for probing under `edits`.
-  // Left empty, a custom op gets all of them and any other op only kEdges.
-  std::optional<CheckSet> checks;
-  CheckSet checks_off = 0;
-  // Finds an op that a backward calls, so that it is checked too.
-  std::function<std::optional<Op>(absl::string_view name)> find_op;
+  // The ops that the user asked for by name. Left empty, every op. Any other is not `unchecked`
+  // just because the suites have nothing for it.
+  std::optional<std::vector<std::string>> named;
+  bool shrink = true;
+  bool impact = false;  // Whether the plan's subject compiles each failure's example.
 
   std::vector<Expectation> expectations;
   std::string subject_version;
@@ -84,27 +89,40 @@ struct RunOptions {
   // Whether this run would have checked any op with such a name or glob, had there been one. An
   // entry for an op that is gone is then stale.
   std::function<bool(absl::string_view pattern)> would_select;
-
-  // Optional objects. Each costs nothing when it is not given.
-  std::vector<ExpectationEdit>* edits =
-      nullptr;  // Receives what would bring the expectations up to date.
-  FindingObserver* observer = nullptr;
-  Profiler* profiler = nullptr;
-  std::vector<Metric> metrics;
-  std::map<std::string, std::string> side_labels;     // By the side's name.
-  std::function<void(const Progress&)> progress;      // Never called from two threads at once.
-  std::function<void(absl::string_view op)> started;  // Nor is this.
-  // Gives a failing finding its impact.
-  std::function<void(const Case& example, const SideInfo& real, Finding&)> try_compiled;
-  std::function<std::string(const Finding&)> rerun;  // Makes a finding's `rerun` line.
 };
 
-// Checks this shard's ops. The result is the same for any number of jobs. Of `selection` it fills
-// in the ops and the shard, and of `sides` those that it was given.
+// A front end's part in a run. The first two are never called from two threads at once.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+  virtual void Started(absl::string_view /*op*/) {}
+  virtual void Finished(const Progress& /*progress*/) {}
+  virtual std::string Rerun(const Finding& finding) const = 0;
+};
+
+// Each of these costs nothing when it is not given.
+struct Instruments {
+  Listener* listener = nullptr;
+  FindingObserver* observer = nullptr;
+  // Receives what would bring the expectations up to date.
+  std::vector<ExpectationEdit>* edits = nullptr;
+  Profiler* profiler = nullptr;
+  std::vector<Metric> metrics;
+  std::map<std::string, std::string> side_labels;  // By the side's name.
+};
+
+// Runs share nothing but what their options point to.
+struct RunOptions {
+  Plan plan;
+  Policy policy;
+  Instruments instruments;
+};
+
+// Checks this shard's ops. The result is the same for any number of jobs.
 absl::StatusOr<Result> RunGate(const RunOptions& options);
 
-// Fills in those for a run that has not ended.
-void DescribeSelection(const RunOptions& options, Result& result);
+// The result before any op has been checked.
+Result EmptyResult(const RunOptions& options);
 
 }  // namespace metagate
 

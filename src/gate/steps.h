@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "metagate/gate/case_lookup.h"
+#include "metagate/gate/triage/case_lookup.h"
 
 // The steps from an op's run to its findings, in their order.
 namespace metagate {
@@ -12,7 +12,7 @@ namespace metagate {
 // Gives a gap to each pair of sides that did not check the op.
 absl::Status FindGaps(const OpContext& context, OpRun& run);
 
-// Runs each of the op's checks on a telling few of its valid cases.
+// Runs each of the op's checks on a diverse few of its valid cases.
 absl::Status RunChecks(OpContext& context, OpRun& run);
 
 // A finding that has its cases but no example yet. That of a gap has no cases.
@@ -20,10 +20,10 @@ struct CaseGroup {
   size_t pair = 0;
   Kind kind = Kind::kDtype;
   FindingStatus status = FindingStatus::kFail;
-  Cause cause;
+  Region region;
   const Expectation* entry = nullptr;
   std::string note;
-  std::string symptom;  // Of the breach that its cases have, if they have one.
+  std::string symptom;  // Of the fault that its cases have, if they have one.
 };
 
 // An entry that no longer says what happens for this op and pair.

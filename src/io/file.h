@@ -14,14 +14,14 @@ namespace metagate {
 
 // Calls `visit` with each line of a text file and its number, from 1, and stops at its first error.
 // "-" is standard input. Gzip, a BOM, UTF-16 and CRLF are undone, so a line is UTF-8 without its
-// line end. An unreadable or truncated file, and one past the limits of limits.h, is
-// kInvalidArgument. Stray bytes of an 8-bit code page are read as Latin-1.
+// line end. A file that is unreadable, truncated, in another encoding or past the limits of
+// limits.h is kInvalidArgument.
 absl::Status ForEachLine(
     const std::string& path,
     absl::FunctionRef<absl::Status(absl::string_view line, int64_t number)> visit);
 
 // A whole text file, decoded as ForEachLine does and with "\n" for line ends. Its lines may be
-// long. Such files get rewritten, so bytes that are not UTF-8 are refused, not guessed at.
+// long.
 absl::StatusOr<std::string> ReadText(const std::string& path, int64_t max_bytes);
 
 // Finds out before a run, without changing anything, whether `path` can be written.

@@ -1,17 +1,24 @@
+#include <iconv.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/status.h"
 #include "metagate/io/byte_source.h"
-#include "metagate/io/encoding.h"
 #include "metagate/io/file.h"
 
 namespace metagate {
 namespace {
+
+constexpr absl::string_view kUtf8Bom = "\xef\xbb\xbf";
+constexpr absl::string_view kSaveAsText = "; save the file as UTF-8, or as UTF-16 with a BOM";
 
 constexpr std::pair<absl::string_view, absl::string_view> kOtherArchives[] = {
     {"PK\x03\x04", "zip"}, {"\xfd\x37zXZ", "xz"},      {"\x28\xb5\x2f\xfd", "zstd"},
@@ -28,32 +35,55 @@ absl::Status RefuseArchive(const std::string& path, absl::string_view start) {
   return absl::OkStatus();
 }
 
-// Passes on the decoded text in pieces.
+// Takes the valid start off `bytes`, and gives it as UTF-8. `broken` is set if the rest is not just
+// the start of a character.
+std::string Decode(iconv_t decoder, std::string& bytes, bool& broken) {
+  std::string text(2 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t left = bytes.size();
+  size_t room = text.size();
+  broken = iconv(decoder, &in, &left, &out, &room) == static_cast<size_t>(-1) && errno != EINVAL;
+  bytes.erase(0, bytes.size() - left);
+  text.resize(text.size() - room);
+  return text;
+}
+
+// Passes on the text in pieces, with "\n" for line ends.
 absl::Status ForEachPiece(const std::string& path, int64_t max_bytes,
                           absl::FunctionRef<absl::Status(absl::string_view)> visit) {
-  TextDecoder decoder;
-  bool first = true;
+  std::unique_ptr<void, decltype(&iconv_close)> decoder(nullptr, iconv_close);
+  std::string undecoded;
+  bool after_carriage_return = false;
+  int64_t line = 1;
+  size_t column = 1;
+  const auto error = [&](absl::string_view cause) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(InputName(path), ":", line, ":", column, ": ", cause, kSaveAsText));
+  };
   METAGATE_RETURN_IF_ERROR(ForEachChunk(path, max_bytes, [&](absl::string_view bytes) {
-    if (std::exchange(first, false)) METAGATE_RETURN_IF_ERROR(RefuseArchive(path, bytes));
-    if (const std::optional<std::string> text = decoder.Decode(bytes)) return visit(*text);
-    return absl::InvalidArgumentError(absl::StrCat(
-        InputName(path), ": this system's iconv lacks its encoding; save the file as UTF-8"));
+    if (decoder == nullptr) {
+      METAGATE_RETURN_IF_ERROR(RefuseArchive(path, bytes));
+      const bool wide = absl::StartsWith(bytes, "\xff\xfe") || absl::StartsWith(bytes, "\xfe\xff");
+      iconv_t opened = iconv_open("UTF-8", wide ? "UTF-16" : "UTF-8");
+      if (reinterpret_cast<intptr_t>(opened) == -1) return error("this system cannot read UTF-16");
+      decoder.reset(opened);
+    }
+    bool broken = false;
+    std::string text = Decode(decoder.get(), undecoded.append(bytes.data(), bytes.size()), broken);
+    if (std::exchange(after_carriage_return, text.ends_with('\r')) && text.starts_with('\n'))
+      text.erase(0, 1);
+    const bool has_nul = text.find('\0') != std::string::npos;
+    text = absl::StrReplaceAll(text.c_str(), {{"\r\n", "\n"}, {"\r", "\n"}});
+    METAGATE_RETURN_IF_ERROR(visit(text));
+    const size_t last_end = text.rfind('\n');
+    line += std::ranges::count(text, '\n');
+    column = last_end == std::string::npos ? column + text.size() : text.size() - last_end;
+    if (has_nul) return error("a NUL byte: the file is not text, or is in another encoding");
+    return broken ? error("a byte of another encoding") : absl::OkStatus();
   }));
-  if (!decoder.truncated()) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      InputName(path), ": ends inside a wide character: it is truncated, or is not text"));
+  return undecoded.empty() ? absl::OkStatus() : error("the file ends inside a character");
 }
-
-// An error at the end of `before`, which starts at the start of line `number`.
-absl::Status ErrorAfter(const std::string& path, int64_t number, absl::string_view before,
-                        absl::string_view cause) {
-  number += std::ranges::count(before, '\n');
-  const size_t line_start = before.rfind('\n') + 1;
-  return absl::InvalidArgumentError(
-      absl::StrCat(InputName(path), ":", number, ":", before.size() - line_start + 1, ": ", cause));
-}
-
-constexpr absl::string_view kHasNul = "a NUL byte: the file is not text, or mixes two encodings";
 
 }  // namespace
 
@@ -70,13 +100,10 @@ absl::Status ForEachLine(
   const auto visit_line = [&](absl::string_view line) {
     if (line.size() > kMaxLineBytes) return too_long();
     absl::ConsumePrefix(&line, kUtf8Bom);  // On any line, since files get concatenated.
-    return ValidUtf8Prefix(line) == line.size() ? visit(line, number++)
-                                                : visit(RepairUtf8(line), number++);
+    return visit(line, number++);
   };
   METAGATE_RETURN_IF_ERROR(ForEachPiece(path, kMaxFileBytes, [&](absl::string_view piece) {
-    const size_t nul = piece.find('\0');
-    pending.append(piece.data(), std::min(nul, piece.size()));
-    if (nul != absl::string_view::npos) return ErrorAfter(path, number, pending, kHasNul);
+    pending.append(piece.data(), piece.size());
     size_t start = 0;
     size_t end = pending.find('\n', pending.size() - piece.size());
     for (; end != std::string::npos; end = pending.find('\n', start)) {
@@ -93,14 +120,9 @@ absl::StatusOr<std::string> ReadText(const std::string& path, int64_t max_bytes)
   std::string text;
   METAGATE_RETURN_IF_ERROR(ForEachPiece(path, max_bytes, [&](absl::string_view piece) {
     if (text.empty()) absl::ConsumePrefix(&piece, kUtf8Bom);
-    const size_t nul = piece.find('\0');
-    text.append(piece.data(), std::min(nul, piece.size()));
-    return nul == absl::string_view::npos ? absl::OkStatus() : ErrorAfter(path, 1, text, kHasNul);
+    text.append(piece.data(), piece.size());
+    return absl::OkStatus();
   }));
-  if (const size_t valid = ValidUtf8Prefix(text); valid < text.size()) {
-    return ErrorAfter(path, 1, absl::string_view(text.data(), valid),
-                      "this byte is not UTF-8; save the file as UTF-8");
-  }
   return text;
 }
 

@@ -1,5 +1,4 @@
 metagate_folder(report PUBLIC metagate::result PRIVATE metagate::io $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-target_link_libraries(metagate_report INTERFACE metagate::check)  # As released.
 
 # The HTML report carries its style and its script inside it.
 file(READ page/report.css page_style)

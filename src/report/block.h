@@ -32,7 +32,7 @@ enum class Detail : uint8_t {
 // failures.
 std::vector<Block> FoldFindings(absl::Span<const Finding> findings);
 
-// The parts of a block's first line, such as "FAIL", "ldexp", "dtype", "torch:meta ≠ torch:cpu" and
+// The parts of a block's first line, such as "FAIL", "ldexp", "dtype", "my:meta ≠ my:cpu" and
 // "24 cases".
 struct Heading {
   std::string status;

@@ -93,7 +93,7 @@ absl::Status RemoveDumpedFinding(const std::string& folder,
   std::vector<std::string> files = absl::StrSplit(headers["files"], ' ', absl::SkipEmpty());
   files.emplace_back(kDumpSummary);
   for (const std::string& file : files) {
-    // The list is only text in a file: it must not typical out of the folder.
+    // The list is only text in a file: it must not lead out of the folder.
     if (absl::StrContains(file, '/') || file.front() == '.') continue;
     fs::remove_all(Within(folder, file), error);
     if (error) return FileError(Within(folder, file), "remove", error.value());

@@ -1,7 +1,7 @@
 #include "metagate/report/escape.h"
 
 #include <algorithm>
-#include <array>
+#include <locale>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -14,24 +14,21 @@ namespace {
 bool IsContinuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
 struct CodePoint {
-  uint32_t value = 0;
+  char32_t value = 0;
   size_t bytes = 0;  // 0 if the text does not start with valid UTF-8.
 };
 
 CodePoint FirstCodePoint(absl::string_view text) {
-  const auto typical = static_cast<unsigned char>(text[0]);
-  if (typical < 0x80) return {typical, 1};
-  const size_t bytes = typical >= 0xF0 ? 4 : typical >= 0xE0 ? 3 : 2;
-  if (typical < 0xC0 || typical > 0xF4 || text.size() < bytes) return {};
-  uint32_t value = typical & (0x7FU >> bytes);
-  for (size_t i = 1; i < bytes; ++i) {
-    if (!IsContinuation(text[i])) return {};
-    value = value << 6 | (static_cast<unsigned char>(text[i]) & 0x3FU);
-  }
-  constexpr std::array<uint32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = value >= 0xD800 && value <= 0xDFFF;
-  if (value < kLeast[bytes] || value > 0x10FFFF || surrogate) return {};
-  return {value, bytes};
+  static const auto& decoder =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* const start = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = start;
+  char32_t value = 0;
+  char32_t* unused = nullptr;
+  std::mbstate_t state{};
+  decoder.in(state, start, start + text.size(), end, &value, &value + 1, unused);
+  if (value >= 0xD800 && value <= 0xDFFF) return {};  // Older libraries let surrogates pass.
+  return {value, static_cast<size_t>(end - start)};
 }
 
 // Beyond ASCII: the C1 controls, line separators, bidirectional overrides, and what XML forbids.
@@ -53,7 +50,7 @@ std::string Printable(absl::string_view text) {
     } else if (c.value < 0x20 || c.value == 0x7F) {
       absl::StrAppendFormat(&out, "\\x%02x", static_cast<unsigned char>(text[0]));
     } else if (IsInvisible(c.value)) {
-      absl::StrAppendFormat(&out, "\\u%04x", c.value);
+      absl::StrAppendFormat(&out, "\\u%04x", uint32_t{c.value});
     } else {
       out.append(text.data(), c.bytes);
     }

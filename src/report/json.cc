@@ -12,10 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "metagate/core/limits.h"
+#include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/report/escape.h"
-#include "metagate/report/json_outline.h"
+#include "metagate/io/json_file.h"
 #include "metagate/report/summary.h"
 
 namespace metagate {
@@ -89,6 +88,7 @@ void Fields(auto& field, Is<Finding> auto& f) {
   field("when", f.when);
   field("passing_inside", f.passing_inside);
   field("cause", f.cause);
+  field("symptom", f.symptom);
   field("note", f.note);
   field("rerun", f.rerun);
   field("reason", f.reason);
@@ -163,75 +163,42 @@ void Fields(auto& field, Is<Result> auto& r) {
   field("ops", r.ops);
 }
 
-// Writes a line for each field of the report and for each record in its lists, so that two reports
-// can be compared with diff.
-class JsonWriter {
- public:
-  std::string Report(const Result& result) && {
-    out_ = absl::StrCat("{\"version\": ", kJsonReportVersion);
-    (*this)("verdict", std::string(report::VerdictName(VerdictOf(result))));
-    (*this)("why_unchecked", WhyUnchecked(result));
-    Fields(*this, result);
-    out_ += ",\n \"timing\": {\"seconds\": ";
-    Write(result.seconds);
-    out_ += "}}\n";
-    return std::move(out_);
-  }
+// Writes one record's fields into `json`.
+struct JsonWriter {
+  using Ordered = nlohmann::ordered_json;
 
   void operator()(const char* key, const auto& value, bool /*required*/ = false) {
-    if (out_.back() != '{') out_ += depth_ == 0 ? ",\n " : ", ";
-    absl::StrAppend(&out_, "\"", key, "\": ");
-    Write(value);
+    json[key] = Of(value);
   }
 
- private:
   template <typename T>
-  void Write(const T& value) {
-    if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double>) {
-      out_ += Json(value).dump();
-    } else if constexpr (std::is_integral_v<T>) {
-      absl::StrAppend(&out_, value);
-    } else if constexpr (std::is_enum_v<T>) {
-      out_ += JsonString(Name(value));
+  static Ordered Of(const T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      return std::string(Name(value));
+    } else if constexpr (std::is_constructible_v<Ordered, T>) {
+      return value;
     } else {
-      ++depth_;
-      out_ += '{';
-      Fields(*this, value);
-      out_ += '}';
-      --depth_;
+      JsonWriter record;
+      Fields(record, value);
+      return std::move(record.json);
     }
-  }
-  void Write(const std::string& text) { out_ += JsonString(text); }
-  void Write(SideResult::Status status) { out_ += JsonString(report::SideStatusName(status)); }
-  void Write(Observes observes) { Write(Names(observes)); }
-  void Write(ShardOf<const Selection> shard) {
-    absl::StrAppend(&out_, "\"", shard.selection.shard, "/", shard.selection.shards, "\"");
-  }
-  void Write(const std::map<std::string, std::string>& texts) {
-    out_ += '{';
-    for (const auto& [key, text] : texts) {
-      absl::StrAppend(&out_, out_.back() == '{' ? "" : ", ", JsonString(key), ": ",
-                      JsonString(text));
-    }
-    out_ += '}';
-  }
-  void Write(const std::optional<Reach>& reach) {
-    if (reach) return Write(*reach);
-    out_ += "null";
   }
   template <typename T>
-  void Write(const std::vector<T>& list) {
-    out_ += '[';
-    for (const T& item : list) {
-      if (&item != list.data()) out_ += depth_ == 0 ? "," : ", ";
-      if (depth_ == 0) out_ += "\n  ";
-      Write(item);
-    }
-    out_ += ']';
+  static Ordered Of(const std::vector<T>& list) {
+    Ordered::array_t items;
+    for (const T& item : list) items.push_back(Of(item));
+    return items;
+  }
+  static Ordered Of(SideResult::Status status) {
+    return std::string(report::SideStatusName(status));
+  }
+  static Ordered Of(Observes observes) { return Names(observes); }
+  static Ordered Of(const std::optional<Reach>& reach) { return reach ? Of(*reach) : Ordered(); }
+  static Ordered Of(ShardOf<const Selection> shard) {
+    return absl::StrCat(shard.selection.shard, "/", shard.selection.shards);
   }
 
-  std::string out_;
-  int depth_ = 0;
+  Ordered json;
 };
 
 // Reads records, and keeps the first error with the path at which it was met.
@@ -371,43 +338,29 @@ class JsonReader {
   std::optional<Error> error_;
 };
 
-// The library's message without its prefix and without the input that it quotes, which may be huge.
-std::string SyntaxCause(absl::string_view what) {
-  const size_t dash = what.find(" - ");
-  what.remove_prefix(dash == absl::string_view::npos ? what.find("] ") + 2 : dash + 3);
-  return "not valid JSON: " + report::Shortened(what.substr(0, what.find("; last read")), 120);
-}
-
 }  // namespace
 
 std::string JsonString(absl::string_view text) {
   return Json(std::string(text)).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string JsonReport(const Result& result) { return JsonWriter().Report(result); }
+std::string JsonReport(const Result& result) {
+  JsonWriter writer;
+  writer("version", kJsonReportVersion);
+  writer("verdict", std::string(report::VerdictName(VerdictOf(result))));
+  writer("why_unchecked", WhyUnchecked(result));
+  Fields(writer, result);
+  writer.json["timing"]["seconds"] = result.seconds;
+  return writer.json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
 
-absl::StatusOr<Result> ParseJsonReport(absl::string_view text, absl::string_view file) {
-  const auto error_at = [&](size_t offset, absl::string_view cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(file, ":", report::LineAndColumn(text, offset), ": ", cause));
-  };
-  if (const auto offset = report::FindExcess(text, kMaxNesting, kMaxJsonValues)) {
-    return error_at(*offset, absl::StrCat("past the limits of a report: nesting ", kMaxNesting,
-                                          " deep, and ", Counted(kMaxJsonValues, "value")));
-  }
-  Json json;
-  try {
-    json = Json::parse(text.begin(), text.end());
-  } catch (const Json::parse_error& error) {
-    return error_at(std::max<size_t>(error.byte, 1) - 1, SyntaxCause(error.what()));
-  } catch (const Json::exception& error) {  // A number that overflows.
-    return absl::InvalidArgumentError(absl::StrCat(file, ": ", SyntaxCause(error.what())));
-  }
+absl::StatusOr<Result> ParseJsonReport(absl::string_view text, absl::string_view name) {
+  const JsonFile file{name, text};
+  METAGATE_ASSIGN_OR_RETURN(const Json json, file.Parse(kMaxJsonValues));
   Result result;
   if (const auto error = JsonReader().Report(json, result)) {
     const absl::string_view field = absl::StripPrefix(error->path, ".");
-    return error_at(report::FindValue(text, error->path),
-                    absl::StrCat(field, field.empty() ? "" : ": ", error->cause));
+    return file.ErrorAt(error->path, absl::StrCat(field, field.empty() ? "" : ": ", error->cause));
   }
   return result;
 }

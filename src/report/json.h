@@ -20,7 +20,7 @@ inline constexpr int64_t kMaxJsonValues = 10'000'000;
 std::string JsonReport(const Result& result);
 
 // Fields that it does not know are ignored. An error reads "FILE:LINE:COLUMN: cause".
-absl::StatusOr<Result> ParseJsonReport(absl::string_view text, absl::string_view file);
+absl::StatusOr<Result> ParseJsonReport(absl::string_view text, absl::string_view name);
 
 // The text as a JSON string, with its quotes.
 std::string JsonString(absl::string_view text);

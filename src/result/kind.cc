@@ -1,7 +1,6 @@
 #include "metagate/result/kind.h"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -36,12 +35,7 @@ constexpr absl::string_view kKindNames[kKindCount] = {"dtype",
 absl::string_view Name(Kind kind) { return kKindNames[static_cast<int>(kind)]; }
 
 absl::StatusOr<Kind> ParseKind(absl::string_view name) {
-  name = absl::StripAsciiWhitespace(name);
-  for (int i = 0; i < kKindCount; ++i) {
-    if (absl::EqualsIgnoreCase(name, kKindNames[i])) return static_cast<Kind>(i);
-  }
-  const std::vector<std::string> known(std::begin(kKindNames), std::end(kKindNames));
-  return absl::InvalidArgumentError(UnknownName("kind", name, known));
+  return ParseName<Kind>("kind", absl::StripAsciiWhitespace(name), kKindCount);
 }
 
 }  // namespace metagate

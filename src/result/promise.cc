@@ -42,27 +42,24 @@ Bindings Bind(const Outcome& predicted, const Outcome& real, std::vector<std::st
   return bindings;
 }
 
-std::string BrokenRange(const Remark& range, const Bindings& bindings,
+std::string BrokenRange(const remark::Range& range, const Bindings& bindings,
                         const std::vector<std::string>& bindable) {
-  const auto symbol = range.Detail<std::string>(0);
-  if (!Contains(bindable, symbol)) {
-    return absl::StrCat("no size of an output is ", symbol,
+  if (!Contains(bindable, range.symbol)) {
+    return absl::StrCat("no size of an output is ", range.symbol,
                         " or a multiple of it, so the compiler cannot learn its value");
   }
-  const auto bound = bindings.find(symbol);
-  for (size_t i = 1; bound != bindings.end() && i < range.details.size(); ++i) {
-    const auto* limit = range.details[i].As<int64_t>();
-    if (limit == nullptr || (i == 1 ? bound->second >= *limit : bound->second <= *limit)) continue;
-    return absl::StrCat(symbol, " is ", bound->second, ", but was promised to be at ",
-                        i == 1 ? "least " : "most ", *limit);
-  }
-  return "";
+  const auto bound = bindings.find(range.symbol);
+  if (bound == bindings.end()) return "";
+  const std::string was =
+      absl::StrCat(range.symbol, " is ", bound->second, ", but was promised to be at ");
+  if (range.least && bound->second < *range.least) return absl::StrCat(was, "least ", *range.least);
+  return range.most && bound->second > *range.most ? absl::StrCat(was, "most ", *range.most) : "";
 }
 
 }  // namespace
 
 bool MakesPromises(const Outcome& predicted) {
-  return std::ranges::count(predicted.remarks, Remark::kRange, &Remark::type) > 0 ||
+  return predicted.Find<remark::Range>() != nullptr ||
          std::ranges::any_of(predicted.outputs, [](auto& out) { return !out.formulas.empty(); });
 }
 
@@ -70,9 +67,8 @@ Solution Solve(const Outcome& predicted, const Outcome& real) {
   std::vector<std::string> bindable;
   const Bindings bindings = Bind(predicted, real, bindable);
   Solution solution{predicted};
-  for (const Remark& remark : predicted.remarks) {
-    if (remark.type == Remark::kRange && solution.broken.empty())
-      solution.broken = BrokenRange(remark, bindings, bindable);
+  for (const remark::Range& range : predicted.All<remark::Range>()) {
+    if (solution.broken.empty()) solution.broken = BrokenRange(range, bindings, bindable);
   }
   for (size_t i = 0; i < real.outputs.size(); ++i) {
     Output& output = solution.predicted.outputs[i];

@@ -17,7 +17,7 @@ constexpr absl::string_view kFindingStatusNames[] = {"fail",  "warn",  "xfail",
 constexpr absl::string_view kImpactNames[] = {"wrong values", "error", "", "no effect seen"};
 
 // Where impacts were tried, the findings that have one come first.
-int Severity(const Finding& finding) {
+int ImpactRank(const Finding& finding) {
   return finding.impact == Impact::kNotTried ? INT8_MAX : static_cast<int>(finding.impact);
 }
 
@@ -28,22 +28,13 @@ absl::string_view Name(FindingStatus status) {
 }
 
 absl::StatusOr<FindingStatus> ParseFindingStatus(absl::string_view name) {
-  const std::vector<std::string> known(std::begin(kFindingStatusNames),
-                                       std::end(kFindingStatusNames));
-  for (size_t i = 0; i < known.size(); ++i) {
-    if (absl::EqualsIgnoreCase(name, known[i])) return static_cast<FindingStatus>(i);
-  }
-  return absl::InvalidArgumentError(UnknownName("status", name, known));
+  return ParseName<FindingStatus>("status", name, std::size(kFindingStatusNames));
 }
 
 absl::string_view Name(Impact impact) { return kImpactNames[static_cast<int>(impact)]; }
 
 absl::StatusOr<Impact> ParseImpact(absl::string_view name) {
-  for (size_t i = 0; i < std::size(kImpactNames); ++i) {
-    if (absl::EqualsIgnoreCase(name, kImpactNames[i])) return static_cast<Impact>(i);
-  }
-  const std::vector<std::string> known(std::begin(kImpactNames), std::end(kImpactNames));
-  return absl::InvalidArgumentError(UnknownName("impact", name, known));
+  return ParseName<Impact>("impact", name, std::size(kImpactNames));
 }
 
 void Finding::AddNote(absl::string_view line) {
@@ -64,7 +55,7 @@ Counts& Counts::operator+=(const Counts& other) {
 void SortFindings(std::vector<Finding>& findings) {
   // The cases are swapped between the two, so that the larger finding comes first.
   std::ranges::stable_sort(findings, [](const Finding& a, const Finding& b) {
-    if (Severity(a) != Severity(b)) return Severity(a) < Severity(b);
+    if (ImpactRank(a) != ImpactRank(b)) return ImpactRank(a) < ImpactRank(b);
     return std::tie(a.op, a.kind, a.meta, a.real, a.status, b.cases, a.example, a.location) <
            std::tie(b.op, b.kind, b.meta, b.real, b.status, a.cases, b.example, b.location);
   });

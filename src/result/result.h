@@ -67,6 +67,8 @@ struct Finding {
   // A side that is neither of the two, and what it says to the example.
   std::string third;
   std::string third_outcome;
+  // The fixed words for a fault that a check found, as an expectation stores them.
+  std::string symptom;
 
   // Adds a line to `note`, unless it is there.
   void AddNote(absl::string_view line);
@@ -133,7 +135,7 @@ struct Reach {
 
 // How far one check got with an op.
 struct CheckResult {
-  Check check = Check::kSchema;
+  Check check{};
   int64_t cases = 0;
   std::string note;  // Why it did not run, or did not judge some of its cases.
 

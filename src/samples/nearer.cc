@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
-#include "absl/container/flat_hash_set.h"
 #include "metagate/core/contains.h"
 #include "metagate/samples/arrangement.h"
+#include "metagate/samples/reduce.h"
 #include "metagate/samples/smaller.h"
 #include "metagate/samples/vary/bound_call.h"
 
@@ -106,7 +105,7 @@ std::vector<BoundCall> Reverted(const BoundCall& call, const BoundCall& example)
     Rearrange(tensor, own->sizes, same_rank ? ArrangementOf(tensor) : Arrangement());
   });
   std::vector<std::pair<int64_t, int64_t>> moves;
-  for (const Slot slot : vary::TellingSlots(call)) {
+  for (const Slot slot : vary::MainSlots(call)) {
     const Tensor& tensor = *vary::TensorAt(call, slot);
     for (int dim = 0; dim < tensor.rank(); ++dim) {
       const int64_t* size = own(slot) != nullptr ? PairedSize(tensor, dim, *own(slot)) : nullptr;
@@ -146,7 +145,6 @@ Distance DistanceFrom(const Op& op, absl::Span<const Case> examples, const Case&
 std::vector<Case> NearerCases(const Op& op, absl::Span<const Case> examples, const Case& call) {
   const BoundCall bound = vary::Bind(op, call);
   const BoundCall example = NearestExample(op, examples, bound);
-  const Distance limit = Between(bound, example);
   std::vector<Case> candidates = SimplerCases(op, call);
   const bool alike_version =
       op.IsNode() && std::ranges::equal(example.signature->parameters, bound.signature->parameters,
@@ -157,16 +155,8 @@ std::vector<Case> NearerCases(const Op& op, absl::Span<const Case> examples, con
         candidates.emplace_back(vary::ToCase(step)).with = call.with;
     }
   }
-  std::multimap<Distance, Case> nearer;
-  absl::flat_hash_set<uint64_t> seen;
-  for (Case& candidate : candidates) {
-    const Distance distance = Between(vary::Bind(op, candidate), example);
-    if (distance < limit && seen.insert(Fingerprint(candidate)).second)
-      nearer.emplace(distance, std::move(candidate));
-  }
-  std::vector<Case> cases;
-  for (auto& [distance, candidate] : nearer) cases.push_back(std::move(candidate));
-  return cases;
+  return StepsBelow(call, std::move(candidates),
+                    [&](const Case& step) { return Between(vary::Bind(op, step), example); });
 }
 
 }  // namespace metagate

@@ -11,7 +11,6 @@
 #include "metagate/samples/suites.h"
 #include "metagate/samples/vary/axes.h"
 #include "metagate/samples/vary/explorer.h"
-#include "metagate/samples/vary/parts.h"
 #include "metagate/samples/vary/seeds.h"
 
 namespace metagate {
@@ -103,13 +102,13 @@ void ExploreSeeds(const std::vector<BoundCall>& examples, const VariationOptions
     AddFractions(seed, PartOf(options, kEndOfFractions), variations);
   }
   // Only as tensors do the short inputs change their dtypes and ranks.
-  if (!seeds[0].signature->carriers.empty()) {
+  if (!seeds[0].signature->short_inputs.empty()) {
     const auto same = std::ranges::find(freed, seeds[0].signature, &BoundCall::signature);
     seeds.insert(seeds.begin(), Shrink(examples[same - freed.begin()], prober));
   }
   for (int turn = 0; turn < seeds.size(); ++turn) {
     const BoundCall& seed = seeds[turn];
-    const bool as_tensors = seed.signature->carriers.empty();
+    const bool as_tensors = seed.signature->short_inputs.empty();
     variations.Add(ToCase(seed), {});
     Explore({.seed = seed,
              .known = ChoicesOf(seed, as_tensors ? examples : freed),
@@ -169,34 +168,23 @@ bool BroadcastsBothWays(const Op& op, const Case& call, Prober& prober) {
 }
 
 }  // namespace
-}  // namespace vary
 
-absl::StatusOr<std::vector<Part>> VaryNode(const Op& op, absl::Span<const Case> examples,
-                                           const VariationOptions& options, Probe probe) {
-  std::vector<Case> given(examples.begin(), examples.end());
-  if (given.empty()) {
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Part> found,
-                              VaryExamples(op, {}, {.budget = 0}, probe));
-    METAGATE_RETURN_IF_ERROR(found[0].emit(
-        [&](const Case& call, absl::Span<const Symbol> /*traits*/) { given.push_back(call); }));
-  }
-  vary::Prober prober(probe);
-  vary::VariationSet variations;
-  for (const Case& example : given) variations.Exclude(example);
-  std::vector<vary::BoundCall> valid;
-  for (const vary::BoundCall& example : vary::AskExamples(op, given, prober)) {
-    const std::optional<Case> call = vary::ValidVersion(op, vary::ToCase(example), prober);
+bool VaryNode(const Op& op, absl::Span<const Case> given, const VariationOptions& options,
+              Prober& prober, VariationSet& variations) {
+  std::vector<BoundCall> valid;
+  for (const BoundCall& example : AskExamples(op, given, prober)) {
+    const std::optional<Case> call = ValidVersion(op, ToCase(example), prober);
     if (!call) continue;
     // In another version it is only a variation, since that version may not allow it.
     if (variations.size() < options.budget) variations.Add(*call, {});
-    valid.push_back(vary::Bind(op, *call));
+    valid.push_back(Bind(op, *call));
   }
   if (options.budget > 0 && !valid.empty())
-    vary::VaryValid(op, given, valid, options, prober, variations);
-  METAGATE_RETURN_IF_ERROR(prober.status());
-  return vary::ExampleParts(std::move(given), std::move(variations).Take(), options.budget,
-                            !valid.empty());
+    VaryValid(op, given, valid, options, prober, variations);
+  return !valid.empty();
 }
+
+}  // namespace vary
 
 absl::StatusOr<std::vector<Part>> MixedDtypesOfNode(const Op& op, absl::Span<const Case> examples,
                                                     absl::Span<const std::string> suites,

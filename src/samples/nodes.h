@@ -11,11 +11,6 @@
 // The cases of an op that is a node of a graph (Schema::node).
 namespace metagate {
 
-// As VaryExamples. Besides that one's variations it changes the values of short inputs, goes
-// through the op's versions, and changes what a meta side is told of the inputs.
-absl::StatusOr<std::vector<Part>> VaryNode(const Op& op, absl::Span<const Case> examples,
-                                           const VariationOptions& options, Probe probe);
-
 // The part `mixed-dtype` without its Python scalars, if the suites have it and the examples show
 // an elementwise op of two inputs. Else no part.
 absl::StatusOr<std::vector<Part>> MixedDtypesOfNode(const Op& op, absl::Span<const Case> examples,

@@ -1,12 +1,11 @@
 #include "metagate/samples/smaller.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
-#include "absl/container/flat_hash_set.h"
 #include "metagate/core/saturating.h"
 #include "metagate/samples/arrangement.h"
+#include "metagate/samples/reduce.h"
 
 namespace metagate {
 namespace {
@@ -43,48 +42,6 @@ int64_t Oddness(Dtype dtype) {
   return place + (IsStandard(dtype) ? 0 : 1);
 }
 
-class StepCollector {
- public:
-  StepCollector(const Op& op, const Case& call)
-      : op_(op), call_(call), limit_(ComplexityOf(op, call)) {
-    ForEachTensor(call, [this](const Tensor& /*tensor*/) { ++tensors_; });
-  }
-
-  void Offer(Case candidate) {
-    const Complexity complexity = ComplexityOf(op_, candidate);
-    if (complexity < limit_ && seen_.insert(Fingerprint(candidate)).second)
-      steps_.emplace(complexity, std::move(candidate));
-  }
-
-  // Offers the change made to all tensors together, and to each of the first few alone.
-  void OfferChange(absl::FunctionRef<void(Tensor&)> change) {
-    constexpr int kMostAlone = 6;
-    for (int only = -1; only < std::min(tensors_, kMostAlone); ++only) {
-      Case candidate = call_;
-      int position = 0;
-      ForEachMutableTensor(candidate, [&](Tensor& tensor) {
-        if (only < 0 || position++ == only) change(tensor);
-      });
-      Offer(std::move(candidate));
-    }
-  }
-
-  std::vector<Case> Take() {
-    std::vector<Case> cases;
-    cases.reserve(steps_.size());
-    for (auto& [complexity, candidate] : steps_) cases.push_back(std::move(candidate));
-    return cases;
-  }
-
- private:
-  const Op& op_;
-  const Case& call_;
-  Complexity limit_;
-  int tensors_ = 0;
-  absl::flat_hash_set<uint64_t> seen_;
-  std::multimap<Complexity, Case> steps_;
-};
-
 }  // namespace
 
 Complexity ComplexityOf(const Op& op, const Case& call) {
@@ -110,43 +67,49 @@ Complexity ComplexityOf(const Op& op, const Case& call) {
 }
 
 std::vector<Case> SimplerCases(const Op& op, const Case& call) {
+  int tensors = 0;
   int rank = 0;
   std::set<int64_t> sizes;
   ForEachTensor(call, [&](const Tensor& tensor) {
+    ++tensors;
     rank = std::max(rank, tensor.rank());
     sizes.insert(tensor.sizes.begin(), tensor.sizes.end());
   });
 
-  StepCollector steps(op, call);
+  std::vector<Case> steps;
+  // The change made to all tensors together, and to each of the first few alone.
+  const auto offer = [&](absl::FunctionRef<void(Tensor&)> change) {
+    constexpr int kMostAlone = 6;
+    for (int only = -1; only < std::min(tensors, kMostAlone); ++only) {
+      int position = 0;
+      ForEachMutableTensor(steps.emplace_back(call), [&](Tensor& tensor) {
+        if (only < 0 || position++ == only) change(tensor);
+      });
+    }
+  };
   for (size_t i = 0; i < call.args.size(); ++i) {
     // Dropping a keyword of a dispatcher op may make a call that its schema does not allow.
     if (!call.args[i].keyword.empty() && op.IsTrueUfunc()) {
-      Case candidate = call;
-      candidate.args.erase(candidate.args.begin() + i);
-      steps.Offer(std::move(candidate));
+      auto& args = steps.emplace_back(call).args;
+      args.erase(args.begin() + i);
     }
     if (const auto* list = call.args[i].value.As<List>(); list != nullptr && list->size() > 1) {
-      Case candidate = call;
-      candidate.args[i].value.As<List>()->pop_back();
-      steps.Offer(std::move(candidate));
+      steps.emplace_back(call).args[i].value.As<List>()->pop_back();
     }
   }
-  for (int d = 1; d <= rank; ++d)
-    steps.OfferChange([d](Tensor& tensor) { DropDimension(tensor, d); });
-  steps.OfferChange([](Tensor& tensor) { tensor.strides = DefaultStrides(tensor.sizes); });
-  steps.OfferChange(
-      [](Tensor& tensor) { tensor.offset = std::min<int64_t>(tensor.offset / 2, 1); });
-  steps.OfferChange(Pack);
-  steps.OfferChange([](Tensor& tensor) { tensor.symbols.clear(), tensor.hidden_rank = false; });
-  for (const Dtype dtype : kPlainDtypes)
-    steps.OfferChange([dtype](Tensor& tensor) { tensor.dtype = dtype; });
+  for (int d = 1; d <= rank; ++d) offer([d](Tensor& tensor) { DropDimension(tensor, d); });
+  offer([](Tensor& tensor) { tensor.strides = DefaultStrides(tensor.sizes); });
+  offer([](Tensor& tensor) { tensor.offset = std::min<int64_t>(tensor.offset / 2, 1); });
+  offer(Pack);
+  offer([](Tensor& tensor) { tensor.symbols.clear(), tensor.hidden_rank = false; });
+  for (const Dtype dtype : kPlainDtypes) offer([dtype](Tensor& tensor) { tensor.dtype = dtype; });
   for (const int64_t size : sizes) {
     for (const int64_t smaller : {int64_t{2}, int64_t{3}, size / 2, size - 1}) {
       if (smaller >= 2 && smaller < size)
-        steps.OfferChange([=](Tensor& tensor) { ReplaceSize(tensor, size, smaller); });
+        offer([=](Tensor& tensor) { ReplaceSize(tensor, size, smaller); });
     }
   }
-  return steps.Take();
+  return StepsBelow(call, std::move(steps), ByComplexity(op));
 }
 
 }  // namespace metagate

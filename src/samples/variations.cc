@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
+#include "metagate/samples/nodes/steps.h"
 #include "metagate/samples/vary/axes.h"
 #include "metagate/samples/vary/explorer.h"
-#include "metagate/samples/vary/parts.h"
 #include "metagate/samples/vary/search.h"
 #include "metagate/samples/vary/seeds.h"
 #include "metagate/samples/vary/strings.h"
@@ -155,6 +155,23 @@ void VarySeeds(const Op& op, const std::vector<BoundCall>& examples,
   }
 }
 
+std::vector<Part> ExampleParts(std::vector<Case> examples, std::vector<Variation> variations,
+                               int budget, bool any_valid) {
+  const auto all = std::make_shared<const std::vector<Variation>>(std::move(variations));
+  return {MakePart("examples", Part::kExample, std::move(examples)),
+          {.name = "variations",
+           .origin = Part::kVariation,
+           .emit =
+               [all](CaseSink sink) {
+                 for (const Variation& variation : *all) sink(variation.call, variation.traits);
+                 return absl::OkStatus();
+               },
+           .reduced = budget < VariationOptions().budget,
+           .why_empty = budget == 0 ? "the budget is 0"
+                        : any_valid ? "the examples have nothing to vary"
+                                    : "every example was refused or skipped"}};
+}
+
 }  // namespace
 }  // namespace vary
 
@@ -168,15 +185,20 @@ absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Ca
     METAGATE_RETURN_IF_ERROR(prober.status());
     if (valid.empty()) return vary::NoValidCall(op, prober);
     for (const vary::BoundCall& call : valid) given.push_back(vary::ToCase(call));
-  } else if (options.budget > 0) {
+  } else if (options.budget > 0 && !op.IsNode()) {
     valid = vary::ValidExamples(op, examples, prober);
   }
   vary::VariationSet variations;
   for (const Case& example : given) variations.Exclude(example);
-  if (options.budget > 0) vary::VarySeeds(op, valid, options, prober, variations);
+  bool any_valid = !valid.empty();
+  if (op.IsNode()) {
+    any_valid = vary::VaryNode(op, given, options, prober, variations);
+  } else if (options.budget > 0) {
+    vary::VarySeeds(op, valid, options, prober, variations);
+  }
   METAGATE_RETURN_IF_ERROR(prober.status());
   return vary::ExampleParts(std::move(given), std::move(variations).Take(), options.budget,
-                            !valid.empty());
+                            any_valid);
 }
 
 }  // namespace metagate

@@ -1,4 +1,1 @@
-metagate_folder(sides
-  PUBLIC metagate::core
-  PRIVATE metagate::io metagate::kernels metagate::meta
-          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+metagate_folder(sides PUBLIC metagate::io PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

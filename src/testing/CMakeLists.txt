@@ -1,1 +1,1 @@
-metagate_folder(testing PUBLIC metagate::check GTest::gtest PRIVATE metagate::report)
+metagate_folder(testing PUBLIC metagate::gate GTest::gtest PRIVATE metagate::driver)

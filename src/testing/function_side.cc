@@ -54,11 +54,11 @@ void AddRemarks(const Invocation& call, const Function& function, Outcome& outco
   for (const auto& [storage, parameter, element, before, after] : call.tensors) {
     std::string name = function.parameters[parameter].name.str();
     if (element >= 0) absl::StrAppend(&name, "[", element, "]");
-    if (after.contents != before.contents) outcome.remarks.push_back({Remark::kWrites, {name}});
+    if (after.contents != before.contents) outcome.remarks.emplace_back(remark::Writes{name});
     const Tensor& now = after.description;
     if (now.sizes != before.description.sizes || now.strides != before.description.strides)
-      outcome.remarks.push_back(
-          {Remark::kResizes, {name, Tensor{now.dtype, now.sizes, now.strides}}});
+      outcome.remarks.emplace_back(
+          remark::Resizes{name, Tensor{now.dtype, now.sizes, now.strides}});
   }
   // Views of one argument are covered by what is said of that.
   std::map<const std::byte*, int64_t> first_at;
@@ -66,7 +66,7 @@ void AddRemarks(const Invocation& call, const Function& function, Outcome& outco
     const std::byte* address = call.outputs[i].storage.data();
     if (address == nullptr || outcome.outputs[i].alias) continue;
     const auto [first, is_new] = first_at.try_emplace(address, i);
-    if (!is_new) outcome.remarks.push_back({Remark::kShares, {i, first->second}});
+    if (!is_new) outcome.remarks.emplace_back(remark::Shares{i, first->second});
   }
 }
 
@@ -138,7 +138,7 @@ class FunctionSide final : public Side {
       Invocation call = {.values = *std::move(values),
                          .device = info_.predicts ? batch.target : info_.device,
                          .predicts = info_.predicts,
-                         .observes = Has(batch.checks & info_.checks, Check::kSchema)};
+                         .observes = (batch.checks & info_.checks) != 0};
       try {
         function.invoke(call);
         SetReturned(call, source, outcome);

@@ -1,6 +1,14 @@
 #include "metagate/testing/isolation.h"
 
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <iostream>
 #include <sstream>
 #include <string>
 #include <tuple>
@@ -11,14 +19,51 @@
 #include "absl/strings/str_split.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/testing/fork.h"
+#include "metagate/sides/worker/channel.h"
+#include "metagate/sides/worker/process.h"
 
 namespace metagate::binding {
 namespace {
 
+constexpr double kForever = 1e9;
+
+// What is buffered when a process forks would be printed twice, and when it is killed, never.
+void FlushOutput() {
+  std::cout.flush();
+  std::fflush(nullptr);
+}
+
+// A copy of this process, which outlives neither this object nor the process.
+struct Fork {
+  // The copy runs `body`, and exits.
+  static absl::StatusOr<std::unique_ptr<Fork>> Start(absl::FunctionRef<void(Channel&)> body) {
+    METAGATE_ASSIGN_OR_RETURN(PipeEnds requests, OpenPipe(/*socket=*/true));
+    METAGATE_ASSIGN_OR_RETURN(PipeEnds replies, OpenPipe(/*socket=*/true));
+    FlushOutput();
+    const pid_t child = fork();
+    if (child < 0)
+      return absl::UnavailableError(absl::StrCat("cannot start a worker: ", std::strerror(errno)));
+    if (child > 0)
+      return std::unique_ptr<Fork>(
+          new Fork{ChildProcess(child), {std::move(replies.read), std::move(requests.write)}});
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    const rlimit no_core_file = {};
+    setrlimit(RLIMIT_CORE, &no_core_file);
+    Channel parent(std::move(requests.read), std::move(replies.write));
+    [&]() noexcept { body(parent); }();  // An exception must not unwind into the parent's code.
+    _exit(0);
+  }
+
+  // The next outcome that the copy sends, or how it died.
+  Outcome Await(double seconds);
+
+  ChildProcess process;
+  Channel channel;
+};
+
 // The notation has no negative sizes or strides, which a function may well return. So the numbers
-// of each tensor follow the outcome, on a line of their own.
-std::string EncodeOutcome(Outcome outcome) {
+// of each tensor follow the outcome, after a tab.
+void SendOutcome(Outcome outcome, Channel& parent) {
   std::string numbers;
   for (Output& output : outcome.outputs) {
     Tensor* tensor = output.value.As<Tensor>();
@@ -27,13 +72,14 @@ std::string EncodeOutcome(Outcome outcome) {
                     absl::StrJoin(tensor->sizes, " "), " ", absl::StrJoin(tensor->strides, " "));
     *tensor = {.dtype = tensor->dtype, .device = tensor->device};
   }
-  return absl::StrCat(ToString(outcome), "\n", numbers);
+  FlushOutput();
+  parent.Send(absl::StrCat(ToString(outcome), "\t", numbers, "\n"));
 }
 
 absl::StatusOr<Outcome> DecodeOutcome(const std::string& text) {
   std::istringstream in(text);
   std::string line;
-  std::getline(in, line);
+  std::getline(in, line, '\t');
   METAGATE_ASSIGN_OR_RETURN(Outcome outcome, ParseOutcome(line));
   for (Output& output : outcome.outputs) {
     Tensor* tensor = output.value.As<Tensor>();
@@ -48,6 +94,16 @@ absl::StatusOr<Outcome> DecodeOutcome(const std::string& text) {
   return outcome;
 }
 
+Outcome Fork::Await(double seconds) {
+  const absl::StatusOr<absl::string_view> reply = channel.Receive(seconds > 0 ? seconds : kForever);
+  if (absl::IsDeadlineExceeded(reply.status())) return {.status = Outcome::kTimedOut};
+  if (!reply.ok()) return {.status = Outcome::kCrashed, .message = DescribeExit(process.Kill())};
+  absl::StatusOr<Outcome> said = DecodeOutcome(std::string(*reply));
+  if (said.ok()) return *std::move(said);
+  return {.status = Outcome::kCrashed,
+          .message = absl::StrCat("the result cannot be spelled: ", said.status().message())};
+}
+
 class IsolatedSide final : public Side {
  public:
   IsolatedSide(std::unique_ptr<Side> inner, SideProbe probe, double timeout_seconds)
@@ -57,53 +113,43 @@ class IsolatedSide final : public Side {
 
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
     const auto settings = [](const Batch& of) {
-      return std::tuple(of.visit, of.target, of.checks);
+      return std::tuple(of.generation, of.target, of.checks);
     };
     if (settings(batch) != settings(started_for_)) worker_ = nullptr;
     const double seconds =
-        batch.patience > 0 ? std::min(batch.patience, timeout_seconds_) : timeout_seconds_;
+        batch.timeout > 0 ? std::min(batch.timeout, timeout_seconds_) : timeout_seconds_;
     for (size_t next = 0; next < batch.cases.size();) {
       if (worker_ == nullptr) {
         started_for_ = batch;
-        METAGATE_ASSIGN_OR_RETURN(worker_, Fork::Start([this](Fork& parent) { Serve(parent); }));
+        METAGATE_ASSIGN_OR_RETURN(worker_, Fork::Start([this](Channel& parent) { Serve(parent); }));
       }
-      worker_->Send(absl::StrJoin(batch.cases.subspan(next), "\n",
-                                  [](std::string* out, const Case& c) { AppendCase(c, *out); }));
-      while (worker_ != nullptr && next < batch.cases.size()) outcomes[next++] = Await(seconds);
+      worker_->channel.Send(
+          absl::StrJoin(batch.cases.subspan(next), "\t",
+                        [](std::string* out, const Case& c) { AppendCase(c, *out); }) +
+          "\n");
+      for (; worker_ != nullptr && next < batch.cases.size(); ++next) {
+        outcomes[next] = worker_->Await(seconds);
+        if (outcomes[next].died()) worker_ = nullptr;
+      }
     }
     return absl::OkStatus();
   }
 
  private:
-  // A message from the parent has a case a line, and each is answered as soon as it has run.
-  void Serve(Fork& parent) {
+  // A line from the parent has cases parted by tabs, and each is answered as soon as it has run.
+  void Serve(Channel& parent) {
     if (probe_) probe_().IgnoreError();  // If it fails now, so will the kernels.
-    for (absl::StatusOr<std::string> request; (request = parent.Receive(0)).ok();) {
-      for (const absl::string_view line : absl::StrSplit(*request, '\n')) {
+    for (absl::StatusOr<absl::string_view> request; (request = parent.Receive(kForever)).ok();) {
+      for (const absl::string_view line : absl::StrSplit(*request, '\t')) {
         Outcome outcome;
         const absl::StatusOr<Case> call = ParseCase(line, Letters::kKept);
+        if (call.ok()) started_for_.cases = {&*call, 1};
         const absl::Status status =
-            call.ok() ? RunOne(*inner_, *call, started_for_, outcome) : call.status();
+            call.ok() ? inner_->Run(started_for_, {&outcome, 1}) : call.status();
         if (!status.ok()) outcome.SetStatus(Outcome::kNotApplicable, status.message());
-        parent.Send(EncodeOutcome(std::move(outcome)));
+        SendOutcome(std::move(outcome), parent);
       }
     }
-  }
-
-  Outcome Await(double seconds) {
-    const absl::StatusOr<std::string> reply = worker_->Receive(seconds);
-    Outcome outcome = {.status = Outcome::kCrashed};
-    if (absl::IsDeadlineExceeded(reply.status())) {
-      outcome.status = Outcome::kTimedOut;
-    } else if (!reply.ok()) {
-      outcome.message = worker_->End();
-    } else if (absl::StatusOr<Outcome> said = DecodeOutcome(*reply); said.ok()) {
-      outcome = *std::move(said);
-    } else {
-      outcome.message = absl::StrCat("the result cannot be spelled: ", said.status().message());
-    }
-    if (outcome.died()) worker_ = nullptr;
-    return outcome;
   }
 
   const std::unique_ptr<Side> inner_;
@@ -115,15 +161,23 @@ class IsolatedSide final : public Side {
 
 }  // namespace
 
+bool HasOtherThreads() {
+  std::error_code error;
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task", error), {}) != 1;
+}
+
 absl::Status ProbeInWorker(const SideProbe& probe, double timeout_seconds) {
-  METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<Fork> worker, Fork::Start([&](Fork& parent) {
-                              const absl::Status status = probe();
-                              parent.Send(absl::StrCat(status.ok() ? "+" : "-", status.message()));
-                            }));
-  const absl::StatusOr<std::string> reply = worker->Receive(timeout_seconds);
-  if (absl::IsDeadlineExceeded(reply.status())) return absl::AbortedError("its probe timed out");
-  if (!reply.ok()) return absl::AbortedError(absl::StrCat("its probe crashed: ", worker->End()));
-  return *reply == "+" ? absl::OkStatus() : absl::UnavailableError(reply->substr(1));
+  const auto tell = [&](Channel& parent) {
+    const absl::Status status = probe();
+    SendOutcome({.status = status.ok() ? Outcome::kOk : Outcome::kRejected,
+                 .message = std::string(status.message())},
+                parent);
+  };
+  METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<Fork> worker, Fork::Start(tell));
+  const Outcome said = worker->Await(timeout_seconds);
+  if (said.status == Outcome::kTimedOut) return absl::AbortedError("its probe timed out");
+  if (said.died()) return absl::AbortedError("its probe crashed: " + said.message);
+  return said.ok() ? absl::OkStatus() : absl::UnavailableError(said.message);
 }
 
 std::unique_ptr<Side> Isolate(std::unique_ptr<Side> inner, SideProbe probe,

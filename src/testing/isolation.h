@@ -11,6 +11,10 @@
 // answer like any other.
 namespace metagate::binding {
 
+// A copy of a process has none of its other threads, and cannot use what they serve: a CUDA context
+// and OpenMP's pool are such things.
+bool HasOtherThreads();
+
 using SideProbe = std::function<absl::Status()>;
 
 absl::Status ProbeInWorker(const SideProbe& probe, double timeout_seconds);

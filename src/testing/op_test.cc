@@ -1,7 +1,6 @@
 #include "metagate/testing/op_test.h"
 
 #include <algorithm>
-#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,7 +10,7 @@
 #include "absl/strings/strip.h"
 #include "metagate/core/status.h"
 #include "metagate/report/formats.h"
-#include "metagate/testing/library_gate.h"
+#include "metagate/testing/library_subject.h"
 #include "metagate/testing/setup.h"
 
 namespace metagate {
@@ -29,16 +28,16 @@ bool IsOutdated(const Finding& finding) {
 }
 
 // Runs the engine for one op and side, a suite at a time.
-class OpGate {
+class OpGate : public Listener {
  public:
-  OpGate(const Library& library, const OpTest& test, const binding::LibraryGate& gate)
-      : library_(library),
-        test_(test),
-        gate_(gate),
-        meta_(gate.MetaSide()),
-        real_(gate.KernelSide(*test.side)) {}
+  OpGate(const OpTest& test, binding::LibrarySubject& subject, Side* real)
+      : test_(test), subject_(subject), meta_(*subject.OpenSide("meta")), real_(real) {}
 
-  absl::StatusOr<Result> Check(std::vector<ScopedEntry> entries) const {
+  std::string Rerun(const Finding& /*finding*/) const override {
+    return absl::StrCat("ctest --output-on-failure -R '", test_.group, ".", test_.name, "$'");
+  }
+
+  absl::StatusOr<Result> Check(std::vector<ScopedEntry> entries) {
     std::erase_if(entries, [&](const ScopedEntry& scoped) { return !Concerns(scoped.entry); });
     METAGATE_ASSIGN_OR_RETURN(Result result, Run(test_.suite, entries, /*alone=*/false));
     for (const ScopedEntry& scoped : entries) {
@@ -59,14 +58,14 @@ class OpGate {
   }
 
   bool Concerns(const Expectation& entry) const {
-    return NamesOp(entry, test_.op->name) && NamesVersion(entry, library_.version) &&
+    return NamesOp(entry, test_.op->name) && NamesVersion(entry, subject_.version()) &&
            NamesSides(entry, meta_->info().name, real_->info().name);
   }
 
   // An entry that did nothing in this suite may be needed in another. Each test must be able to
   // tell by itself, since a filter may leave the others out.
   absl::Status ReportIfOutdated(const ScopedEntry& scoped, const std::vector<ScopedEntry>& entries,
-                                Result& result) const {
+                                Result& result) {
     const std::vector<std::string> scope =
         scoped.suite.empty() ? binding::SuitesOf(*test_.op) : std::vector{scoped.suite};
     std::vector<Finding> outdated;
@@ -87,23 +86,25 @@ class OpGate {
 
   // With `alone`, entries are judged as if there were no other suite.
   absl::StatusOr<Result> Run(const std::string& suite, const std::vector<ScopedEntry>& entries,
-                             bool alone) const {
-    METAGATE_ASSIGN_OR_RETURN(RunOptions options, gate_.Options({suite}, *meta_, {real_.get()}));
-    options.shrink = !alone;
-    options.covers_default = alone;
+                             bool alone) {
+    RunOptions options = {
+        .plan = {.ops = {binding::EngineOp(*test_.op)}, .meta = {meta_}, .real = {real_}},
+        .instruments = {.listener = this}};
+    METAGATE_RETURN_IF_ERROR(subject_.AddCases({suite}, options));
+    options.policy.shrink = !alone;
+    options.policy.covers_default = alone;
     for (const ScopedEntry& scoped : entries) {
       if (!scoped.suite.empty() && scoped.suite != suite) continue;
-      options.expectations.push_back(scoped.entry);
-      if (alone) options.expectations.back().suites = {kAnyRun};
+      options.policy.expectations.push_back(scoped.entry);
+      if (alone) options.policy.expectations.back().suites = {kAnyRun};
     }
-    return gate_.Run(options, {suite});
+    return RunGate(options);
   }
 
-  const Library& library_;
   const OpTest& test_;
-  const binding::LibraryGate& gate_;
-  std::unique_ptr<Side> meta_;
-  std::unique_ptr<Side> real_;
+  const binding::LibrarySubject& subject_;
+  Side* meta_;
+  Side* real_;
 };
 
 }  // namespace
@@ -130,20 +131,17 @@ OpTestResult RunTest(const Library& library, const OpTest& test) {
   if (!entries.ok()) return {OpTestResult::kFailed, std::string(entries.status().message())};
 
   const RealSide& side = *test.side;
-  const binding::LibraryGate gate(library, {test.op});
-  if (const absl::Status status = gate.Probe(side); !status.ok()) {
-    return {
-        side.required ? OpTestResult::kFailed : OpTestResult::kSkipped,
-        absl::StrCat(binding::FullSideName(library, side.name),
-                     side.required ? " is required, but" : "", " did not run: ", status.message())};
+  binding::LibrarySubject subject(library);
+  const absl::StatusOr<Side*> real = subject.OpenSide(side.name);
+  if (!real.ok()) {
+    return {side.required ? OpTestResult::kFailed : OpTestResult::kSkipped,
+            absl::StrCat(binding::FullSideName(library, side.name),
+                         side.required ? " is required, but" : "",
+                         " did not run: ", real.status().message())};
   }
 
-  absl::StatusOr<Result> result = OpGate(library, test, gate).Check(*std::move(entries));
+  absl::StatusOr<Result> result = OpGate(test, subject, *real).Check(*std::move(entries));
   if (!result.ok()) return {OpTestResult::kFailed, std::string(result.status().message())};
-  for (Finding& finding : result->findings) {
-    finding.rerun =
-        absl::StrCat("ctest --output-on-failure -R '", test.group, ".", test.name, "$'");
-  }
   const bool red =
       std::ranges::any_of(result->findings, [](const Finding& f) { return IsRed(f.status); });
   if (!red && result->counts.skipped > 0 && result->counts.accepted == 0) {
@@ -156,7 +154,7 @@ OpTestResult RunTest(const Library& library, const OpTest& test) {
   }
   const bool green = VerdictOf(*result) == Verdict::kGreen;
   return {green ? OpTestResult::kPassed : OpTestResult::kFailed,
-          gate.Caveat() + TerminalReport(*result, {.verbose = true}), *std::move(result)};
+          subject.Caveat() + TerminalReport(*result, {.verbose = true}), *std::move(result)};
 }
 
 }  // namespace metagate

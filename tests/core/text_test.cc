@@ -10,6 +10,7 @@ namespace {
 TEST(Text, GlobsMatchWholeNames) {
   EXPECT_TRUE(GlobMatches("mylib::*", "mylib::cast"));
   EXPECT_TRUE(GlobMatches("*_s?ift*", "bitwise_left_shift"));
+  EXPECT_TRUE(GlobMatches("[lg]e", "ge") && IsGlob("[lg]e"));
   EXPECT_FALSE(GlobMatches("add", "logaddexp"));
   EXPECT_FALSE(GlobMatches("*add", "logaddexp"));
 }

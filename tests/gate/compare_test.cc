@@ -4,7 +4,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "metagate/core/notation.h"
-#include "metagate/gate/promotion_oracle.h"
+#include "metagate/gate/run/promotion_oracle.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {

@@ -4,7 +4,7 @@
 
 #include "gtest/gtest.h"
 #include "metagate/core/notation.h"
-#include "metagate/sides/native/subject.h"
+#include "metagate/native/subject.h"
 
 namespace metagate::cuda_rules {
 namespace {
@@ -47,10 +47,9 @@ TEST(CudaRules, HoldInBothHalvesOfTheNativeOps) {
   };
   const std::unique_ptr<Subject> native = MakeNativeSubject();
   const auto answer = [&](const char* side, Symbol device, const char* call) {
-    Outcome outcome;
-    const Batch batch = {.target = device, .messages = false};
-    EXPECT_TRUE(RunOne(**native->OpenSide(side), ParseCase(call).value(), batch, outcome).ok());
-    return ToString(outcome);
+    const Case parsed = ParseCase(call).value();
+    const Batch batch = {.cases = {&parsed, 1}, .target = device, .messages = false};
+    return ToString(RunAll(**native->OpenSide(side), batch).value()[0]);
   };
   for (const auto& [call, cpu, cuda] : rows) {
     EXPECT_EQ(answer("meta", CpuDevice(), call), cpu) << call;

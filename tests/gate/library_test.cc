@@ -74,9 +74,7 @@ std::string Answer(Callable callable, absl::string_view text, Form form = {}) {
   const auto side = binding::MakeFunctionSide(
       {.name = "my:cuda", .device = CudaDevice()},
       {{std::string(PlainName(call.op.view())), binding::AllFunctions(op)}});
-  Outcome outcome;
-  EXPECT_TRUE(RunOne(*side, call, {}, outcome).ok());
-  return ToString(outcome);
+  return ToString(RunAll(*side, {.cases = {&call, 1}}).value()[0]);
 }
 
 TEST(UserFunction, TakesAndReturnsEveryKindOfValue) {
@@ -409,11 +407,12 @@ TEST_F(CheckCommand, WritesEveryReport) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(Path("dump")), {}), 2);
 
   const std::pair<std::vector<std::string>, const char*> rows[] = {
-      {{"--real", "gpu"}, "^3: .*my:gpu cannot run: none"},
+      {{"--real", "gpu"}, "^3: .*my:gpu was named but cannot run: none"},
       {{"--op", "frist"}, R"(^2: .*did you mean "first")"},
-      {{"--suite", "examples", "stray"}, R"(^2: .*unknown argument "stray")"},
-      {{"--json"}, "^2: .*--json needs a value"},
-      {{"--html", Path("known.toml")}, "^2: .*would replace"},
+      {{"--suite", "examples", "stray"}, R"(^2: .*unknown option of check "stray")"},
+      {{"--json"}, "^2: .*--json"},
+      {{"--html", Path("known.toml")}, "^2: .*would overwrite"},
+      {{"--op", "none*"}, "^3: .*matches no op"},
   };
   for (const auto& [given, said] : rows) EXPECT_THAT(Check(library, given), ContainsRegex(said));
 }

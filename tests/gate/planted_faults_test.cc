@@ -16,9 +16,9 @@
 #include "metagate/gate/runner.h"
 #include "metagate/kernels/promotion.h"
 #include "metagate/kernels/side.h"
+#include "metagate/native/subject.h"
 #include "metagate/report/formats.h"
 #include "metagate/samples/suites.h"
-#include "metagate/sides/native/subject.h"
 
 namespace metagate::planted {
 namespace {
@@ -107,11 +107,11 @@ Result RunDefaultSuite(const Fault& fault) {
                                }).value();
   FaultySide faulty_meta(*meta, fault);
   FaultySide faulty_real(*real, fault);
-  RunOptions options = {.ops = native->Ufuncs(),
-                        .sampler = SuiteSampler({"default"}).value(),
-                        .meta = {fault.where == Fault::kKernel ? meta : &faulty_meta},
-                        .real = {fault.where == Fault::kMeta ? real.get() : &faulty_real}};
-  std::erase_if(options.ops, [&](const Op& op) { return op.name.view() != fault.op; });
+  RunOptions options = {{.ops = native->Ufuncs(),
+                         .sampler = SuiteSampler({"default"}).value(),
+                         .meta = {fault.where == Fault::kKernel ? meta : &faulty_meta},
+                         .real = {fault.where == Fault::kMeta ? real.get() : &faulty_real}}};
+  std::erase_if(options.plan.ops, [&](const Op& op) { return op.name.view() != fault.op; });
   return RunGate(options).value();
 }
 

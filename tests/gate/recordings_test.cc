@@ -11,8 +11,8 @@
 #include "gtest/gtest.h"
 #include "metagate/core/notation.h"
 #include "metagate/io/case_lines.h"
+#include "metagate/native/subject.h"
 #include "metagate/result/compare.h"
-#include "metagate/sides/native/subject.h"
 #include "metagate/sides/recording/recording.h"
 
 namespace metagate::pinned {
@@ -28,7 +28,7 @@ std::vector<std::string> Differences(const std::string& path, const char* side, 
   Outcome said;
   const auto compare = [&](const CaseLine& line, int64_t /*number*/) {
     if (device == CpuDevice() && IsMixedDevice(line.call)) return absl::OkStatus();
-    absl::Status status = RunOne(answering, line.call, {.target = device}, said);
+    absl::Status status = answering.Run({.cases = {&line.call, 1}, .target = device}, {&said, 1});
     if (!said.answered() || Compare(said, *line.outcome, /*exact_strides=*/true) != 0) {
       differences.push_back(absl::StrCat(ToString(line.call), " -> ", ToString(*line.outcome),
                                          ", not ", ToString(said)));

@@ -23,7 +23,7 @@ class ScriptedSide : public Side {
 
   explicit ScriptedSide(SideInfo info) : info_(std::move(info)) {}
   const SideInfo& info() const override { return info_; }
-  Side* DeviceAwareTwin() override { return twin; }
+  Side* DeviceAwareForm() override { return device_aware; }
 
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
     for (size_t i = 0; i < outcomes.size(); ++i) {
@@ -36,7 +36,7 @@ class ScriptedSide : public Side {
   }
 
   Script script;
-  Side* twin = nullptr;
+  Side* device_aware = nullptr;
 
  private:
   SideInfo info_;
@@ -63,12 +63,12 @@ class Runner : public testing::Test {
   Runner() { UseSuite("mixed-dtype"); }
 
   void UseSuite(const std::string& suite) {
-    options_.sampler = SuiteSampler({suite}).value();
-    options_.covers_default = CoversDefault({suite});
+    options_.plan.sampler = SuiteSampler({suite}).value();
+    options_.policy.covers_default = CoversDefault({suite});
   }
 
   void UseCases(Part::Origin origin, const std::vector<std::string>& lines) {
-    options_.sampler = [=](const Op&, Probe) {
+    options_.plan.sampler = [=](const Op&, Probe) {
       return std::vector<Part>{{"given", origin, [=](CaseSink sink) {
                                   for (const std::string& line : lines)
                                     sink(ParseCase(line).value(), {Symbol(line)});
@@ -97,21 +97,22 @@ class Runner : public testing::Test {
   void Update() {
     Findings();
     for (const ExpectationEdit& edit : edits_) {
-      if (!edit.retire.empty()) options_.expectations.clear();
-      options_.expectations.insert(options_.expectations.end(), edit.add.begin(), edit.add.end());
+      if (!edit.retire.empty()) options_.policy.expectations.clear();
+      options_.policy.expectations.insert(options_.policy.expectations.end(), edit.add.begin(),
+                                          edit.add.end());
     }
   }
 
   void Expect(const char* when) {
-    options_.expectations.push_back(
+    options_.policy.expectations.push_back(
         {.ops = {"f"}, .kind = Kind::kDtype, .when = Condition::Parse(when).value()});
   }
 
   ScriptedSide meta_{{.name = "t:meta", .predicts = true, .isolated = true}};
   ScriptedSide real_{{.name = "t:cpu", .device = CpuDevice()}};
   std::vector<ExpectationEdit> edits_;
-  RunOptions options_{
-      .ops = {{Symbol("f"), Ufunc{}}}, .meta = {&meta_}, .real = {&real_}, .edits = &edits_};
+  RunOptions options_{.plan = {.ops = {{Symbol("f"), Ufunc{}}}, .meta = {&meta_}, .real = {&real_}},
+                      .instruments = {.edits = &edits_}};
   Result result_;
 };
 
@@ -151,10 +152,11 @@ TEST_F(Runner, ShrinksTheExample) {
 }
 
 TEST_F(Runner, AFindingThatAFreshWorkerDoesNotShowStillFails) {
-  meta_.script = [first_visit = std::optional<int64_t>()](const Tensor&, const Batch& batch,
-                                                          Outcome& outcome) mutable {
-    if (!first_visit) first_visit = batch.visit;
-    if (batch.visit == first_visit) outcome.SetTensor(MakeTensor(ResultOf(outcome).dtype, {9}));
+  meta_.script = [first_generation = std::optional<int64_t>()](const Tensor&, const Batch& batch,
+                                                               Outcome& outcome) mutable {
+    if (!first_generation) first_generation = batch.generation;
+    if (batch.generation == first_generation)
+      outcome.SetTensor(MakeTensor(ResultOf(outcome).dtype, {9}));
   };
   ASSERT_THAT(Findings(), ElementsAre("fail shape 884"));
   EXPECT_THAT(result_.findings[0].note, HasSubstr("earlier calls or on chance"));
@@ -163,7 +165,7 @@ TEST_F(Runner, AFindingThatAFreshWorkerDoesNotShowStillFails) {
 
 TEST_F(Runner, EachPairOfSidesIsAccountedFor) {
   ScriptedSide silent({.name = "t:silent", .predicts = true});
-  options_.meta.push_back(&silent);
+  options_.plan.meta.push_back(&silent);
   for (const auto& [status, finding] : {std::pair(Outcome::kNotApplicable, "warn unchecked 0"),
                                         std::pair(Outcome::kUnrecorded, "fail unchecked 0")}) {
     silent.script = [status](const Tensor&, const Batch&, Outcome& outcome) {
@@ -174,10 +176,10 @@ TEST_F(Runner, EachPairOfSidesIsAccountedFor) {
   silent.script = [](const Tensor&, const Batch&, Outcome& outcome) {
     outcome.SetStatus(Outcome::kNotApplicable);
   };
-  options_.fail_on = Bit(Kind::kUnchecked);
-  options_.expectations = {{.ops = {"f"}, .meta = {"silent"}, .some = true}};
+  options_.policy.fail_on = Bit(Kind::kUnchecked);
+  options_.policy.expectations = {{.ops = {"f"}, .meta = {"silent"}, .some = true}};
   EXPECT_EQ(Judged(), Verdict::kRed) << "an entry for any kind does not cover it";
-  options_.expectations[0].kind = Kind::kUnchecked;
+  options_.policy.expectations[0].kind = Kind::kUnchecked;
   EXPECT_THAT(Findings(), ElementsAre("xfail unchecked 0"));
   silent.script = nullptr;
   EXPECT_THAT(Findings(), ElementsAre("xpass unchecked 0"));
@@ -192,20 +194,20 @@ TEST_F(Runner, UnknownSizesAreNoCoverageOfAUfunc) {
 
 TEST_F(Runner, AnOpOfOneDeviceGetsItsVariationsAndIsGreenOnDefaultSides) {
   ScriptedSide cuda({.name = "t:cuda", .device = CudaDevice()});
-  options_.real.push_back(&cuda);
-  options_.default_real = true;
-  options_.sampler = [](const Op& op, Probe probe) {
+  options_.plan.real.push_back(&cuda);
+  options_.policy.default_real = true;
+  options_.plan.sampler = [](const Op& op, Probe probe) {
     return VaryExamples(op, {*ParseCase("t::f(f32[4,6], 1)")}, {.budget = 50}, probe);
   };
-  options_.ops = {{Symbol("t::f")}};
+  options_.plan.ops = {{Symbol("t::f")}};
   for (const Outcome::Status status : {Outcome::kMissing, Outcome::kRejected}) {
     real_.script = [status](const Tensor&, const Batch&, Outcome& outcome) {
       outcome.SetStatus(status);
     };
-    options_.default_real = true;
+    options_.policy.default_real = true;
     EXPECT_EQ(Judged(), Verdict::kGreen);
     EXPECT_EQ(result_.ops[0].reach, (Reach{50, 50}));
-    options_.default_real = false;
+    options_.policy.default_real = false;
     EXPECT_EQ(Judged(), Verdict::kRed);
   }
 }
@@ -221,15 +223,15 @@ TEST_F(Runner, AnInvalidVariationOnlyWarns) {
   UseCases(Part::kVariation, cases);
   EXPECT_THAT(Findings(), ElementsAre("warn accepts 1", "warn crash 1"));
   EXPECT_EQ(result_.ops[0].reach, (Reach{3, 1, {"f(i8[], 1)", "f(u8[], 1)"}}));
-  options_.fail_on = Bit(Kind::kAccepts);
+  options_.policy.fail_on = Bit(Kind::kAccepts);
   EXPECT_THAT(Findings(), ElementsAre("fail accepts 1", "warn crash 1"));
 }
 
 TEST_F(Runner, APredictionThatIsRightForAnotherDeviceIsDeviceDependent) {
-  ScriptedSide twin({.name = "t:fake", .predicts = true});
-  meta_.twin = &twin;
+  ScriptedSide device_aware({.name = "t:fake", .predicts = true});
+  meta_.device_aware = &device_aware;
   meta_.script = WrongDtypeFor({Dtype::kF16, Dtype::kI8});
-  twin.script = [](const Tensor& first, const Batch& batch, Outcome& outcome) {
+  device_aware.script = [](const Tensor& first, const Batch& batch, Outcome& outcome) {
     if (batch.target == CudaDevice()) WrongDtypeFor({Dtype::kF16})(first, batch, outcome);
   };
   UseCases(Part::kFixed, {"f(f16[], 1)", "f(i8[], 1)"});
@@ -238,7 +240,7 @@ TEST_F(Runner, APredictionThatIsRightForAnotherDeviceIsDeviceDependent) {
 
 TEST_F(Runner, AnEntryIsExact) {
   UseCases(Part::kFixed, {"f(f16[2], 1)", "f(bf16[2], 1)", "f(f32[2], 1)"});
-  options_.covers_default = true;
+  options_.policy.covers_default = true;
   Expect("lhs is f16 or bf16");
   meta_.script = WrongDtypeFor({Dtype::kF16, Dtype::kBF16});
   EXPECT_THAT(Findings(), ElementsAre("xfail dtype 2"));
@@ -248,7 +250,7 @@ TEST_F(Runner, AnEntryIsExact) {
   EXPECT_THAT(Findings(), ElementsAre("xfail dtype 1", "xpass dtype 1"));
   UseCases(Part::kFixed, {"f(f32[2], 1)"});
   EXPECT_THAT(Findings(), ElementsAre("stale dtype 0"));
-  options_.covers_default = false;
+  options_.policy.covers_default = false;
   EXPECT_THAT(Findings(), IsEmpty());
 }
 
@@ -256,8 +258,8 @@ TEST_F(Runner, PinsHoldFaultsThatNoConditionDescribes) {
   UseSuite("all");
   meta_.script = ScatteredFault(14);
   Update();
-  ASSERT_EQ(options_.expectations.size(), 1);
-  ASSERT_FALSE(options_.expectations[0].pins.empty());
+  ASSERT_EQ(options_.policy.expectations.size(), 1);
+  ASSERT_FALSE(options_.policy.expectations[0].pins.empty());
   for (const char* suite : {"all", "default", "layout", "random"}) {
     UseSuite(suite);
     EXPECT_EQ(Judged(), Verdict::kGreen) << suite;
@@ -278,7 +280,7 @@ TEST_F(Runner, PinsHoldFaultsThatNoConditionDescribes) {
 }
 
 TEST_F(Runner, ASkippedCaseDoesNotRun) {
-  options_.expectations.push_back(
+  options_.policy.expectations.push_back(
       {.skip = true, .ops = {"f"}, .when = Condition::Parse("an operand is i8").value()});
   real_.script = [](const Tensor& first, const Batch&, Outcome&) {
     EXPECT_NE(first.dtype, Dtype::kI8);
@@ -289,11 +291,12 @@ TEST_F(Runner, ASkippedCaseDoesNotRun) {
 }
 
 TEST_F(Runner, TheResultDoesNotDependOnTheJobs) {
-  for (const char* name : {"g", "h", "i", "j"}) options_.ops.push_back({Symbol(name), Ufunc{}});
+  for (const char* name : {"g", "h", "i", "j"})
+    options_.plan.ops.push_back({Symbol(name), Ufunc{}});
   meta_.script = ScatteredFault(5);
   Findings();
   const Result alone = result_;
-  options_.jobs = 4;
+  options_.plan.jobs = 4;
   Findings();
   result_.seconds = alone.seconds;
   EXPECT_TRUE(result_ == alone);
@@ -302,11 +305,11 @@ TEST_F(Runner, TheResultDoesNotDependOnTheJobs) {
 TEST_F(Runner, MetricsOfTheInputAreComputedOnceAndThoseOfASideForEach) {
   UseCases(Part::kFixed, {"f(f32[2,3], f16[3])", "f(f64[4], 1)"});
   int input_calls = 0;
-  options_.metrics = BuiltinMetrics();
-  options_.metrics[0] = {.name = "calls", .label = "Calls", .meter = [&](const Observation&) {
-                           return ++input_calls;
-                         }};
-  options_.side_labels = {{"t:cpu", "Reference"}};
+  options_.instruments.metrics = BuiltinMetrics();
+  options_.instruments.metrics[0] = {.name = "calls",
+                                     .label = "Calls",
+                                     .meter = [&](const Observation&) { return ++input_calls; }};
+  options_.instruments.side_labels = {{"t:cpu", "Reference"}};
   meta_.script = WrongDtypeFor({Dtype::kF64});
   Findings();
   EXPECT_EQ(result_.metrics, (std::vector<MetricColumn>{{"calls", "Calls"},
@@ -320,10 +323,10 @@ TEST_F(Runner, MetricsOfTheInputAreComputedOnceAndThoseOfASideForEach) {
 
 TEST_F(Runner, AProfilerSeesOnlyItsOwnRun) {
   Profiler profiler;
-  options_.profiler = &profiler;
+  options_.instruments.profiler = &profiler;
   UseCases(Part::kFixed, {"f(f32[2], 1)"});
   Findings();
-  options_.profiler = nullptr;
+  options_.instruments.profiler = nullptr;
   Findings();
   std::vector<std::string> spans;
   for (const Profiler::Span& span : profiler.spans())

@@ -17,7 +17,7 @@
 namespace metagate {
 namespace {
 
-enum class Fault : uint8_t {
+enum class Planted : uint8_t {
   kNone,
   kDtype,
   kShape,
@@ -37,14 +37,14 @@ struct Scene {
   bool OneIn(int times) { return Below(times) == 0; }
 
   std::mt19937 random;
-  Fault fault = static_cast<Fault>(Below(static_cast<int>(Fault::kCount)));
+  Planted fault = static_cast<Planted>(Below(static_cast<int>(Planted::kCount)));
   std::string faulty_op = absl::StrCat("lib::op", Below(3));
   // The example is f32, so only variations reach a fault of integers.
-  bool integers_only = fault < Fault::kAbsent && OneIn(2);
-  bool needs_earlier_calls = fault < Fault::kAbsent && integers_only && OneIn(3);
+  bool integers_only = fault < Planted::kAbsent && OneIn(2);
+  bool needs_earlier_calls = fault < Planted::kAbsent && integers_only && OneIn(3);
   int budget = integers_only ? 40 + Below(80) : Below(3) * 20;
   // One silent side is no fault while the other answers.
-  bool silent_first_meta = OneIn(2) || fault == Fault::kSilent;
+  bool silent_first_meta = OneIn(2) || fault == Planted::kSilent;
   bool first_real_lacks_kernels = OneIn(3);
   bool kernel_dies_on_empty = OneIn(2);
   bool recorded = OneIn(4);
@@ -61,7 +61,7 @@ class SceneSide : public Side {
   const SideInfo& info() const override { return info_; }
 
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override {
-    if (std::exchange(visit_, batch.visit) != batch.visit) calls_ = 0;
+    if (std::exchange(generation_, batch.generation) != batch.generation) calls_ = 0;
     for (size_t i = 0; i < outcomes.size(); ++i) {
       const Tensor& x = *batch.cases[i].args[0].value.As<Tensor>();
       outcomes[i].SetTensor(MakeTensor(x.dtype, x.sizes));
@@ -78,7 +78,7 @@ class SceneSide : public Side {
  private:
   SideInfo info_;
   Change change_;
-  int64_t visit_ = -1;
+  int64_t generation_ = -1;
   int calls_ = 0;
 };
 
@@ -87,13 +87,13 @@ void PlantFault(const Scene& scene, const Case& call, const Tensor& x, int calls
   if (call.op.view() != scene.faulty_op || (scene.needs_earlier_calls && calls == 0) ||
       (scene.integers_only && CategoryOf(x.dtype) != Category::kInteger))
     return;
-  if (scene.fault == Fault::kDtype) outcome.SetTensor(MakeTensor(Dtype::kC128, x.sizes));
-  if (scene.fault == Fault::kShape) outcome.SetTensor(MakeTensor(x.dtype, {1, 1, 1, 1, 1, 1, 1}));
-  if (scene.fault == Fault::kRejects) outcome.SetStatus(Outcome::kRejected, "no");
-  if (scene.fault == Fault::kDies) outcome.SetStatus(Outcome::kCrashed, "SIGSEGV");
-  if (scene.fault == Fault::kAbsent) outcome.SetStatus(Outcome::kMissing);
-  if (scene.fault == Fault::kSilent) outcome.SetStatus(Outcome::kNotApplicable, "it needs data");
-  if (scene.fault == Fault::kVague)
+  if (scene.fault == Planted::kDtype) outcome.SetTensor(MakeTensor(Dtype::kC128, x.sizes));
+  if (scene.fault == Planted::kShape) outcome.SetTensor(MakeTensor(x.dtype, {1, 1, 1, 1, 1, 1, 1}));
+  if (scene.fault == Planted::kRejects) outcome.SetStatus(Outcome::kRejected, "no");
+  if (scene.fault == Planted::kDies) outcome.SetStatus(Outcome::kCrashed, "SIGSEGV");
+  if (scene.fault == Planted::kAbsent) outcome.SetStatus(Outcome::kMissing);
+  if (scene.fault == Planted::kSilent) outcome.SetStatus(Outcome::kNotApplicable, "it needs data");
+  if (scene.fault == Planted::kVague)
     std::ranges::fill(outcome.outputs[0].value.As<Tensor>()->sizes, kUnknown);
 }
 
@@ -121,13 +121,14 @@ class Gate {
               }) {
     for (const char* name : {"lib::op0", "lib::op1", "lib::op2"}) {
       const Schema schema{Symbol(name), {{.name = Symbol("x"), .type = Parameter::kTensor}}};
-      options.ops.push_back({.name = schema.name, .schemas = {schema}});
+      options.plan.ops.push_back({.name = schema.name, .schemas = {schema}});
     }
-    options.sampler = [&](const Op& op, Probe probe) {
+    options.plan.sampler = [&](const Op& op, Probe probe) {
       const Case example{op.name, {{{}, MakeTensor(Dtype::kF32, {4, 6})}}};
       return VaryExamples(op, {example}, {.budget = scene.budget}, probe);
     };
-    if (scene.first_real_lacks_kernels) options.real.insert(options.real.begin(), &absent_);
+    if (scene.first_real_lacks_kernels)
+      options.plan.real.insert(options.plan.real.begin(), &absent_);
   }
 
   // The real side gives way to a recording of what it has been asked.
@@ -139,25 +140,28 @@ class Gate {
     file.close();
     recording_ = OpenRecording(path).value();
     std::remove(path.c_str());
-    options.real.back() = recording_.get();
+    options.plan.real.back() = recording_.get();
   }
 
   // As CI would: each shard writes its JSON, and those are merged.
   Verdict Judge() {
     std::vector<Shard> shards;
-    options.shards = scene_.shards;
-    for (options.shard = 1; options.shard <= options.shards; ++options.shard)
+    options.plan.known.selection.shards = scene_.shards;
+    for (options.plan.known.selection.shard = 1;
+         options.plan.known.selection.shard <= options.plan.known.selection.shards;
+         ++options.plan.known.selection.shard)
       shards.push_back({"", ParseJsonReport(JsonReport(RunGate(options).value()), "").value()});
     return VerdictOf(MergeShards(std::move(shards)).value());
   }
 
   void Update() {
     std::vector<ExpectationEdit> edits;
-    options.edits = &edits;
+    options.instruments.edits = &edits;
     Judge();
-    options.edits = nullptr;
+    options.instruments.edits = nullptr;
     for (const ExpectationEdit& edit : edits)
-      options.expectations.insert(options.expectations.end(), edit.add.begin(), edit.add.end());
+      options.policy.expectations.insert(options.policy.expectations.end(), edit.add.begin(),
+                                         edit.add.end());
   }
 
  private:
@@ -169,7 +173,8 @@ class Gate {
   std::unique_ptr<Side> recording_;
 
  public:
-  RunOptions options{.meta = {&first_meta_, &fake_}, .real = {&real_}, .default_real = true};
+  RunOptions options{.plan = {.meta = {&first_meta_, &fake_}, .real = {&real_}},
+                     .policy = {.default_real = true}};
 };
 
 // Entries that cover none of the fault.
@@ -190,17 +195,17 @@ TEST(VerdictProperty, IsGreenOnlyWithoutAFaultOrWithAnExpectationOfIt) {
     Scene scene(seed);
     SCOPED_TRACE(absl::StrCat("seed ", seed));
     Gate gate(scene);
-    AddBystanders(scene, gate.options.expectations);
+    AddBystanders(scene, gate.options.policy.expectations);
     // A recording cannot tell whether sizes depend on data.
-    if (scene.recorded && scene.fault != Fault::kVague) {
+    if (scene.recorded && scene.fault != Planted::kVague) {
       gate.Judge();
       gate.UseRecording();
-      const bool sound = scene.fault == Fault::kNone && !scene.recording_lacks_op;
+      const bool sound = scene.fault == Planted::kNone && !scene.recording_lacks_op;
       EXPECT_EQ(gate.Judge() == Verdict::kGreen, sound);
       continue;
     }
-    EXPECT_EQ(gate.Judge(), scene.fault == Fault::kNone ? Verdict::kGreen : Verdict::kRed);
-    if (scene.fault == Fault::kNone || !scene.OneIn(5)) continue;
+    EXPECT_EQ(gate.Judge(), scene.fault == Planted::kNone ? Verdict::kGreen : Verdict::kRed);
+    if (scene.fault == Planted::kNone || !scene.OneIn(5)) continue;
 
     gate.Update();
     for (const int budget : {scene.budget, 0, 300}) {
@@ -208,7 +213,7 @@ TEST(VerdictProperty, IsGreenOnlyWithoutAFaultOrWithAnExpectationOfIt) {
       EXPECT_EQ(gate.Judge(), Verdict::kGreen) << "at budget " << budget;
     }
     scene.budget = 0;
-    scene.fault = Fault::kNone;
+    scene.fault = Planted::kNone;
     EXPECT_EQ(gate.Judge(), Verdict::kRed) << "once it is fixed";
   }
 }

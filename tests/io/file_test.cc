@@ -93,8 +93,6 @@ TEST_F(Files, EveryFormOfATextGivesTheSameLines) {
                                     "a é€😀\r\rb\r", "\uFEFFa é€😀\n\r\nb\n"};
   for (const bool big_endian : {false, true}) {
     forms.push_back(Wide<char16_t>(u"\uFEFFa é€😀\r\n\r\nb\r\n", big_endian));
-    forms.push_back(Wide<char16_t>(u"a é€😀\n\nb", big_endian));
-    forms.push_back(Wide<char32_t>(U"\uFEFFa é€😀\n\nb\n", big_endian));
   }
   for (const std::string& form : forms) {
     EXPECT_EQ(Lines(form), "a é€😀||b|");
@@ -110,21 +108,28 @@ TEST_F(Files, CharactersAndLineEndsMayStraddleReads) {
   for (size_t padding = 65530; padding < 65538; ++padding) {
     const std::string start(padding, 'a');
     EXPECT_EQ(Lines(start + "😀\r\nb"), start + "😀|b|");
-    const std::u16string wide = std::u16string(padding - 32768, u'a') + u"😀\r\nb";
-    EXPECT_EQ(Lines(Gzip(Wide<char16_t>(wide, false))), start.substr(32768) + "😀|b|");
+    const std::u16string wide = u"\uFEFF" + std::u16string(padding - 32769, u'a') + u"😀\r\nb";
+    EXPECT_EQ(Lines(Gzip(Wide<char16_t>(wide, false))), start.substr(32769) + "😀|b|");
   }
 }
 
-TEST_F(Files, AnEightBitCodePageIsReadInLinesAndRefusedInADocument) {
-  EXPECT_EQ(Lines("a\n# caf\xe9 \xed\xa0\x80\n"), "a|# café í\u00a0\u0080|");
-  EXPECT_EQ(Message(ReadText(Path("f"), 100).status()),
-            "f:2:6: this byte is not UTF-8; save the file as UTF-8");
-}
-
-TEST_F(Files, WhatUnicodeForbidsNeverPasses) {
-  EXPECT_EQ(Lines("\xf4\x90\x80\x80 \xc0\xaf é\xc3"), "ô\u0090\u0080\u0080 À¯ éÃ|");
-  EXPECT_EQ(Lines(Wide<char16_t>(u"a\xd800z\xdc00", false)), "a\uFFFDz\uFFFD|");
-  EXPECT_EQ(Lines(Wide<char32_t>(U"a\x110000z", true)), "a\uFFFDz|");
+TEST_F(Files, AnotherEncodingIsRefusedWithItsPlace) {
+  const std::pair<std::string, const char*> rows[] = {
+      {"a\r\n# caf\xe9 \n", "f:2:6: a byte of another encoding"},
+      {std::string(70000, '\n') + "\xc0\xaf", "f:70001:1: a byte of another encoding"},
+      {Wide<char16_t>(u"\uFEFFa\xd800z", false), "f:1:2: a byte of another encoding"},
+      {Wide<char16_t>(u"ab", false),
+       "f:1:2: a NUL byte: the file is not text, or is in another encoding"},
+      {Wide<char32_t>(U"\uFEFFab", false),
+       "f:1:1: a NUL byte: the file is not text, or is in another encoding"},
+      {"\xff\xfez\0z"s, "f:1:2: the file ends inside a character"},
+  };
+  for (const auto& [bytes, cause] : rows) {
+    const std::string message =
+        absl::StrCat(cause, "; save the file as UTF-8, or as UTF-16 with a BOM");
+    EXPECT_EQ(Lines(bytes), message);
+    EXPECT_EQ(Message(ReadText(Path("f"), 1 << 20).status()), message);
+  }
 }
 
 TEST_F(Files, DamageIsNamed) {
@@ -133,10 +138,6 @@ TEST_F(Files, DamageIsNamed) {
     EXPECT_EQ(Lines(packed.substr(0, size)), "f: the gzip data is truncated");
   }
   EXPECT_EQ(Lines(packed + "third\n"), "f: the gzip data is damaged: incorrect header check");
-  EXPECT_EQ(Lines("one\ntwo\0"s),
-            "f:2:4: a NUL byte: the file is not text, or mixes two encodings");
-  EXPECT_EQ(Lines("\xff\xfez\0z"s),
-            "f: ends inside a wide character: it is truncated, or is not text");
   EXPECT_EQ(Lines("PK\x03\x04"), "f: is compressed with zip; give plain text or gzip");
   EXPECT_EQ(Message(ReadText(Path("absent"), 1).status()),
             "absent: cannot read: No such file or directory");

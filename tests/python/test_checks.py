@@ -82,7 +82,7 @@ def test_a_reproducer_passes_for_a_correct_op(whole, tmp_path):
     for name, twin in twins.items():
         script = next(whole[0].glob(f"dump/contract-{name}.*/reproduce.py")).read_text()
         (tmp_path / "twin.py").write_text(
-            re.sub(r"ops\.contract\.\w+", f"ops.contract.{twin}", script)
+            re.sub(r"OP = .*", f"OP = 'contract::{twin}'", script, count=1)
         )
         codes[name] = run_script(tmp_path / "twin.py")
     assert codes == dict.fromkeys(twins, 0)

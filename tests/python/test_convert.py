@@ -105,7 +105,7 @@ def test_narrows_what_fails_and_lists_the_rest(cli, check, tmp_path):
         (failures({}, 2), "dict.json:3:15: the failures dict has version 2"),
         (failures({"a::b": []}), "dict.json:5:13: expected an object of tests"),
         (failures({"a::b": {"T.t": entry("xfial")}}), '8:19: unknown status "xfial"; did you mean'),
-        ("[" * 100_000, "nested more than 16 deep"),
+        ("[" * 100_000, "past the limits: nested 16 deep"),
     ],
     ids=["syntax", "other", "version", "tests", "status", "nesting"],
 )

@@ -36,7 +36,7 @@ FORMS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
-    "utf-16-be-without-bom": lambda text: text.encode("utf-16-be"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "no-final-newline": lambda text: text.rstrip().encode(),
     "blank-lines": lambda text: ("\n" + text.replace("\n", "\n \t\n\n")).encode(),
     "indented": lambda text: "".join(f"\t {line} \t\n" for line in text.splitlines()).encode(),
@@ -89,13 +89,13 @@ def test_a_case_may_be_typed_loosely(cli, tmp_path):
     clean = cli("run", "native:cpu", "--cases", "cases.txt")
     assert "add(f32[5], f16[5]) -> f32[5]\n" in clean.stdout
     loose = """\
-# caf\xe9: a comment in Latin-1
+# caf\xe9: a comment
 torch.add ( torch.float32 [ 5 ] ,\tF16[5] )   # why
 DIV(int32[2, 3] {1, 2} + 0, 2, rounding_mode = 'floor',)
   # format: CASE -> OUTCOME
 mul_(torch.int[5],2.50) -> rejected: an outcome is ignored
 mul(Half[5]{1}, DOUBLE[])"""
-    (tmp_path / "loose.txt").write_bytes(loose.encode("latin-1"))
+    (tmp_path / "loose.txt").write_bytes(loose.encode())
     assert cli("run", "native:cpu", "--cases", "loose.txt").stdout == clean.stdout
 
 

@@ -78,6 +78,8 @@ def test_dtypes_on_cuda_are_those_that_opinfo_lists(cli, check, tmp_path):
 
     on_cpu = outcomes(cli, tmp_path, "torch:cpu", list(listed))
     trusted = [case for case, said in zip(listed, on_cpu) if listed[case][0] == computes(said)]
+    # OpInfo does not list it, but the CUDA host code takes it, as test_cuda_dry.py holds.
+    trusted.remove(f"ldexp({torch.chalf}[5], {torch.chalf}[5])")
     assert len(trusted) > 0.95 * len(listed)
     assert sum(listed[case][0] != listed[case][1] for case in trusted) >= 7
     for side in ("native:meta@cuda", "native:cuda-emulated"):

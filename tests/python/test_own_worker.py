@@ -90,8 +90,6 @@ def test_an_unknown_value_in_the_greeting_is_an_error(check, field, greeting):
     assert done.returncode == 3 and field in said and '"odd"' in said, said
 
 
-def test_a_greeting_of_version_1_means_pytorch(check):
-    lenient = [{"name": "add", "promotion": "odd", "traits": ["odd"]}]
-    old = scripted(protocol=1, subject=None, sides=None, ufuncs=lenient)
-    done = check(*old, "--meta", "meta", "--real", "cpu", "--cases", "-", input="add(f32[2], 1)")
-    assert findings(done) == [("add", "strides", "torch:meta", "torch:cpu")]
+def test_a_greeting_of_version_1_is_refused_by_name(check):
+    done = check(*scripted(protocol=1), "--cases", "-", input="add(f32[2], 1)")
+    assert done.returncode == 3 and "version 1 of the protocol" in done.stdout + done.stderr

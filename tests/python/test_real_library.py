@@ -13,6 +13,7 @@ def test_bitsandbytes_has_its_known_faults_and_no_others(check):
     done = check(
         *("torch", "--import", "bitsandbytes", "--meta", "fake", "--real", "cpu", "--budget", 150),
         *("--checks", "no-values,no-autocast"),  # What they find depends on the processor.
+        *("--domain", "bitsandbytes::int8_linear_matmul: B has rank 2"),  # As other ranks do.
         *("--examples", ROOT / "examples/libraries/bitsandbytes.txt"),
         *("--expect", ROOT / "expectations/bitsandbytes-0.50.2.toml"),
         env={"PYTHONPATH": LIBRARY, "TORCHDYNAMO_DISABLE": "1"},

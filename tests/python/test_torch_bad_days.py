@@ -75,8 +75,8 @@ def test_crash_is_a_finding_with_a_reproducer(check, tmp_path):
     assert [(f["kind"], f["cases"]) for f in done.report["findings"]] == [("crash", 1)]
     (script,) = (tmp_path / "dump").rglob("*.py")
     shown = subprocess.run([sys.executable, script], capture_output=True, text=True)
-    assert shown.returncode == 1 and "cpu: dies with status -11" in shown.stdout
-    assert "meta: survives" in shown.stdout
+    assert shown.returncode == 1 and "cpu: crashed: it dies with status -11" in shown.stdout
+    assert "meta: torch.float32[4]" in shown.stdout or "meta: torch.float32[3]" in shown.stdout
 
 
 def test_no_worker_outlives_a_killed_engine(tmp_path):
@@ -153,7 +153,7 @@ def test_stored_values_survive_a_formatter(tmp_path):
 
 
 def test_serving_in_process_leaves_the_host_as_it_was(tmp_path):
-    from metagate import worker
+    from metagate.torch import worker
 
     def state():
         modes = torch._C._len_torch_dispatch_stack(), torch.is_inference_mode_enabled()
@@ -176,7 +176,7 @@ def test_serving_in_process_leaves_the_host_as_it_was(tmp_path):
         os.close(engine_writes)
         with torch.inference_mode():
             before = state()
-            worker.serve(requests, replies)
+            worker.serve_in_process(requests, replies)
             assert state() == before
     os.close(requests)
     os.close(replies)

@@ -7,16 +7,16 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "metagate/cli/check.h"
 #include "metagate/cli/commands.h"
-#include "metagate/cli/console.h"
-#include "metagate/cli/expect.h"
-#include "metagate/cli/op_finder.h"
 #include "metagate/cli/torch/convert_dict.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/driver/check.h"
+#include "metagate/driver/console.h"
+#include "metagate/driver/expect.h"
+#include "metagate/driver/op_finder.h"
 #include "metagate/expectations/file.h"
 
 namespace metagate::cli {
@@ -178,7 +178,7 @@ absl::StatusOr<std::vector<std::string>> ConvertEntries(Options options,
   if (!check.chosen().incomplete.empty()) {
     return absl::UnavailableError(check.chosen().incomplete[0]);
   }
-  std::erase_if(check.run().ops, [&](const Op& op) { return !ops.contains(op.name.str()); });
+  std::erase_if(check.run().plan.ops, [&](const Op& op) { return !ops.contains(op.name.str()); });
   METAGATE_ASSIGN_OR_RETURN(const Result result, check.Run(&edits));
   for (Conversion& conversion : conversions) {
     if (conversion.fate == Conversion::kOpen) DecideEntry(result, conversion);

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
-#include "metagate/cli/plan.h"
+#include "metagate/cli/commands.h"
 #include "metagate/cli/python.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/status.h"

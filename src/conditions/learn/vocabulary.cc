@@ -139,7 +139,7 @@ class Proposer {
     add_traits(kRelations, kNumeric);
     add_traits(kPythonTypes, kPlain + 1);
     // That a call is under no check is never why it fails.
-    for (const Trait trait : {kSymbolic, kAutocast, kCompiled}) {
+    for (const auto& [check, trait] : ChecksWithWords()) {
       if (AnyHas(values, trait))
         literals_.push_back({AnyOf(topic, {TraitTest(trait)}), kPlain / 2, true});
     }

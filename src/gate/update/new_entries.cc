@@ -8,7 +8,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/expectations/symptom.h"
-#include "metagate/gate/case_lookup.h"
+#include "metagate/gate/triage/case_lookup.h"
 #include "metagate/gate/update/probing.h"
 #include "metagate/samples/smaller.h"
 
@@ -114,20 +114,20 @@ class EntryMaker {
   std::vector<std::pair<std::vector<std::string>, CaseSet>> Causes(
       const EntryRequest& request) const {
     const PairRun& sets = all_.pairs[request.pair];
-    std::map<std::string, Breached> breaches = sets.BreachesOf(request.kind);
+    std::map<std::string, FaultCases> faults = sets.FaultsOf(request.kind);
     CaseSet failing = sets.Differing(request.kind);
-    for (const auto& [symptom, breached] : breaches) failing -= breached.cases;
+    for (const auto& [symptom, found] : faults) failing -= found.cases;
     for (const Expectation* entry : request.kept) {
       if (entry->kind.value_or(request.kind) != request.kind) continue;
       const CaseSet expected = lookup_.ExpectedBy(request.pair, *entry);
       failing -= expected;
-      for (auto& [symptom, breached] : breaches) {
-        if (SpeaksOf(*entry, symptom)) breached.cases -= expected;
+      for (auto& [symptom, found] : faults) {
+        if (SpeaksOf(*entry, symptom)) found.cases -= expected;
       }
     }
     std::vector<std::pair<std::vector<std::string>, CaseSet>> causes;
-    for (const auto& [symptom, breached] : breaches) {
-      if (!breached.cases.IsIn(breached.warning)) causes.push_back({{symptom}, breached.cases});
+    for (const auto& [symptom, found] : faults) {
+      if (!found.cases.IsIn(found.warning)) causes.push_back({{symptom}, found.cases});
     }
     const std::vector<size_t> indices = failing.Members();
     std::vector<const Difference*> failures;
@@ -188,12 +188,12 @@ class EntryMaker {
   // fact would not fit the next run, so they give way to a broad one.
   std::vector<Condition> Generalise(Kind kind, const CaseSet& failing,
                                     const CaseSet& passing) const {
-    const CauseFinder& finder = lookup_.finder();
+    const RegionFinder& finder = lookup_.finder();
     std::vector<Condition> alternatives;
     CaseSet left = failing;
-    for (const Cause& cause : finder.Find(failing - held_out_, passing - held_out_)) {
-      alternatives.push_back(cause.when);
-      left -= finder.Where(cause.when);
+    for (const Region& region : finder.Find(failing - held_out_, passing - held_out_)) {
+      alternatives.push_back(region.when);
+      left -= finder.Where(region.when);
     }
     // No few words say how strides are ordered, so a second alternative is a sign of more to come.
     if (left.empty() && alternatives.size() <= (kind == Kind::kStrides ? 1 : kMostAlternatives))
@@ -245,7 +245,7 @@ class EntryMaker {
     if (WithoutValues(call) != call && !run_.cases.Has(Part::kListed))
       forms.insert(forms.begin(), WithoutValues(call));
     for (const Case& form : forms) {
-      context_.StartVisit();
+      context_.ReplaceWorkers();
       METAGATE_RETURN_IF_ERROR(runner.Run({&form, 1}));
       if ((runner.Kinds(0) & Bit(*entry.kind)) == 0 ||
           !Expects(entry, context_.op(), *entry.kind, {form, runner.Predicted(0), runner.Real(0)}))
@@ -269,9 +269,9 @@ class EntryMaker {
     PairRunner runner(context_, pair);
     METAGATE_RETURN_IF_ERROR(runner.Run(chosen));
     for (size_t i = 0; i < chosen.size(); ++i) {
-      const auto is_firm = [](const Breach& breach) { return breach.weight == Breach::kFirm; };
+      const auto is_firm = [](const Fault& fault) { return fault.weight == Fault::kFirm; };
       if ((runner.Kinds(i) & (kComparedKinds | Bit(*entry.kind))) == 0 &&
-          std::ranges::none_of(runner.Breaches(i), is_firm))
+          std::ranges::none_of(runner.Faults(i), is_firm))
         entry.passing.push_back(chosen[i]);
     }
     return absl::OkStatus();

@@ -5,7 +5,6 @@
 
 #include "metagate/core/status.h"
 #include "metagate/gate/steps.h"
-#include "metagate/samples/nodes.h"
 #include "metagate/samples/variations.h"
 
 namespace metagate {
@@ -17,22 +16,21 @@ constexpr size_t kProbeSeeds = 24;
 
 absl::Status RunVariations(OpContext& context, const CaseSet& seeds, int budget, OpRun& run) {
   if (seeds.empty()) return absl::OkStatus();
-  VariationOptions options = context.options().variations;
+  VariationOptions options = context.plan().variations;
   options.budget = budget;
   METAGATE_ASSIGN_OR_RETURN(std::vector<Case> examples, run.cases.Collect(seeds));
   // A fault that shows only under a check is probed under it, and less, as that is slow.
   const std::vector<Setting> with = std::ranges::min(examples, {}, ChecksOf).with;
   const auto is_slow = [](const Setting& setting) {
-    return setting.check == Check::kCompile || setting.value.As<List>() != nullptr;
+    return SpecOf(setting.check).slow || setting.value.As<List>() != nullptr;
   };
   if (std::ranges::any_of(with, is_slow)) return absl::OkStatus();
   if (!with.empty()) options.budget /= 4;
   for (Case& example : examples) example.with.clear();
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts,
-                            (context.op().IsNode() ? VaryNode : VaryExamples)(
-                                context.op(), examples, options, [&](absl::Span<const Case> cases) {
-                                  return context.Probe(cases);
-                                }));
+  METAGATE_ASSIGN_OR_RETURN(
+      std::vector<Part> parts,
+      VaryExamples(context.op(), examples, options,
+                   [&](absl::Span<const Case> cases) { return context.Probe(cases); }));
   const size_t start = run.cases.size();
   METAGATE_RETURN_IF_ERROR(ExtendRun(context, std::move(parts), run));
   if (with.empty()) return absl::OkStatus();

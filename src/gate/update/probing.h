@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "metagate/gate/op_run.h"
+#include "metagate/gate/run/op_run.h"
 
 namespace metagate {
 

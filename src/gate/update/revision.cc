@@ -35,12 +35,12 @@ class PairReviser {
     for (const CaseGroup& group : judgement.groups) {
       if (group.pair != pair_ || group.status != FindingStatus::kFail || group.entry != nullptr)
         continue;
-      if (group.cause.cases.empty()) {
+      if (group.region.cases.empty()) {
         edit_.add.push_back({.kind = group.kind});
-      } else if (varied_ || listed_ || group.cause.cases.IsIn(run_.cases.Of(Part::kCheck))) {
-        requests_[group.kind].unexpected |= group.cause.cases;
+      } else if (varied_ || listed_ || group.region.cases.IsIn(run_.cases.Of(Part::kCheck))) {
+        requests_[group.kind].unexpected |= group.region.cases;
       } else {
-        Add(group.kind, group.cause);
+        Add(group.kind, group.region);
       }
     }
     for (auto& [kind, request] : requests_) {
@@ -105,8 +105,8 @@ class PairReviser {
   void Relearn(const Outdated& outdated) {
     const Expectation& old = *outdated.entry;
     edit_.retire.push_back(old);
-    for (const Cause& cause : lookup_.Causes(pair_, *old.kind, outdated.failing)) {
-      Add(*old.kind, cause);
+    for (const Region& region : lookup_.Regions(pair_, *old.kind, outdated.failing)) {
+      Add(*old.kind, region);
       Expectation& added = edit_.add.back();
       added.reason = old.reason;
       added.link = old.link;
@@ -115,11 +115,11 @@ class PairReviser {
     }
   }
 
-  void Add(Kind kind, const Cause& cause) {
+  void Add(Kind kind, const Region& region) {
     Expectation& entry = edit_.add.emplace_back(
-        Expectation{.kind = kind, .when = cause.when, .suites = PartsWith(cause.cases)});
-    if (cause.passing_inside == 0) return;
-    Pins pins = SuitePins(lookup_.finder().Where(cause.when), run_.pairs[pair_].Differing(kind));
+        Expectation{.kind = kind, .when = region.when, .suites = PartsWith(region.cases)});
+    if (region.passing_inside == 0) return;
+    Pins pins = SuitePins(lookup_.finder().Where(region.when), run_.pairs[pair_].Differing(kind));
     if (!pins.empty()) entry.pins[edit_.op] = std::move(pins);  // Random cases cannot be pinned.
   }
 

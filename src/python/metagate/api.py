@@ -251,7 +251,7 @@ class _Run:
         if done.returncode not in (_GREEN, _RED, _UNCHECKED) or not path.exists():
             raise CheckFailed(f"could not check {self._op}: {errors} (status {done.returncode})")
         report = self._report(done.stdout, json.loads(path.read_text("utf-8")))
-        if not last and any("no case is valid" in finding["note"] for finding in report.findings):
+        if not last and any(f["kind"] == "missing" and not f["cases"] for f in report.findings):
             return None
         for scope in open_scopes():
             scope.reports.append(report)

@@ -10,6 +10,7 @@ from .report import CheckFailed
 
 _SCHEMA, _AUTOGRAD, _FAKE = "test_schema", "test_autograd_registration", "test_faketensor"
 _STATIC, _DYNAMIC = "test_aot_dispatch_static", "test_aot_dispatch_dynamic"
+_FLAWED_SCHEMA = "the schema cannot be functionalised"  # Symptoms never change.
 _CHECKS = {
     _SCHEMA: ["schema", "edges", "data"],
     _AUTOGRAD: ["backward"],
@@ -29,7 +30,7 @@ def _tests_of(finding: Mapping[str, Any], has_autograd_kernel: bool) -> list[str
     if kind in ("no-backward", "backward", "values") or checks.startswith(("symbolic", "compile")):
         return []
     if kind in ("mutation", "schema"):
-        return [] if "functionalised" in finding["note"] else [_SCHEMA]
+        return [] if finding["symptom"] == _FLAWED_SCHEMA else [_SCHEMA]
     return [_FAKE]
 
 

@@ -42,7 +42,7 @@ def plain_name(name: str) -> str:
 
 
 def is_glob(name: str) -> bool:
-    return "*" in name or "?" in name
+    return any(sign in name for sign in "*?[")
 
 
 def is_named(name: str, patterns: Iterable[str]) -> bool:

@@ -24,7 +24,7 @@ BoundCall Assigned(BoundCall call, const Assignment& assignment) {
   return call;
 }
 
-// The telling values of arguments that the kernel takes with no other change.
+// The notable values of arguments that the kernel takes with no other change.
 std::vector<Assignment> ValidAssignments(const BoundCall& seed, Prober& prober) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   std::vector<Assignment> all;

@@ -31,7 +31,7 @@ BoundCall WithTinyOthers(BoundCall call, const std::vector<Axis>& axes, const Ax
 bool IsWorthLengthening(const BoundCall& call, const Axis& axis, int64_t most, Prober& prober) {
   const Outcome& outcome = prober.Ask(WithSize(call, axis, kTrialSize));
   return outcome.outputs.size() < 64 && !IsExhausted(outcome) && outcome.answered() &&
-         std::ranges::count(outcome.remarks, Remark::kLaunch, &Remark::type) == 0 &&
+         !outcome.Find<remark::Launch>() &&
          std::ranges::all_of(
              outcome.outputs,
              [&](const Output& output) {

@@ -52,7 +52,7 @@ Dims LikelyValues(const BoundCall& call, Slot slot) {
   const Parameter& parameter = call.parameter(slot.parameter);
   const int64_t count = std::min<int64_t>(Elements(*TensorAt(call, slot)), kMostEdited);
   Dims sizes;
-  for (const Slot other : TellingSlots(call)) {
+  for (const Slot other : MainSlots(call)) {
     for (const int64_t size : TensorAt(call, other)->sizes) {
       if (other != slot && size > 0 && !Contains(sizes, size)) sizes.push_back(size);
     }
@@ -74,7 +74,7 @@ Dims LikelyValues(const BoundCall& call, Slot slot) {
 
 Alternatives WithIndexEdges(const BoundCall& call, absl::Span<const std::string> value_dirs) {
   Alternatives calls;
-  for (const Slot slot : TellingSlots(call)) {
+  for (const Slot slot : MainSlots(call)) {
     const Tensor& tensor = *TensorAt(call, slot);
     if (CategoryOf(tensor.dtype) != Category::kInteger || Elements(tensor) == 0) continue;
     Dims values = GivenValues(tensor, value_dirs);

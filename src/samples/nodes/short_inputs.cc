@@ -21,22 +21,22 @@ BoundCall WithInputsAsNumbers(const BoundCall& call, absl::Span<const BoundCall>
   Signature signature = *call.signature;
   BoundCall freed = call;
   for (int i = 0; i < call.size(); ++i) {
-    const Tensor* carrier = ShortInput(call, i);
+    const Tensor* input = ShortInput(call, i);
     for (const BoundCall& example : examples) {
-      if (carrier == nullptr && call.values[i].As<None>() != nullptr &&
+      if (input == nullptr && call.values[i].As<None>() != nullptr &&
           example.signature->op == signature.op)
-        carrier = ShortInput(example, i);
+        input = ShortInput(example, i);
     }
-    if (carrier == nullptr) continue;
-    const Category category = CategoryOf(carrier->dtype);
+    if (input == nullptr) continue;
+    const Category category = CategoryOf(input->dtype);
     Parameter& parameter = signature.parameters[i];
     parameter.type = category == Category::kBool       ? Parameter::kBool
                      : category == Category::kFloating ? Parameter::kFloat
                                                        : Parameter::kInt;
-    parameter.list = carrier->rank() == 1;
-    signature.carriers[i] = *carrier;
+    parameter.list = input->rank() == 1;
+    signature.short_inputs[i] = *input;
     if (call.values[i].As<None>() != nullptr) continue;
-    const List numbers = ShortValues(*carrier).value_or(List());
+    const List numbers = ShortValues(*input).value_or(List());
     freed.values[i] = parameter.list ? Value(numbers) : numbers[0];
   }
   freed.signature = std::make_shared<const Signature>(std::move(signature));
@@ -54,7 +54,7 @@ void AddFractions(const BoundCall& seed, int limit, VariationSet& variations) {
       if (!sizes.empty()) sizes.back() = 10;
     });
   }
-  for (const auto& [index, carrier] : seed.signature->carriers) {
+  for (const auto& [index, input] : seed.signature->short_inputs) {
     const List* list = seed.values[index].As<List>();
     const Slot last{index, list != nullptr ? static_cast<int>(list->size()) - 1 : -1};
     if (ValueAt(seed, last)->As<double>() == nullptr || calls.size() >= kMostCalls) continue;

@@ -5,10 +5,16 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "metagate/samples/variations.h"
 #include "metagate/samples/vary/change_table.h"
 
 // The variations that only a node has. Each `Add` stops when the set has `limit` of them.
 namespace metagate::vary {
+
+// Besides the usual variations, it changes the values of short inputs, goes through the op's
+// versions, and changes what a meta side is told of the inputs. False if no example is valid.
+bool VaryNode(const Op& op, absl::Span<const Case> given, const VariationOptions& options,
+              Prober& prober, VariationSet& variations);
 
 // The call with its short inputs as plain numbers and lists, which are then varied as attributes
 // are. An input that the call lacks counts if it is short in an example.

@@ -22,7 +22,7 @@ int Counterpart(const Schema& from, int index, const Schema& to) {
 Value Moved(const Value& value, const Parameter& from, const Parameter& to) {
   if (from.keyword_only == to.keyword_only) return value;
   if (from.keyword_only) {
-    return Carried(value, {.dtype = from.type == Parameter::kFloat ? Dtype::kF32 : Dtype::kI64,
+    return AsInput(value, {.dtype = from.type == Parameter::kFloat ? Dtype::kF32 : Dtype::kI64,
                            .constant = true});
   }
   const Tensor* tensor = value.As<Tensor>();

@@ -16,7 +16,7 @@ struct View {
 };
 
 std::vector<View> ViewsOf(const BoundCall& call) {
-  std::vector<Slot> inputs = TellingSlots(call);
+  std::vector<Slot> inputs = MainSlots(call);
   std::erase_if(inputs, [&](Slot slot) { return call.parameter(slot.parameter).keyword_only; });
   std::vector<View> views;
   const auto add = [&](std::string trait, absl::Span<const Slot> slots,

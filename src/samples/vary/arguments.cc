@@ -264,7 +264,7 @@ void AddListChanges(const BoundCall& call, int index, Changes& changes) {
   }
 }
 
-// PyTorch's own binary ops take a Python scalar for a tensor.
+// A framework's own binary ops take a Python scalar for a tensor.
 void AddScalarsForTensor(const BoundCall& call, int index, Changes& changes) {
   const absl::string_view op = call.signature->op.view();
   const bool given_scalar = IsScalar(call.values[index]);
@@ -326,7 +326,7 @@ Alternatives Repairs(const BoundCall& refused) {
   const std::vector<Slot> all = TensorSlots(refused);
   const Dims distinct = DistinctSizes(refused);
   if (all.empty()) return alternatives;
-  for (const Slot slot : TellingSlots(refused)) {
+  for (const Slot slot : MainSlots(refused)) {
     resize({slot}, [](Dims& sizes) {
       if (sizes.size() > 1) std::swap(sizes.back(), sizes[sizes.size() - 2]);
     });
@@ -339,13 +339,13 @@ Alternatives Repairs(const BoundCall& refused) {
   for (const int64_t size : distinct) {
     resize(all, [&](Dims& sizes) { std::ranges::replace(sizes, size, size * 2); });
   }
-  for (const Slot slot : TellingSlots(refused)) {
+  for (const Slot slot : MainSlots(refused)) {
     for (int dim = 0; all.size() > 1 && dim < TensorAt(refused, slot)->rank(); ++dim) {
       resize({slot}, [&](Dims& sizes) { sizes[dim] *= 2; });
     }
   }
   // As when a weight goes with whichever dimension is named.
-  for (const Slot slot : TellingSlots(refused)) {
+  for (const Slot slot : MainSlots(refused)) {
     if (slot == all.front() || TensorAt(refused, slot)->rank() != 1) continue;
     for (const int64_t size : MainTensor(refused)->sizes) {
       resize({slot}, [&](Dims& sizes) { sizes[0] = size; });

@@ -167,7 +167,7 @@ std::vector<Axis> FindAxes(const BoundCall& call, int effort, Prober& prober) {
     }
   };
   Axis covered;
-  for (const Slot slot : TellingSlots(call)) {
+  for (const Slot slot : MainSlots(call)) {
     for (int dim = 0; dim < TensorAt(call, slot)->rank() && axes.size() < kMostAxes; ++dim) {
       const Place anchor{slot, dim};
       if (std::ranges::count(covered, anchor, &Link::place) > 0) continue;

@@ -98,16 +98,16 @@ BoundCall MakeBoundCall(const Schema& schema, std::vector<Value> values) {
           .values = std::move(values)};
 }
 
-Value Carried(const Value& numbers, Tensor carrier) {
+Value AsInput(const Value& numbers, Tensor input) {
   const List* list = numbers.As<List>();
   if (list == nullptr && !IsScalar(numbers)) return numbers;
   List values = list != nullptr ? *list : List{numbers};
   for (Value& value : values) {
     if (const bool* flag = value.As<bool>()) value = int64_t{*flag};
   }
-  Resize(carrier, list != nullptr ? Dims{std::ssize(values)} : Dims());
-  carrier.values = values.empty() ? Symbol() : InlineValues(values);
-  return carrier;
+  Resize(input, list != nullptr ? Dims{std::ssize(values)} : Dims());
+  input.values = values.empty() ? Symbol() : InlineValues(values);
+  return input;
 }
 
 Case ToCase(const BoundCall& call) {
@@ -119,9 +119,9 @@ Case ToCase(const BoundCall& call) {
     by_position = by_position && passing == Signature::kByPosition;
     if (passing == Signature::kOmitted && call.values[i] == DefaultOf(parameter)) continue;
     spelled.args.push_back({by_position ? Symbol() : parameter.name, call.values[i]});
-    if (const auto found = call.signature->carriers.find(i);
-        found != call.signature->carriers.end())
-      spelled.args.back().value = Carried(call.values[i], found->second);
+    if (const auto found = call.signature->short_inputs.find(i);
+        found != call.signature->short_inputs.end())
+      spelled.args.back().value = AsInput(call.values[i], found->second);
   }
   return spelled;
 }
@@ -172,7 +172,7 @@ std::vector<Slot> TensorSlots(const BoundCall& call) {
   return slots;
 }
 
-std::vector<Slot> TellingSlots(const BoundCall& call) {
+std::vector<Slot> MainSlots(const BoundCall& call) {
   std::vector<Slot> slots;
   for (int i = 0; i < call.size(); ++i) {
     const std::vector<Slot> all = TensorsIn(call, {i});
@@ -200,7 +200,7 @@ int64_t LargestTensor(const BoundCall& call) {
 Dims DistinctSizes(const BoundCall& call) {
   constexpr int kMost = 12;
   Dims distinct;
-  for (const Slot slot : TellingSlots(call)) {
+  for (const Slot slot : MainSlots(call)) {
     for (const int64_t size : TensorAt(call, slot)->sizes) {
       if (distinct.size() < kMost && !Contains(distinct, size)) distinct.push_back(size);
     }

@@ -23,7 +23,7 @@ struct Signature {
   std::vector<Parameter> parameters;
   std::vector<Passing> passing;
   // By parameter: its number or list is passed as the values of a tensor like this one.
-  std::map<int, Tensor> carriers;
+  std::map<int, Tensor> short_inputs;
 };
 
 // A call with a value for every parameter, defaults included, so that any can be changed.
@@ -45,8 +45,8 @@ BoundCall MakeBoundCall(const Schema& schema, std::vector<Value> values);
 // Spells the call as its example did, with the arguments that no longer have their default.
 Case ToCase(const BoundCall& call);
 
-// A tensor like `carrier` that holds this number or list; any other value as it is.
-Value Carried(const Value& numbers, Tensor carrier);
+// A tensor like `input` that holds this number or list; any other value as it is.
+Value AsInput(const Value& numbers, Tensor input);
 
 // An argument, or one element of a list.
 struct Slot {
@@ -67,7 +67,7 @@ std::string NameOf(const BoundCall& call, Slot slot);
 std::vector<Slot> TensorSlots(const BoundCall& call);
 
 // The tensors that are worth changing one by one: of a list, only the first two and the last.
-std::vector<Slot> TellingSlots(const BoundCall& call);
+std::vector<Slot> MainSlots(const BoundCall& call);
 
 // The tensors in a slot: one, or all those of a list.
 std::vector<Slot> TensorsIn(const BoundCall& call, Slot slot);

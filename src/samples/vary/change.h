@@ -32,7 +32,7 @@ struct Change {
 
   Family family = kArgument;
   Role role = kPlain;
-  int tier = 0;        // From 0, the most telling, to 3.
+  int tier = 0;        // From 0, the likeliest to matter, to 3.
   std::string trait;   // For the report.
   std::string detail;  // Tells it from other changes with the same trait.
   Slot slot = {-1};    // What it changes, if that is one thing.

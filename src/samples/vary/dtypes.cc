@@ -55,7 +55,7 @@ Alternatives RetypeTogether(const BoundCall& call, Slot leader, Dtype dtype) {
 
 void AddCommonDtypes(const BoundCall& call, const std::vector<RankedDtype>& dtypes,
                      Changes& changes) {
-  const std::vector<Slot> slots = TellingSlots(call);
+  const std::vector<Slot> slots = MainSlots(call);
   std::vector<Dtype> seen;
   for (const Slot leader : slots) {
     const Dtype old = TensorAt(call, leader)->dtype;
@@ -85,10 +85,10 @@ void AddCommonDtypes(const BoundCall& call, const std::vector<RankedDtype>& dtyp
 void AddOwnDtypes(const BoundCall& call, Slot slot, const std::vector<RankedDtype>& dtypes,
                   Changes& changes) {
   for (const auto [dtype, tier] : dtypes) {
-    const bool telling = dtype == Dtype::kF16 || dtype == Dtype::kF64;
+    const bool usual = dtype == Dtype::kF16 || dtype == Dtype::kF64;
     changes.push_back({.family = Change::kDtype,
                        .role = Change::kOwnDtype,
-                       .tier = telling ? tier : std::min(tier + 1, 3),
+                       .tier = usual ? tier : std::min(tier + 1, 3),
                        .trait = absl::StrCat(NameOf(call, slot), " ", Name(dtype)),
                        .slot = slot,
                        .guess = !IsStandard(dtype),
@@ -128,7 +128,7 @@ void AddDtypeChanges(const BoundCall& call, const std::vector<Dtype>& other_dtyp
                      Changes& changes) {
   const std::vector<RankedDtype> dtypes = RankDtypes(other_dtypes);
   AddCommonDtypes(call, dtypes, changes);
-  const std::vector<Slot> slots = TellingSlots(call);
+  const std::vector<Slot> slots = MainSlots(call);
   if (slots.size() > 1) {
     for (const Slot slot : slots) AddOwnDtypes(call, slot, dtypes, changes);
   }

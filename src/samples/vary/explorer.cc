@@ -109,7 +109,7 @@ class Explorer {
     const Change& change = ChangeOf(trial.change);
     if (trial.valid) {
       Emit(*trial.valid);
-      if (change.opens && trial.from.changes.empty()) openers_.push_back(*trial.valid);
+      if (change.opens && trial.from.changes.empty()) opened_.push_back(*trial.valid);
     }
     // An optional tensor that no guess could give stays in, so that the report shows the gap.
     const bool gap = change.role == Change::kGiven && !trial.valid;
@@ -162,21 +162,21 @@ class Explorer {
   // The changes that only a changed call allows, such as the dtype of a tensor that was not given.
   std::vector<Trial> OpenedChanges() {
     std::vector<Trial> trials;
-    for (const Variant& opener : openers_) {
-      Changes changes = ChangesOf(opener.call);
-      const Change::Family family = ChangeOf(opener.changes[0]).family;
+    for (const Variant& opened : opened_) {
+      Changes changes = ChangesOf(opened.call);
+      const Change::Family family = ChangeOf(opened.changes[0]).family;
       std::erase_if(changes, [&](const Change& change) {
         return family == Change::kRank && change.family == Change::kRank;
       });
       for (Change& change : changes) change.guess = change.guess || family != Change::kArgument;
-      for (const int id : table_.Add(std::move(changes))) trials.push_back({opener, id});
+      for (const int id : table_.Add(std::move(changes))) trials.push_back({opened, id});
       // Some were known, and had nothing to work on.
       for (int id = 0; id < table_.size(); ++id) {
         if (ChangeOf(id).family == Change::kLayout &&
             table_[id].state == ChangeTable::Entry::kUntried &&
             std::ranges::count(trials, id, &Trial::change) == 0 && !table_.Apply(seed_, id) &&
-            table_.Apply(opener, id)) {
-          trials.push_back({opener, id});
+            table_.Apply(opened, id)) {
+          trials.push_back({opened, id});
         }
       }
     }
@@ -282,7 +282,7 @@ class Explorer {
   const int effort_;  // The alternatives of one change that are worth asking about.
   Variant seed_;
   ChangeTable table_;
-  std::vector<Variant> openers_;
+  std::vector<Variant> opened_;
 };
 
 }  // namespace

@@ -114,7 +114,7 @@ Alternatives LayOutAll(const BoundCall& call, const Layout& layout) {
   Alternatives alternatives;
   if (AnyFits(call, layout)) {
     alternatives.push_back(LayOut(call, TensorSlots(call), layout));
-    for (const Slot slot : TellingSlots(call)) alternatives.push_back(LayOut(call, {slot}, layout));
+    for (const Slot slot : MainSlots(call)) alternatives.push_back(LayOut(call, {slot}, layout));
     return alternatives;
   }
   for (const BoundCall& raised : WithRank(call, layout.min_rank)) {
@@ -141,7 +141,7 @@ Alternatives ShareStorage(BoundCall call, Slot first, Slot second) {
 }
 
 void AddSharedStorage(const BoundCall& call, Changes& changes) {
-  const std::vector<Slot> slots = TellingSlots(call);
+  const std::vector<Slot> slots = MainSlots(call);
   for (auto second = slots.begin(); second != slots.end(); ++second) {
     const auto first = std::ranges::find_if(slots.begin(), second, [&](Slot slot) {
       return SameKind(*TensorAt(call, slot), *TensorAt(call, *second));
@@ -159,7 +159,7 @@ void AddSharedStorage(const BoundCall& call, Changes& changes) {
 }  // namespace
 
 void AddLayoutChanges(const BoundCall& call, Changes& changes) {
-  const std::vector<Slot> slots = TellingSlots(call);
+  const std::vector<Slot> slots = MainSlots(call);
   if (slots.empty()) return;
   for (int i = 0; i < kVariedLayouts.size(); ++i) {
     const Layout* layout = &kVariedLayouts[i];

@@ -29,7 +29,7 @@ std::vector<Dims> PlausibleShapes(const BoundCall& call) {
                               {second_last, second_last},
                               {sizes[0], 1},
                               {sizes[0] + 1}};
-  for (const Slot slot : TellingSlots(call)) {
+  for (const Slot slot : MainSlots(call)) {
     const Dims& other = TensorAt(call, slot)->sizes;
     shapes.push_back(other);
     if (other.empty()) continue;

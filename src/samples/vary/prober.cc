@@ -46,8 +46,7 @@ std::vector<int> Prober::FirstValid(const std::vector<Alternatives>& lists, bool
     const std::vector<const Outcome*> outcomes = Ask(wave);
     for (size_t i = 0; i < wave.size(); ++i) {
       const auto [list, alternative] = origins[i];
-      const bool doubted = for_all_sides && std::ranges::count(outcomes[i]->remarks,
-                                                               Remark::kRefuses, &Remark::type) > 0;
+      const bool doubted = for_all_sides && outcomes[i]->Find<remark::Refuses>();
       if (found[list] < 0 && outcomes[i]->ok() && !doubted) found[list] = alternative;
       if (found[list] >= 0 || outcomes[i]->died()) settled[list] = true;
     }

@@ -182,7 +182,7 @@ Alternatives WithRank(const BoundCall& call, int rank) {
 }
 
 void AddRankChanges(const BoundCall& call, Changes& changes) {
-  const std::vector<Slot> slots = TellingSlots(call);
+  const std::vector<Slot> slots = MainSlots(call);
   if (slots.empty()) return;
   AddCommonRanks(call, changes);
   if (slots.size() == 1) return;

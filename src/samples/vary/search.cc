@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "metagate/core/limits.h"
+#include "metagate/samples/reduce.h"
 #include "metagate/samples/vary/axes.h"
 #include "metagate/samples/vary/strings.h"
 
@@ -176,13 +177,20 @@ class Mutator {
 };
 
 // Takes back the random changes that the kernel did not need.
-BoundCall Simplify(BoundCall call, const Schema& schema, Prober& prober) {
-  for (int i = 0; i < call.size(); ++i) {
-    BoundCall plainer = call;
-    plainer.values[i] = GuessValue(schema.parameters[i]);
-    if (prober.Ask(plainer).ok()) call = std::move(plainer);
-  }
-  return call;
+BoundCall Simplify(const BoundCall& valid, const Schema& schema, Prober& prober) {
+  const auto plainer = [&](const BoundCall& call) {
+    Alternatives steps;
+    for (int i = 0; i < call.size(); ++i) {
+      const Value guess = GuessValue(schema.parameters[i]);
+      if (guess != call.values[i]) steps.emplace_back(call).values[i] = guess;
+    }
+    return steps;
+  };
+  return Reduce(valid, plainer, [&](const Alternatives& steps) {
+    const auto found =
+        std::ranges::find_if(steps, [&](const BoundCall& step) { return prober.Ask(step).ok(); });
+    return found == steps.end() ? std::nullopt : std::optional<size_t>(found - steps.begin());
+  });
 }
 
 // Equal sizes hide a prediction that takes the wrong one, so they are parted where the kernel
@@ -204,7 +212,7 @@ BoundCall PartSizes(BoundCall call, Prober& prober) {
 // Guesses to try before random ones, which a lax kernel may accept though nobody would write them.
 Alternatives OrdinaryCalls(const Schema& schema) {
   Alternatives calls = {GuessCall(schema)};
-  const std::vector<Slot> slots = TellingSlots(calls[0]);
+  const std::vector<Slot> slots = MainSlots(calls[0]);
   if (slots.empty()) return calls;
   for (const int rank : {2, 4, 3, 1}) {
     const Alternatives ranked = WithRank(calls[0], rank);

@@ -111,7 +111,7 @@ void AddSizeChanges(const BoundCall& call, const std::vector<Axis>& axes, Change
     AddAxisChanges(call, axes[i], i, minor, changes);
     for (const Link& link : axes[i]) seen.push_back(link.place);
   }
-  for (const Slot slot : TellingSlots(call)) {
+  for (const Slot slot : MainSlots(call)) {
     for (int dim = 0; dim < TensorAt(call, slot)->rank(); ++dim) {
       const Axis alone = {{{slot, dim}}};
       if (!Contains(axes, alone)) AddApart(call, {slot, dim}, changes);

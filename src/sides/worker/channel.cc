@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kMaxReplyBytes = size_t{256} << 20;
 constexpr int64_t kLongestNapNs = 10'000'000;
-constexpr int kSendPatienceMs = 120'000;
+constexpr int kSendTimeoutMs = 120'000;
 
 // Returns the bytes sent, or -1 with errno set.
 ssize_t SendSome(int socket, absl::string_view bytes, absl::Span<const int> descriptors) {
@@ -54,7 +54,7 @@ bool Channel::Send(absl::string_view line, absl::Span<const int> descriptors) {
       return WriteAll(requests_.get(), line) == 0;
     } else {
       pollfd room = {requests_.get(), POLLOUT, 0};
-      if ((errno != EAGAIN && errno != EINTR) || poll(&room, 1, kSendPatienceMs) == 0) return false;
+      if ((errno != EAGAIN && errno != EINTR) || poll(&room, 1, kSendTimeoutMs) == 0) return false;
     }
   }
   return true;

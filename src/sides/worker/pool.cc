@@ -15,7 +15,7 @@ namespace metagate {
 namespace {
 
 // An import may compile an extension, so starting may take much longer than a case.
-double StartPatience(const WorkerOptions& options) {
+double StartSeconds(const WorkerOptions& options) {
   return std::max(120.0, 20 * options.timeout_seconds);
 }
 
@@ -37,7 +37,7 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> StartProcess(const WorkerOptions& 
 absl::StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& options,
                                                       const std::string& side) {
   std::shared_ptr<Worker> worker(new Worker);
-  worker->patience_seconds_ = StartPatience(options);
+  worker->reply_seconds_ = StartSeconds(options);
   {
     METAGATE_ASSIGN_OR_RETURN(PipeEnds requests, OpenPipe(/*socket=*/true));
     METAGATE_ASSIGN_OR_RETURN(PipeEnds replies, OpenPipe());
@@ -85,12 +85,12 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Connect(const WorkerOptions& opt
         absl::StrCat("the worker's descriptors ", read_fd, " and ", write_fd, " are not open"));
   }
   std::shared_ptr<Worker> worker(new Worker);
-  worker->patience_seconds_ = std::numeric_limits<double>::infinity();
+  worker->reply_seconds_ = std::numeric_limits<double>::infinity();
   worker->channel_ = Channel(std::move(replies), std::move(requests));
   METAGATE_ASSIGN_OR_RETURN(worker->greeting_, worker->AwaitReply());
   if (worker->greeting_.protocol == 0) return absl::UnavailableError("the worker sent no greeting");
   worker->pid_ = worker->greeting_.pid;
-  if (worker->greeting_.forks == true) worker->patience_seconds_ = StartPatience(options);
+  if (worker->greeting_.forks == true) worker->reply_seconds_ = StartSeconds(options);
   return worker;
 }
 
@@ -100,7 +100,7 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Fork() {
   METAGATE_ASSIGN_OR_RETURN(const Reply reply,
                             Ask(EncodeRequest("fork"), {requests.read.get(), replies.write.get()}));
   std::shared_ptr<Worker> child(new Worker);
-  child->patience_seconds_ = patience_seconds_;
+  child->reply_seconds_ = reply_seconds_;
   child->channel_ = Channel(std::move(replies.read), std::move(requests.write));
   child->pid_ = reply.pid;
   child->parent_ = shared_from_this();
@@ -115,12 +115,12 @@ absl::StatusOr<Reply> Worker::Ask(absl::string_view request, absl::Span<const in
 }
 
 absl::StatusOr<Reply> Worker::AwaitReply() {
-  const absl::StatusOr<absl::string_view> line = channel_.Receive(patience_seconds_);
-  if (line.ok()) return DecodeReply(*line, greeting_.protocol);
+  const absl::StatusOr<absl::string_view> line = channel_.Receive(reply_seconds_);
+  if (line.ok()) return DecodeReply(*line);
   const std::string ending = End();
   if (absl::IsDeadlineExceeded(line.status())) {
     return absl::AbortedError(
-        absl::StrCat("no answer after ", patience_seconds_, " s; a longer --timeout waits longer"));
+        absl::StrCat("no answer after ", reply_seconds_, " s; a longer --timeout waits longer"));
   }
   return absl::AbortedError(absl::StrCat("the process ended without an answer (", ending, ")"));
 }
@@ -143,10 +143,6 @@ absl::StatusOr<std::unique_ptr<WorkerPool>> WorkerPool::Open(const WorkerOptions
   METAGATE_ASSIGN_OR_RETURN(
       pool->zygote_, pool->connected_ ? Worker::Connect(options) : Worker::Start(options, side));
   pool->greeting_ = pool->zygote_->greeting();
-  if (pool->greeting_.protocol == 1) {
-    pool->greeting_.subject = options.version1_subject;
-    pool->greeting_.sides = options.version1_sides;
-  }
   return pool;
 }
 
@@ -218,7 +214,7 @@ absl::Status WorkerPool::Use(const Batch& batch, absl::string_view owner,
     return jobs_[batch.job];
   }();
   const int64_t start_ns = Profiler::NowNs();
-  if (std::exchange(job.visit, batch.visit) != batch.visit) {
+  if (std::exchange(job.generation, batch.generation) != batch.generation) {
     for (const auto& [name, worker] : job.workers) {
       if (worker != nullptr) worker->End(/*wait=*/false);
     }

@@ -38,8 +38,8 @@ class Worker : public std::enable_shared_from_this<Worker> {
   // Sends a request that has one reply. kAborted, saying how, if the worker dies or hangs instead.
   absl::StatusOr<Reply> Ask(absl::string_view request, absl::Span<const int> descriptors = {});
 
-  // Kills the process if it is ours and lives, and says how it ended: "SIGSEGV". Without `wait`, a
-  // fork is left to die in its own time.
+  // Kills the process if it is ours and lives, and says how it ended: "SIGSEGV". Without
+  // `wait`, a fork is left to die in its own time.
   std::string End(bool wait = true);
   bool ended() const { return ended_; }
 
@@ -50,7 +50,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
   std::mutex mutex_;  // For Ask.
   Channel channel_;
   Reply greeting_;
-  double patience_seconds_ = 0;
+  double reply_seconds_ = 0;
   int64_t pid_ = 0;
   std::unique_ptr<ChildProcess> process_;  // If we started it.
   std::shared_ptr<Worker> parent_;         // If it was forked.
@@ -93,7 +93,7 @@ class WorkerPool {
  private:
   struct Job {
     std::map<std::string, std::shared_ptr<Worker>> workers;  // By owner.
-    int64_t visit = 0;
+    int64_t generation = 0;
     // The next worker, forked while this one runs.
     std::future<absl::StatusOr<std::shared_ptr<Worker>>> spare;
   };

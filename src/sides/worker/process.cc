@@ -10,11 +10,17 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <system_error>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/status.h"
+
+#if !__GLIBC_PREREQ(2, 32)  // As for the wheel.
+extern "C" const char* const sys_sigabbrev[];
+static const char* sigabbrev_np(int number) { return sys_sigabbrev[number]; }
+#endif
 
 namespace metagate {
 namespace {
@@ -118,15 +124,9 @@ absl::StatusOr<PipeEnds> OpenPipe(bool socket) {
 
 std::string DescribeExit(int wait_status) {
   if (!WIFSIGNALED(wait_status)) return absl::StrCat("exit status ", WEXITSTATUS(wait_status));
-  constexpr std::pair<int, const char*> kNames[] = {
-      {SIGSEGV, "SIGSEGV"}, {SIGABRT, "SIGABRT"}, {SIGFPE, "SIGFPE"},   {SIGBUS, "SIGBUS"},
-      {SIGILL, "SIGILL"},   {SIGKILL, "SIGKILL"}, {SIGTERM, "SIGTERM"}, {SIGINT, "SIGINT"},
-      {SIGTRAP, "SIGTRAP"}, {SIGPIPE, "SIGPIPE"}, {SIGHUP, "SIGHUP"},   {SIGALRM, "SIGALRM"},
-      {SIGQUIT, "SIGQUIT"}, {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}, {SIGSYS, "SIGSYS"}};
-  for (const auto& [number, name] : kNames) {
-    if (number == WTERMSIG(wait_status)) return name;
-  }
-  return absl::StrCat("signal ", WTERMSIG(wait_status));
+  const char* const name = sigabbrev_np(WTERMSIG(wait_status));
+  return name != nullptr ? absl::StrCat("SIG", name)
+                         : absl::StrCat("signal ", WTERMSIG(wait_status));
 }
 
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Start(

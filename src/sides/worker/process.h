@@ -44,6 +44,7 @@ class ChildProcess {
   static absl::StatusOr<std::unique_ptr<ChildProcess>> Start(
       const std::vector<std::string>& argv, absl::Span<const int> inherited, Mode mode,
       std::vector<std::string> variables = {});
+  explicit ChildProcess(pid_t forked) : pid_(forked) {}
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();

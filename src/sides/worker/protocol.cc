@@ -13,115 +13,52 @@
 namespace metagate {
 namespace {
 
-// Requests are written by hand: a batch is on the path of every case.
-class RequestWriter {
- public:
-  explicit RequestWriter(std::string& out) : out_(out) {}
+using WireJson = nlohmann::json;
 
-  void Write(None /*none*/) { out_ += "null"; }
-  void Write(bool flag) { out_ += flag ? "true" : "false"; }
-  void Write(int64_t number) { absl::StrAppend(&out_, number); }
-  void Write(double number) { absl::StrAppendFormat(&out_, R"({"float":"%.17g"})", number); }
-  void Write(std::complex<double> number) {
-    absl::StrAppendFormat(&out_, R"({"complex":["%.17g","%.17g"]})", number.real(), number.imag());
+WireJson OnWire(const Tensor& tensor) {
+  WireJson fields = {std::string(Name(tensor.dtype)), tensor.sizes, tensor.strides, tensor.offset};
+  const bool of_node = tensor.constant || tensor.hidden_rank || !tensor.symbols.empty();
+  if (!tensor.device.empty() || !tensor.values.empty() || tensor.storage != 0 ||
+      tensor.requires_grad || of_node)
+    fields.insert(fields.end(), {tensor.device.str(), tensor.values.str(), tensor.storage});
+  if (tensor.requires_grad || of_node) fields.push_back(tensor.requires_grad);
+  if (of_node) {
+    WireJson::array_t symbols(tensor.rank());
+    for (const auto& [dim, symbol] : tensor.symbols) symbols[dim] = absl::StrCat("d", symbol);
+    fields.insert(fields.end(), {tensor.constant, tensor.hidden_rank, symbols});
   }
-  void Write(const std::string& text) { Text(text); }
-  void Write(Symbol name) { Text(name.view()); }
-  void Write(Dtype dtype) { Tagged("dtype", Name(dtype)); }
-  void Write(Word word) { Tagged("word", word.name.view()); }
-  void Write(const Dims& dims) { Array(dims); }
-  template <typename T>
-  void Write(const std::vector<T>& list) {
-    Array(list);
-  }
-  void Write(const Value& value) { Alternative(static_cast<const Value::variant&>(value)); }
+  return fields;
+}
 
-  void Write(const Tensor& tensor) {
-    out_ += R"({"tensor":[)";
-    Text(Name(tensor.dtype));
-    Each(tensor.sizes, tensor.strides, tensor.offset);
-    const bool of_node = tensor.constant || tensor.hidden_rank || !tensor.symbols.empty();
-    if (!tensor.device.empty() || !tensor.values.empty() || tensor.storage != 0 ||
-        tensor.requires_grad || of_node) {
-      Each(tensor.device, tensor.values, int64_t{tensor.storage});
-    }
-    if (tensor.requires_grad || of_node) Each(tensor.requires_grad);
-    if (of_node) {
-      List symbols(tensor.rank());
-      for (const auto& [dim, symbol] : tensor.symbols) symbols[dim] = absl::StrCat("d", symbol);
-      Each(tensor.constant, tensor.hidden_rank, symbols);
-    }
-    out_ += "]}";
-  }
+// JSON has no spelling for some floats.
+std::string OnWire(double number) { return absl::StrFormat("%.17g", number); }
 
-  // The request up to its closing brace.
-  void Head(absl::string_view request, absl::Span<const RequestField> fields) {
-    out_ += R"({"request":)";
-    Text(request);
-    for (const auto& [name, value] : fields) {
-      absl::StrAppend(&out_, ",\"", name, "\":");
-      Alternative(value);
-    }
-  }
+WireJson ValueOnWire(const Value& value) {
+  if (const auto* tensor = value.As<Tensor>()) return {{"tensor", OnWire(*tensor)}};
+  if (const auto* flag = value.As<bool>()) return *flag;
+  if (const auto* number = value.As<int64_t>()) return *number;
+  if (const auto* number = value.As<double>()) return {{"float", OnWire(*number)}};
+  if (const auto* number = value.As<std::complex<double>>())
+    return {{"complex", WireJson::array({OnWire(number->real()), OnWire(number->imag())})}};
+  if (const auto* text = value.As<std::string>()) return *text;
+  if (const auto* dtype = value.As<Dtype>()) return {{"dtype", std::string(Name(*dtype))}};
+  if (const auto* word = value.As<Word>()) return {{"word", word->name.str()}};
+  if (value.As<None>() != nullptr) return nullptr;
+  WireJson list = WireJson::array();
+  for (const Value& element : *value.As<List>()) list.push_back(ValueOnWire(element));
+  return list;
+}
 
- private:
-  template <typename Variant>
-  void Alternative(const Variant& value) {
-    std::visit([this](const auto& alternative) { Write(alternative); }, value);
-  }
+WireJson RequestOf(absl::string_view request, absl::Span<const RequestField> fields) {
+  WireJson json = {{"request", std::string(request)}};
+  for (const auto& [name, value] : fields)
+    std::visit([&, key = std::string(name)](const auto& field) { json[key] = field; }, value);
+  return json;
+}
 
-  template <typename... T>
-  void Each(const T&... values) {
-    ((out_ += ',', Write(values)), ...);
-  }
-
-  template <typename Container>
-  void Array(const Container& elements) {
-    out_ += '[';
-    for (const auto& element : elements) {
-      if (&element != elements.data()) out_ += ',';
-      Write(element);
-    }
-    out_ += ']';
-  }
-
-  void Tagged(absl::string_view tag, absl::string_view text) {
-    absl::StrAppend(&out_, "{\"", tag, "\":");
-    Text(text);
-    out_ += '}';
-  }
-
-  void Text(absl::string_view text) {
-    out_ += '"';
-    for (const char c : text) {
-      if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < 0x20) {
-        absl::StrAppend(&out_, "\\u", absl::Hex(c, absl::kZeroPad4));
-      } else {
-        out_ += c;
-      }
-    }
-    out_ += '"';
-  }
-
-  std::string& out_;
-};
-
-// The elements of a JSON array, each written once however often it is used.
-class JsonTable {
- public:
-  size_t IndexOf(const std::string& element) {
-    const auto [entry, is_new] = indices_.try_emplace(element, indices_.size());
-    if (is_new) absl::StrAppend(&text_, text_.empty() ? "" : ",", element);
-    return entry->second;
-  }
-  const std::string& text() const { return text_; }
-
- private:
-  absl::flat_hash_map<std::string, size_t> indices_;
-  std::string text_;
-};
-
-using ReplyJson = nlohmann::json;
+std::string LineOf(const WireJson& json) {
+  return json.dump(-1, ' ', false, WireJson::error_handler_t::replace) + "\n";
+}
 
 // Each is in the order of its enumeration.
 constexpr absl::string_view kWirePromotions[] = {"undeclared",  "default",    "int-to-float",
@@ -138,62 +75,58 @@ constexpr absl::string_view kWireFeatures[] = {
 
 // The helpers below throw nlohmann's exceptions, and DecodeReply catches them.
 
-const ReplyJson::array_t& RowsOf(const ReplyJson& object, const char* key) {
-  static const auto* const kNoRows = new ReplyJson::array_t;
-  return object.contains(key) ? object.at(key).get_ref<const ReplyJson::array_t&>() : *kNoRows;
+const WireJson::array_t& RowsOf(const WireJson& object, const char* key) {
+  static const auto* const kNoRows = new WireJson::array_t;
+  return object.contains(key) ? object.at(key).get_ref<const WireJson::array_t&>() : *kNoRows;
 }
 
 // JSON's floats do not count: they may not fit.
-int64_t IntegerOf(const ReplyJson& object, const char* key) {
+int64_t IntegerOf(const WireJson& object, const char* key) {
   if (!object.contains(key)) return 0;
-  const ReplyJson& number = object.at(key);
+  const WireJson& number = object.at(key);
   if (number.is_number_integer()) return number.get<int64_t>();
-  return number.get_ref<const ReplyJson::number_integer_t&>();
+  return number.get_ref<const WireJson::number_integer_t&>();
 }
 
-int SmallNumberOf(const ReplyJson& object, const char* key) {
+int SmallNumberOf(const WireJson& object, const char* key) {
   return static_cast<int>(std::clamp<int64_t>(IntegerOf(object, key), 0, 1 << 16));
 }
 
-std::vector<std::string> StringsOf(const ReplyJson& object, const char* key) {
+std::vector<std::string> StringsOf(const WireJson& object, const char* key) {
   std::vector<std::string> strings;
-  for (const ReplyJson& row : RowsOf(object, key)) strings.push_back(row.get<std::string>());
+  for (const WireJson& row : RowsOf(object, key)) strings.push_back(row.get<std::string>());
   return strings;
 }
 
 class ReplyDecoder {
  public:
-  explicit ReplyDecoder(int64_t protocol) : strict_(protocol > 1) {}
-
-  absl::StatusOr<Reply> Decode(const ReplyJson& json);
+  absl::StatusOr<Reply> Decode(const WireJson& json);
 
  private:
   void Refuse(absl::string_view cause) {
-    if (strict_) status_.Update(absl::UnavailableError(absl::StrCat("the worker sent an ", cause)));
+    status_.Update(absl::UnavailableError(absl::StrCat("the worker sent an ", cause)));
   }
 
-  // The name's position among the known ones. Version 1 takes `otherwise` for any other.
+  // The name's position among the known ones.
   size_t Choose(absl::string_view what, const std::string& name,
-                absl::Span<const absl::string_view> known, size_t otherwise = 0) {
+                absl::Span<const absl::string_view> known) {
     const auto* const found = std::ranges::find(known, name);
     if (found != known.end()) return found - known.begin();
     Refuse(UnknownName(what, name, std::vector<std::string>(known.begin(), known.end())));
-    return otherwise;
+    return 0;
   }
 
   // For each known name, whether the list has it.
   template <size_t N>
-  std::array<bool, N> Flags(const ReplyJson& object, const char* key,
+  std::array<bool, N> Flags(const WireJson& object, const char* key,
                             const absl::string_view (&known)[N]) {
     std::array<bool, N> flags{};
-    for (const std::string& name : StringsOf(object, key)) {
-      if (const size_t i = Choose(absl::StrCat("value of ", key), name, known, N); i < N)
-        flags[i] = true;
-    }
+    for (const std::string& name : StringsOf(object, key))
+      flags[Choose(absl::StrCat("value of ", key), name, known)] = true;
     return flags;
   }
 
-  CheckSet Checks(const ReplyJson& side) {
+  CheckSet Checks(const WireJson& side) {
     CheckSet checks = 0;
     for (const std::string& name : StringsOf(side, "checks")) {
       const absl::StatusOr<Check> check = ParseCheck(name);
@@ -203,7 +136,7 @@ class ReplyDecoder {
     return checks;
   }
 
-  Observes Observed(const ReplyJson& side) {
+  Observes Observed(const WireJson& side) {
     if (!side.contains("observes")) return {};
     const absl::StatusOr<Observes> observes = ParseObserves(StringsOf(side, "observes"));
     if (!observes.ok()) Refuse(observes.status().message());
@@ -211,7 +144,7 @@ class ReplyDecoder {
   }
 
   // The command line folds the letter case of subjects and sides, and parts them by punctuation.
-  std::string Word(const ReplyJson& object, const char* key) {
+  std::string Word(const WireJson& object, const char* key) {
     std::string word = object.value(key, "");
     if (word.empty() ||
         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != word.npos)
@@ -219,55 +152,51 @@ class ReplyDecoder {
     return word;
   }
 
-  void DecodeGreeting(const ReplyJson& json, Reply& reply) {
-    bool promotes = true;
-    if (strict_) {
-      reply.subject = Word(json, "subject");
-      if (reply.subject == "native" || reply.subject == "recorded")
-        Refuse("engine's own name as its subject");
-      for (const ReplyJson& row : RowsOf(json, "sides")) {
-        reply.sides.push_back({.name = Word(row, "name"),
-                               .predicts = Choose("role", row.value("role", ""), kWireRoles) == 0,
-                               .by_default = row.value("default", false),
-                               .device = Symbol(row.value("device", "cpu")),
-                               .twin = row.value("twin", ""),
-                               .checks = Checks(row),
-                               .consulted = row.value("consulted", false),
-                               .fallback = row.value("fallback", false),
-                               .observes = Observed(row)});
-      }
-      if (reply.sides.empty()) Refuse("empty list of sides");
-      const auto [strides, devices, promotion, cased, schemas, reproducers, sources, compiler] =
-          Flags(json, "has", kWireFeatures);
-      reply.features = {strides, devices, cased ? Letters::kKept : Letters::kFolded};
-      reply.has_sources = sources;
-      reply.has_compiler = compiler;
-      reply.has_schemas = schemas;
-      reply.has_reproducers = reproducers;
-      promotes = promotion;
+  void DecodeGreeting(const WireJson& json, Reply& reply) {
+    reply.subject = Word(json, "subject");
+    if (reply.subject == "native" || reply.subject == "recorded")
+      Refuse("engine's own name as its subject");
+    for (const WireJson& row : RowsOf(json, "sides")) {
+      reply.sides.push_back({.name = Word(row, "name"),
+                             .predicts = Choose("role", row.value("role", ""), kWireRoles) == 0,
+                             .by_default = row.value("default", false),
+                             .device = Symbol(row.value("device", "cpu")),
+                             .device_aware = row.value("twin", ""),
+                             .checks = Checks(row),
+                             .third = row.value("consulted", false),
+                             .fallback = row.value("fallback", false),
+                             .observes = Observed(row)});
     }
+    if (reply.sides.empty()) Refuse("empty list of sides");
+    const auto [strides, devices, promotion, cased, schemas, reproducers, sources, compiler] =
+        Flags(json, "has", kWireFeatures);
+    reply.features = {strides, devices, cased ? Letters::kKept : Letters::kFolded};
+    reply.has_sources = sources;
+    reply.has_compiler = compiler;
+    reply.has_schemas = schemas;
+    reply.has_reproducers = reproducers;
     reply.version = json.value("version", "");
     reply.dtypes = StringsOf(json, "dtypes");
     reply.default_ops = StringsOf(json, "default_ops");
     reply.other_data = static_cast<int>(std::clamp<int64_t>(IntegerOf(json, "other_data"), 0, 64));
-    for (const ReplyJson& row : RowsOf(json, "ufuncs")) {
+    for (const WireJson& row : RowsOf(json, "ufuncs")) {
       const auto [inplace, out, alpha, modes, integral, shares] = Flags(row, "traits", kWireTraits);
       const size_t rule =
           Choose("promotion", row.value("promotion", "undeclared"), kWirePromotions);
       reply.ufuncs.push_back({.name = Symbol(row.at("name").get<std::string>()),
-                              .ufunc = Ufunc{static_cast<Promotion>(promotes ? rule : 0), inplace,
+                              .ufunc = Ufunc{static_cast<Promotion>(promotion ? rule : 0), inplace,
                                              out, alpha, modes, integral},
                               .keywords = row.contains("keywords")
                                               ? std::optional(StringsOf(row, "keywords"))
                                               : std::nullopt,
-                              .shares_worker = shares || !strict_});
+                              .shares_worker = shares});
     }
   }
 
-  Parameter DecodeParameter(const ReplyJson& row) {
+  Parameter DecodeParameter(const WireJson& row) {
     Parameter parameter = {.name = Symbol(row.at("name").get<std::string>()),
-                           .type = static_cast<Parameter::Type>(Choose(
-                               "type", row.value("type", "other"), kWireTypes, Parameter::kOther)),
+                           .type = static_cast<Parameter::Type>(
+                               Choose("type", row.value("type", "other"), kWireTypes)),
                            .optional = row.value("optional", false),
                            .list = row.value("list", false),
                            .optional_elements = row.value("optional_elements", false),
@@ -289,26 +218,22 @@ class ReplyDecoder {
     return parameter;
   }
 
-  bool strict_;
   absl::Status status_;
 };
 
-absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
+absl::StatusOr<Reply> ReplyDecoder::Decode(const WireJson& json) {
   Reply reply = {.protocol = IntegerOf(json, "protocol")};
-  if (json.contains("protocol") && (reply.protocol < 1 || reply.protocol > kProtocolVersion)) {
-    return absl::UnavailableError(absl::StrCat(
-        "the worker speaks version ", reply.protocol,
-        " of the protocol, and this metagate speaks up to version ", kProtocolVersion));
+  if (json.contains("protocol") && reply.protocol != kProtocolVersion) {
+    return absl::UnavailableError(
+        absl::StrCat("the worker speaks version ", reply.protocol,
+                     " of the protocol, and this metagate speaks version ", kProtocolVersion));
   }
   if (json.contains("error")) {
     return absl::Status(json.value("usage", false) ? absl::StatusCode::kInvalidArgument
                                                    : absl::StatusCode::kUnavailable,
                         json.at("error").get<std::string>());
   }
-  if (reply.protocol > 0) {
-    strict_ = reply.protocol > 1;
-    DecodeGreeting(json, reply);
-  }
+  if (reply.protocol > 0) DecodeGreeting(json, reply);
   reply.unavailable = json.value("unavailable", "");
   reply.retry = json.value("retry", false);
   reply.own_worker = json.value("own_worker", false);
@@ -318,16 +243,16 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
   reply.hardware = json.value("hardware", "");
   reply.names = StringsOf(json, "names");
   reply.partial = json.value("partial", false);
-  for (const ReplyJson& row : RowsOf(json, "schemas")) {
+  for (const WireJson& row : RowsOf(json, "schemas")) {
     Schema& schema = reply.schemas.emplace_back();
     schema.name = Symbol(row.at("name").get<std::string>());
-    schema.builtin = row.value("builtin", !strict_);
+    schema.builtin = row.value("builtin", false);
     schema.decomposes = row.value("decomposes", false);
     schema.row_major_inputs = row.value("row_major_inputs", false);
     schema.flaw = row.value("flaw", "");
     schema.node = row.value("node", false);
     schema.other_names = StringsOf(row, "other_names");
-    for (const ReplyJson& parameter : RowsOf(row, "parameters")) {
+    for (const WireJson& parameter : RowsOf(row, "parameters")) {
       schema.parameters.push_back(DecodeParameter(parameter));
     }
   }
@@ -349,64 +274,60 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const ReplyJson& json) {
 }  // namespace
 
 std::string EncodeRequest(absl::string_view request, absl::Span<const RequestField> fields) {
-  std::string line;
-  RequestWriter(line).Head(request, fields);
-  return line + "}\n";
+  return LineOf(RequestOf(request, fields));
 }
 
 std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField> fields,
                         const Batch& batch) {
-  JsonTable forms;
-  JsonTable values;
-  std::string cases;
-  std::string element;
-  RequestWriter writer(element);
-  std::vector<Symbol> keywords;
+  // Each form and value is sent once, however often it is used.
+  absl::flat_hash_map<std::vector<std::string>, size_t> form_indices;
+  absl::flat_hash_map<std::string, size_t> value_indices;
+  WireJson::array_t forms, values, cases;
   for (const Case& call : batch.cases) {
-    keywords.clear();
+    std::vector<std::string> names = {call.op.str()};
     for (const Argument& argument : call.args) {
-      if (!argument.keyword.empty()) keywords.push_back(argument.keyword);
+      if (!argument.keyword.empty()) names.push_back(argument.keyword.str());
     }
-    element = "[";
-    writer.Write(call.op);
-    element += ',';
-    writer.Write(keywords);
+    const size_t end_of_keywords = names.size();
     for (const Setting& setting : call.with)
-      absl::StrAppend(&element, ",\"", Name(setting.check), "\"");
-    element += ']';
-    absl::StrAppend(&cases, cases.empty() ? "[" : ",[", forms.IndexOf(element));
+      names.push_back(absl::StrCat("with ", Name(setting.check)));
+    const auto [form, is_new] = form_indices.try_emplace(names, forms.size());
+    if (is_new) {
+      forms.push_back(WireJson::array(
+          {names[0], std::vector(names.begin() + 1, names.begin() + end_of_keywords)}));
+      for (const Setting& setting : call.with) forms.back().push_back(RowOf(setting.check).name);
+    }
+    WireJson& indices = cases.emplace_back(WireJson::array({form->second}));
     const auto add = [&](const Value& value) {
-      element.clear();
-      writer.Write(value);
-      absl::StrAppend(&cases, ",", values.IndexOf(element));
+      const auto [known, is_unsent] = value_indices.try_emplace(ToString(value), values.size());
+      if (is_unsent) values.push_back(ValueOnWire(value));
+      indices.push_back(known->second);
     };
     for (const Argument& argument : call.args) add(argument.value);
     for (const Setting& setting : call.with) add(setting.value);
-    cases += ']';
   }
 
-  std::vector<RequestField> all_fields(fields.begin(), fields.end());
-  all_fields.emplace_back("target", batch.target.str());
-  if (batch.other_data > 0) all_fields.emplace_back("other_data", int64_t{batch.other_data});
-  if (batch.probing) all_fields.emplace_back("probing", int64_t{1});
-  std::vector<std::string> observe;
-  for (const Check check : {Check::kSchema, Check::kData}) {
-    if (Has(batch.checks, check)) observe.emplace_back(Name(check));
+  WireJson json = RequestOf(request, fields);
+  json.update({{"target", batch.target.str()},
+               {"messages", batch.messages},
+               {"profile", batch.profiler != nullptr}});
+  json["forms"] = std::move(forms);
+  json["values"] = std::move(values);
+  json["cases"] = std::move(cases);
+  if (batch.other_data > 0) json["other_data"] = batch.other_data;
+  if (batch.probing) json["probing"] = 1;
+  for (int i = 0; i < kCheckCount; ++i) {
+    if (kCheckRows[i].watches && Has(batch.checks, static_cast<Check>(i)))
+      json["checks"].push_back(kCheckRows[i].name);
   }
-  if (!observe.empty()) all_fields.emplace_back("checks", observe);
-  std::string line;
-  RequestWriter(line).Head(request, all_fields);
-  absl::StrAppend(&line, R"(,"messages":)", batch.messages ? "true" : "false", R"(,"profile":)",
-                  batch.profiler != nullptr ? "true" : "false", R"(,"forms":[)", forms.text(),
-                  R"(],"values":[)", values.text(), R"(],"cases":[)", cases, "]}\n");
-  return line;
+  return LineOf(json);
 }
 
-absl::StatusOr<Reply> DecodeReply(absl::string_view line, int64_t protocol) {
+absl::StatusOr<Reply> DecodeReply(absl::string_view line) {
   try {
-    const ReplyJson json = ReplyJson::parse(line.begin(), line.end());
-    if (json.is_object()) return ReplyDecoder(protocol).Decode(json);
-  } catch (const ReplyJson::exception&) {  // NOLINT(bugprone-empty-catch)
+    const WireJson json = WireJson::parse(line.begin(), line.end());
+    if (json.is_object()) return ReplyDecoder().Decode(json);
+  } catch (const WireJson::exception&) {  // NOLINT(bugprone-empty-catch)
   }
   return absl::DataLossError(absl::StrCat("the worker's reply is malformed: ", Excerpt(line)));
 }

@@ -33,7 +33,7 @@ std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField
 struct Reply {
   // The greeting.
   int64_t protocol = 0;
-  std::string subject;  // Version 1 has neither this nor `sides`.
+  std::string subject;
   std::vector<SideName> sides;
   Features features;
   bool has_schemas = true;
@@ -78,9 +78,9 @@ struct Reply {
 inline bool IsReply(absl::string_view line) { return !line.empty() && line[0] == '{'; }
 
 // Takes any bytes. An error that the worker reports is kInvalidArgument if the user is at fault and
-// else kUnavailable, as is a greeting in a newer version; a malformed line is kDataLoss.
-// From `protocol` 2 on, an unknown value of a known field is kUnavailable too.
-absl::StatusOr<Reply> DecodeReply(absl::string_view line, int64_t protocol = kProtocolVersion);
+// else kUnavailable, as are a greeting in another version and an unknown value of a known field. A
+// malformed line is kDataLoss.
+absl::StatusOr<Reply> DecodeReply(absl::string_view line);
 
 }  // namespace metagate
 

@@ -23,9 +23,9 @@ void DropStrides(Outcome& outcome) {
 }  // namespace
 
 // A worker that cannot be replaced is waited for: its user may be in a debugger.
-double WorkerSide::Timeout(double patience) const {
+double WorkerSide::Timeout(double timeout) const {
   if (!pool_.isolated()) return std::numeric_limits<double>::infinity();
-  return patience > 0 ? std::min(patience, options_.timeout_seconds) : options_.timeout_seconds;
+  return timeout > 0 ? std::min(timeout, options_.timeout_seconds) : options_.timeout_seconds;
 }
 
 std::string WorkerSide::Request(absl::string_view request, const Batch& batch, int filling,
@@ -52,7 +52,7 @@ absl::Status WorkerSide::Run(const Batch& batch, absl::Span<Outcome> outcomes) {
     // Tracing and compiling take their time whatever the kernel's is. An accelerator's kernel is
     // quick, but may be compiled for each new dtype.
     if (info_.predicts || IsOnAccelerator(this) || std::ranges::any_of(rest.cases, ChecksOf))
-      rest.patience = 0;
+      rest.timeout = 0;
     Answered answered;
     absl::Status status = RunFrom(0, rest, outcomes.subspan(done), answered);
     done += answered.cases;
@@ -114,7 +114,7 @@ absl::Status WorkerSide::RunOn(Worker& worker, int filling, const Batch& batch,
   std::optional<Outcome> draft;  // It stands if the worker is lost in this case.
   bool miscounted = false;
   while (true) {
-    line = channel.Receive(Timeout(batch.patience), static_cast<int64_t>(count - done));
+    line = channel.Receive(Timeout(batch.timeout), static_cast<int64_t>(count - done));
     if (!line.ok()) break;
     if (IsReply(*line)) {
       const absl::StatusOr<Reply> reply = DecodeReply(*line);

@@ -15,16 +15,16 @@ namespace metagate {
 // A side whose answers come from the workers of a pool.
 class WorkerSide : public Side {
  public:
-  WorkerSide(SideInfo info, const WorkerOptions& options, WorkerPool& pool, Side* twin,
+  WorkerSide(SideInfo info, const WorkerOptions& options, WorkerPool& pool, Side* device_aware,
              std::function<Side*(Side* meta)> beside)
       : info_(std::move(info)),
         options_(options),
         pool_(pool),
-        twin_(twin),
+        device_aware_(device_aware),
         beside_(std::move(beside)) {}
 
   const SideInfo& info() const override { return info_; }
-  Side* DeviceAwareTwin() override { return twin_; }
+  Side* DeviceAwareForm() override { return device_aware_; }
   Side* Beside(Side* meta) override { return beside_(meta); }
   absl::Status Run(const Batch& batch, absl::Span<Outcome> outcomes) override;
   Sources Locate(const Batch& batch) override;
@@ -48,13 +48,13 @@ class WorkerSide : public Side {
   absl::Status RunOn(Worker& worker, int filling, const Batch& batch, absl::Span<Outcome> outcomes,
                      Answered& answered) const;
   absl::Status TryOtherFillings(int filling, Batch batch, Outcome& outcome);
-  double Timeout(double patience = 0) const;
+  double Timeout(double timeout = 0) const;
   int FillingOf(const Case& call);
 
   const SideInfo info_;
   const WorkerOptions& options_;
   WorkerPool& pool_;
-  Side* twin_;
+  Side* device_aware_;
   const std::function<Side*(Side* meta)> beside_;
   std::mutex mutex_;
   std::map<uint64_t, int> fillings_;  // By fingerprint: the first that did not cost the device.

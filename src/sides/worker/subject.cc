@@ -26,7 +26,7 @@ std::string FallbackOf(const WorkerPool& pool) {
 absl::StatusOr<std::unique_ptr<WorkerPool>> OpenPool(const WorkerOptions& options,
                                                      const std::string& side) {
   METAGATE_ASSIGN_OR_RETURN(std::unique_ptr<WorkerPool> pool, WorkerPool::Open(options, side));
-  const absl::Status loaded = pool->Load();
+  absl::Status loaded = pool->Load();
   if (loaded.ok()) return pool;
   // A library for a GPU may not even be imported without one.
   const std::string fallback = FallbackOf(*pool);
@@ -110,7 +110,7 @@ class WorkerSubject : public Subject {
   }
 
  private:
-  // "fake" of "torch:fake@cuda".
+  // "fake" of "SUBJECT:fake@cuda".
   static std::string BareName(const SideInfo& side) {
     const std::string name = side.name.substr(side.name.find(':') + 1);
     return name.substr(0, name.find('@'));
@@ -148,13 +148,14 @@ class WorkerSubject : public Subject {
   }
 
   absl::StatusOr<WorkerSide*> OpenSideIn(WorkerPool& pool, const std::string& name,
-                                         bool is_twin = false) {
+                                         bool is_device_aware = false) {
     const std::pair key(&pool, name);
-    if (!opened_.contains(key)) opened_.emplace(key, MakeSide(pool, name, is_twin));
+    if (!opened_.contains(key)) opened_.emplace(key, MakeSide(pool, name, is_device_aware));
     return opened_.at(key);
   }
 
-  absl::StatusOr<WorkerSide*> MakeSide(WorkerPool& pool, const std::string& name, bool is_twin) {
+  absl::StatusOr<WorkerSide*> MakeSide(WorkerPool& pool, const std::string& name,
+                                       bool is_device_aware) {
     SideName side{.device = Symbol(name.substr(0, name.find(':')))};
     std::vector<std::string> known;
     for (const SideName& declared : Sides()) {
@@ -194,9 +195,9 @@ class WorkerSubject : public Subject {
                      .checks = side.checks,
                      .observes = side.observes,
                      .most_jobs = reply->most_jobs};
-    Side* twin = side.twin.empty() || side.twin == name || is_twin
-                     ? nullptr
-                     : OpenSideIn(pool, side.twin, true).value_or(nullptr);
+    Side* device_aware = side.device_aware.empty() || side.device_aware == name || is_device_aware
+                             ? nullptr
+                             : OpenSideIn(pool, side.device_aware, true).value_or(nullptr);
     const auto beside = [this, &pool](Side* meta) -> Side* {
       const std::lock_guard lock(mutex_);
       const auto is_it = [&](const auto& own) { return own.get() == meta; };
@@ -205,7 +206,8 @@ class WorkerSubject : public Subject {
       return here.ok() ? *here : meta;
     };
     return sides_
-        .emplace_back(std::make_unique<WorkerSide>(std::move(info), options_, pool, twin, beside))
+        .emplace_back(
+            std::make_unique<WorkerSide>(std::move(info), options_, pool, device_aware, beside))
         .get();
   }
 

@@ -36,9 +36,7 @@ struct WorkerOptions {
                                                               std::vector<std::string> variables)>
       start;
   std::string no_greeting;
-  // What a greeting of version 1 stands for, since it declares neither.
-  std::string version1_subject;
-  std::vector<SideName> version1_sides;
+  std::string subject;  // The name that it will give.
 };
 
 // The subject that the worker declares; `options` must outlive it. kUnavailable if the worker does

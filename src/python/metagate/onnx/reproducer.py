@@ -66,7 +66,7 @@ def script(node: Node, request: Message) -> str:
         meta=request["meta"],
         real=request["side"],
         kind=request["kind"],
-        timeout=float(request["timeout"]["float"]),
+        timeout=request["timeout"],
         node=node,
         inputs="".join(f"\n            {_code(given)}," for given in node.inputs),
         attributes=", ".join(

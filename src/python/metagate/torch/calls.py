@@ -104,18 +104,6 @@ class Batch:
         accepted = (p for p in plans if not self._attempt(plain, p).startswith(_REFUSED))
         return self._prepared(call, next(accepted, plans[0]))
 
-    def attempts_of_first_case(self) -> Iterator[tuple[Call, fills.Plan]]:
-        """Each plan just before it is tried; the last one is that of the case's outcome."""
-        number, *indices = self._cases[0]
-        call = self._call(self._forms[number], indices)
-        plans = list(self._plans(call))
-        with self._side.calling():
-            for plan in plans:
-                yield call, plan
-                if len(plans) == 1 or not self._attempt(call, plan).startswith(_REFUSED):
-                    return
-        yield call, plans[0]
-
     def _call(self, form: Form, indices: list[int]) -> Call:
         values = [self._values[i] for i in indices]
         count = len(values) - len(form.checks)

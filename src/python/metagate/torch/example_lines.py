@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import codecs
 import dataclasses
-import gzip
 import os
 import re
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from .. import names
+from ..engine import find_engine
 from ..worker.notation import leaves
 from . import describe
 from .ops import find_overload
 
-_OP_OF_LINE = re.compile(r"\s*([\w:.]+)\s*\(")
-_MAX_FILE_BYTES = 1 << 30
+_OP_OF_LINE = re.compile(r"\ufeff?\s*([\w:.]+)\s*\(")
 
 
 class Arguments(NamedTuple):
@@ -44,13 +43,10 @@ def op_of_line(line: str) -> str | None:
 
 def read_lines(path: str | os.PathLike[str]) -> list[str]:
     """The lines of an examples file, which the engine parses once they are split by op."""
-    with open(path, "rb") as file:
-        compressed = file.peek(2).startswith(b"\x1f\x8b")
-        content = (gzip.GzipFile(fileobj=file) if compressed else file).read(_MAX_FILE_BYTES + 1)
-    if len(content) > _MAX_FILE_BYTES:
-        raise ValueError(f"{path}: larger than the limit of 1 GiB")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return re.split("\r\n?|\n", content.decode("utf-16" if wide else "utf-8-sig", "replace"))
+    done = subprocess.run([find_engine(), "text", "--", path], capture_output=True)
+    if done.returncode:
+        raise ValueError(done.stderr.decode(errors="replace").strip())
+    return done.stdout.decode(errors="replace").split("\n")
 
 
 def gather(op: str, given: Sequence[Any], all_values: bool = False) -> Examples:

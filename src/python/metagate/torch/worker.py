@@ -32,7 +32,7 @@ from . import (
     sources,
 )
 from .refusals import Refusals
-from .reproducer import compare
+from .reproducer import show
 
 _SIDES: list[Message] = [
     {"name": "meta", "role": "meta", "default": True, "twin": "fake"},
@@ -142,15 +142,11 @@ class TorchWorker(Worker):
         return dict(zip(("impact", "detail"), impact.impact(attempt)))
 
     def _reproduce(self, request: Message) -> Message:
-        if request["kind"] in ("shape", "strides"):
-            lines: list[bytes] = []
-            for side in (request["side"], request["meta"]):
-                self._batch({**request, "side": side}).run(lines.append)
-            request["exact"] = compare.strides_address_alike(*map(bytes.decode, lines))
-            request["promises"] = b"; range(" in lines[1]
-        # Each script is sent before its values are tried, as they may kill this process.
-        for call, plan in self._batch(request).attempts_of_first_case():
-            self.channel.send({"draft": reproducer.script(request, call, plan)})
+        self._batch(request)  # It limits the memory, as the script then does.
+        self.channel.send({"draft": reproducer.script(request, None)})
+        if request["kind"] != "crash":
+            answers = [show.answer(request, request[role]) for role in ("side", "meta")]
+            self.channel.send({"draft": reproducer.script(request, answers)})
         return {}
 
 

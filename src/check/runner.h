@@ -1,2 +1,0 @@
-// The released name of this header.
-#include "metagate/gate/runner.h"  // IWYU pragma: export

@@ -1,0 +1,55 @@
+#ifndef METAGATE_DRIVER_PROGRESS_H_
+#define METAGATE_DRIVER_PROGRESS_H_
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "metagate/gate/runner.h"
+
+namespace metagate {
+
+// Follows a run. On standard error it shows each op's failures soon after the op ends, names the
+// ops that are slow, and keeps a bar on a terminal or elsewhere prints a line now and then.
+class ProgressDisplay : public Listener {
+ public:
+  using RerunOf = std::function<std::string(const Finding&)>;
+
+  // `empty` is the result before any op. Unless it is `live`, it prints nothing.
+  ProgressDisplay(Result empty, bool live, bool shows_findings, RerunOf rerun);
+  ~ProgressDisplay() override;  // Erases the bar.
+
+  void Started(absl::string_view op) override;
+  void Finished(const Progress& progress) override;
+  std::string Rerun(const Finding& finding) const override { return rerun_(finding); }
+
+  // The ops that have finished with their findings, and in `incomplete` which have not.
+  Result SoFar(absl::string_view why) const;
+
+ private:
+  struct Running {
+    int64_t start_ns;
+    int64_t next_mention_ns;  // After the start.
+  };
+
+  void Tick();
+
+  const bool shows_findings_;
+  const bool terminal_;
+  const RerunOf rerun_;
+  mutable std::mutex mutex_;  // Guards all but the thread.
+  std::condition_variable_any wake_;
+  Result so_far_;
+  size_t shown_ = 0;  // Of its findings.
+  std::map<std::string, Running> running_;
+  std::string counts_;
+  std::string bar_;
+  int64_t last_line_ns_ = Profiler::NowNs();
+  std::jthread thread_;
+};
+
+}  // namespace metagate
+
+#endif  // METAGATE_DRIVER_PROGRESS_H_

@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/check/check.h"
+#include "metagate/core/contains.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/text.h"
+#include "metagate/driver/plan.h"
+#include "metagate/io/dump_layout.h"
+
+namespace metagate {
+namespace {
+
+bool IsDefaultSide(const Subject& subject, const std::string& name, bool predicts) {
+  const std::vector<SideName> sides = subject.Sides();
+  return std::ranges::any_of(sides, [&](const SideName& side) {
+    // Naming a GPU makes the line fail where there is none, instead of passing on the CPU.
+    return side.by_default && side.predicts == predicts &&
+           (predicts || side.device == CpuDevice()) &&
+           name == absl::StrCat(subject.name(), ":", side.name);
+  });
+}
+
+// Those of the folders that hold the example's stored values.
+std::vector<std::string> NeededValueDirs(const std::string& example,
+                                         const std::vector<std::string>& dirs) {
+  std::vector<std::string> needed;
+  const absl::StatusOr<Case> call = ParseCase(example);
+  if (!call.ok()) return needed;
+  ForEachTensor(*call, [&](const Tensor& tensor) {
+    const auto dir = std::ranges::find_if(dirs, [&](const std::string& folder) {
+      return !FindValues(tensor.values, {folder}).empty();
+    });
+    if (dir != dirs.end() && !Contains(needed, *dir)) needed.push_back(*dir);
+  });
+  return needed;
+}
+
+}  // namespace
+
+std::string RerunLine(const Finding& finding, const Options& options, const WorkerOptions& worker,
+                      const Subject& subject, const OpInfoExamples* opinfo) {
+  if (!options.test_program.empty()) {
+    std::string line =
+        absl::StrCat(ShellQuote(options.test_program), " check --op ", ShellQuote(finding.op));
+    for (const std::string& suite : options.suites)
+      absl::StrAppend(&line, " --suite ", ShellQuote(suite));
+    for (const std::string& path : options.expect)
+      absl::StrAppend(&line, " --expect ", ShellQuote(path));
+    return line;
+  }
+  if (finding.example.empty()) return "";
+  std::string line =
+      absl::StrCat("metagate explain ", subject.name(), " ", ShellQuote(finding.example));
+  if (!finding.after.empty()) {
+    line = "printf '%s\\n'";
+    for (const std::string& earlier : finding.after)
+      absl::StrAppend(&line, " ", ShellQuote(earlier));
+    absl::StrAppend(&line, " ", ShellQuote(finding.example), " | metagate check ", subject.name(),
+                    " --cases -");
+  }
+  const auto add = [&](absl::string_view flag, absl::string_view value) {
+    absl::StrAppend(&line, " ", flag, " ", ShellQuote(value));
+  };
+
+  const std::vector<std::string> value_dirs = NeededValueDirs(finding.example, worker.value_dirs);
+  if (opinfo != nullptr && !value_dirs.empty()) {
+    // OpInfo's values go when the run ends, so the line collects them again.
+    std::string entries;
+    for (const SourceResult& source : opinfo->sources) {
+      if (Contains(source.ops, finding.op))
+        absl::StrAppend(&entries, entries.empty() ? "" : ",", source.name);
+    }
+    line = absl::StrCat("metagate check ", subject.name(), " --opinfo");
+    add("--op", entries);
+  } else {
+    for (const std::string& dir : value_dirs) add("--values", dir);
+  }
+  if (!IsDefaultSide(subject, finding.meta, /*predicts=*/true)) add("--meta", finding.meta);
+  if (!IsDefaultSide(subject, finding.real, /*predicts=*/false)) add("--real", finding.real);
+  if (options.checks || options.checks_off != 0) add("--checks", ChecksText(options));
+  if (!options.capability.empty()) add("--capability", options.capability);
+  if (options.exact_strides) add("--strides", "exact");
+  const bool warns = finding.kind == Kind::kNoKernel || finding.kind == Kind::kDeviceDependent ||
+                     ChecksThatFind(finding.kind) != 0;
+  if (warns && (options.fail_on & Bit(finding.kind)) != 0) add("--fail-on", Name(finding.kind));
+  if (finding.kind == Kind::kCrash && worker.timeout_seconds != WorkerOptions().timeout_seconds)
+    add("--timeout", absl::StrCat(worker.timeout_seconds));
+  if (!options.model.empty()) add("--model", options.model);
+  for (const std::string& size : options.sizes) add("--size", size);
+  if (!worker.command.empty()) add("--worker", worker.command);
+  if (!options.python.empty()) add("--python", options.python);
+  for (const std::string& import : worker.imports) add("--import", import);
+  for (const std::string& library : worker.loads) add("--load", library);
+  return line;
+}
+
+}  // namespace metagate

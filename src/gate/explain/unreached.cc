@@ -1,0 +1,59 @@
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/status.h"
+#include "metagate/core/text.h"
+#include "metagate/gate/steps.h"
+
+namespace metagate {
+namespace {
+
+// What a dry run cannot answer, or a device has no memory for, another machine might have checked.
+void NoteLeftOut(const OpContext& context, OpRun& run) {
+  if (std::ranges::none_of(context.plan().real, IsOnAccelerator)) return;
+  run.left_out.insert(context.prober().unanswered().begin(), context.prober().unanswered().end());
+  run.result.counts.left_out = std::ssize(run.left_out);
+  std::map<std::string, int64_t> reasons;
+  for (const auto& [call, reason] : run.left_out) ++reasons[reason];
+  for (const auto& [reason, count] : reasons) {
+    run.result.notes.push_back(
+        absl::StrCat("left out ", Counted(count, "case"), reason.empty() ? "" : ": ", reason));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run) {
+  constexpr size_t kMostCases = 4096;
+  OpResult& result = run.result;
+  result.domain = context.DomainText();
+  if (const int64_t count = context.prober().too_costly(); count > 0) {
+    result.notes.push_back(absl::StrCat("left out ", Counted(count, "variation"),
+                                        " that crashed, hung or grew, as others had"));
+  }
+  NoteLeftOut(context, run);
+  if (context.prober().ran_out_of_time())
+    result.notes.emplace_back("the time limit cut the search for variations short");
+  if (run.cut > 0) result.notes.push_back("the time limit cut " + Counted(run.cut, "case"));
+
+  const Op& op = context.op();
+  if (op.schemas.empty()) return Sources();
+  // The last pair's meta side is the likeliest to have run the checks too.
+  const size_t pair = run.pairs.size() - 1;
+  const PairRun& sets = run.pairs[pair];
+  const bool lists_lines =
+      run.cases.Has(Part::kExample) && !op.schemas[0].builtin && !context.HasSpent(1);
+  if (!lists_lines && !sets.AnyDiffer()) return Sources();
+  const CaseSet safe = sets.compared - sets.Differing(Kind::kCrash);
+  METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases,
+                            run.cases.Collect(safe.Spread(lists_lines ? kMostCases : 1)));
+  if (cases.empty()) return Sources();
+  Batch batch = context.MakeBatch(cases, /*messages=*/false);
+  batch.target = context.sides().answers()[context.sides().pairs()[pair].meta].target;
+  Sources sources = context.sides().MetaOf(pair).Locate(batch);
+  if (lists_lines && sources.unreached) result.unreached = *sources.unreached;
+  return sources;
+}
+
+}  // namespace metagate

@@ -1,0 +1,154 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/status.h"
+#include "metagate/gate/steps.h"
+
+// Gives each check its turn with an op.
+namespace metagate {
+namespace {
+
+class Turn : public CheckRun {
+ public:
+  Turn(OpContext& context, OpRun& run, Check which)
+      : CheckRun(context.op(), which), context_(context), run_(run) {
+    checks = context.checks();
+    real = context.plan().real;
+    if (run.cases.Has(Part::kExample) && context.plan().variations.budget > 0)
+      variations = &context.plan().variations;
+    predicts_unknown_size = std::ranges::any_of(run.pairs, &PairRun::predicts_unknown_size);
+  }
+
+  absl::StatusOr<CheckResult> Take() {
+    if (spec_.choose != nullptr) METAGATE_RETURN_IF_ERROR(FindValid());
+    if (!valid.empty()) METAGATE_RETURN_IF_ERROR(spec_.choose(*this));
+    CaseSet compared;
+    for (const PairRun& sets : run_.pairs)
+      compared |= spec_.choose == nullptr ? sets.real_ok : sets.compared & Own();
+    for (const auto& [call, said] : run_.remarks) {
+      if (said.As<remark::Unjudged>() && Has(ChecksOf(call), which))
+        note = "not judged where the op is " + said.As<remark::Unjudged>()->why;
+    }
+    if (compared.empty() && note.empty()) note = WhyNoCase();
+    return CheckResult{which, compared.Count(), note};
+  }
+
+  absl::Status Run(std::vector<Case> cases) override {
+    if (cases.empty()) return absl::OkStatus();
+    return ExtendRun(context_, {MakePart(std::string(Name(which)), Part::kCheck, std::move(cases))},
+                     run_);
+  }
+  absl::StatusOr<std::vector<Outcome>> Probe(absl::Span<const Case> cases) override {
+    return context_.Probe(cases, kEndOfChecks);
+  }
+  void ReplaceWorkers() override { context_.ReplaceWorkers(); }
+  const std::vector<std::pair<Case, Remark>>& Remarks() const override { return run_.remarks; }
+
+  KindSet Found(Among among, bool with_warnings) const override {
+    KindSet kinds = 0;
+    for (const PairRun& sets : run_.pairs) {
+      const CaseSet cases = among == kItsOwn        ? Own()
+                            : among == kExamples    ? run_.cases.Given()
+                            : among == kUnderChecks ? sets.under_checks
+                                                    : CaseSet::FirstOf(run_.cases.size());
+      for (int k = 0; k < kKindCount; ++k) {
+        const CaseSet found = sets.differing[k] & cases;
+        if (!(with_warnings ? found : found - sets.warning[k]).empty())
+          kinds |= Bit(static_cast<Kind>(k));
+      }
+    }
+    return kinds;
+  }
+
+  absl::StatusOr<std::vector<Case>> CasesWithUnknowns(size_t most) const override {
+    CaseSet unknown;
+    for (const PairRun& sets : run_.pairs) unknown |= sets.unknown - sets.under_checks;
+    return run_.cases.Collect((unknown - run_.cases.Of(Part::kWitness)).Spread(most));
+  }
+
+  bool LacksAPrediction() const override {
+    return std::ranges::any_of(run_.pairs, [&](const PairRun& sets) {
+      return !(Own() & sets.real_ok).IsIn(sets.both_ok);
+    });
+  }
+
+ private:
+  CaseSet Own() const { return CaseSet::FirstOf(run_.cases.size()) - CaseSet::FirstOf(start_); }
+
+  absl::Status FindValid() {
+    constexpr size_t kMostExamples = 256;
+    constexpr size_t kMostOthers = 2048;
+    CaseSet usable;
+    CaseSet doubtful = run_.cases.Of(Part::kWitness);
+    for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
+      const PairRun& sets = run_.pairs[pair];
+      doubtful |= sets.under_checks | sets.Differing(Kind::kLaunch);
+      if (!Has(context_.sides().ChecksOfPair(pair, /*with_recordings=*/false), which)) continue;
+      usable |= spec_.kernel_alone || spec_.any_sides
+                    ? sets.real_ok - sets.Differing(Kind::kRejects)
+                    : sets.both_ok;
+    }
+    if (!spec_.takes_made_cases) doubtful |= run_.cases.Of(Part::kCheck);
+    usable -= doubtful;
+    const CaseSet given = run_.cases.Given();
+    METAGATE_ASSIGN_OR_RETURN(examples, run_.cases.Collect((usable & given).Spread(kMostExamples)));
+    METAGATE_ASSIGN_OR_RETURN(valid, run_.cases.Collect((usable - given).Spread(kMostOthers)));
+    valid.insert(valid.begin(), examples.begin(), examples.end());
+    return absl::OkStatus();
+  }
+
+  // Why it compared no case, or empty if the op has nothing for it.
+  std::string WhyNoCase() const {
+    if (valid.empty()) return "not run: no case was valid on both sides";
+    const auto silent = run_.why_silent.lower_bound(start_);
+    return silent == run_.why_silent.end() ? "" : "not run: " + silent->second;
+  }
+
+  OpContext& context_;
+  OpRun& run_;
+  const CheckSpec& spec_ = SpecOf(which);
+  const size_t start_ = run_.cases.size();
+};
+
+// Empty if some pair of the sides can run the check.
+std::string WhyNotRun(const OpContext& context, Check check) {
+  const SidePairs& sides = context.sides();
+  for (size_t pair = 0; pair < sides.pairs().size(); ++pair) {
+    if (Has(sides.ChecksOfPair(pair, /*with_recordings=*/false), check)) return "";
+  }
+  const SideInfo& real = sides.RealOf(0).info();
+  if (SpecOf(check).needs_values && !real.observes.values)
+    return absl::StrCat("not run: ", real.name, " computes none");
+  const SideInfo& unable = Has(real.checks, check) ? sides.MetaOf(0).info() : real;
+  return absl::StrCat("not run: ", unable.name, unable.version.empty() ? "" : " ", unable.version,
+                      " cannot");
+}
+
+}  // namespace
+
+absl::Status RunChecks(OpContext& context, OpRun& run) {
+  // A subject whose sides know no check is not told so for each op.
+  const bool knows_any = std::ranges::any_of(
+      DistinctSides(context.options()), [](const Side* side) { return side->info().checks != 0; });
+  for (int i = 0; i < kCheckCount; ++i) {
+    const auto which = static_cast<Check>(i);
+    if (!Has(context.checks(), which) ||
+        (SpecOf(which).any_sides && !run.cases.Has(Part::kExample)))
+      continue;
+    if (std::string why = WhyNotRun(context, which); !why.empty()) {
+      if (knows_any || context.plan().checks) run.result.checks.push_back({which, 0, why});
+      continue;
+    }
+    if (SpecOf(which).choose != nullptr && context.HasSpent(kEndOfChecks)) {
+      run.result.checks.push_back({which, 0, "not run: cut by the time limit"});
+      continue;
+    }
+    const int64_t start = Profiler::NowNs();
+    METAGATE_ASSIGN_OR_RETURN(run.result.checks.emplace_back(), Turn(context, run, which).Take());
+    if (const Batch batch = context.MakeBatch({}, false); batch.profiler != nullptr)
+      batch.profiler->AddSince(start, std::string(Name(which)), "check", batch.job);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace metagate

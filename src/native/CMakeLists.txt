@@ -1,0 +1,1 @@
+metagate_folder(native PUBLIC metagate::core PRIVATE metagate::kernels metagate::meta)
