@@ -20,7 +20,8 @@ namespace metagate {
   ROW(Autocast, "autocast", kHalfDtype, "under autocast") \
   ROW(Devices, "devices", kNoValue)                       \
   ROW(Values, "values", kNoValue)                         \
-  ROW(Compile, "compile", kNoValue, "compiled")
+  ROW(Compile, "compile", kNoValue, "compiled")           \
+  ROW(Inference, "inference", kNoValue, "under inference mode")
 
 // What the notation and the protocol know of a check.
 struct CheckRow {

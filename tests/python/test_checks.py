@@ -68,6 +68,7 @@ def test_a_reproducer_passes_for_a_correct_op(whole, tmp_path):
         "pokes.mutation": "derivable",
         "returns_input.schema": "derivable",
         "hashes_size.rejects": "derivable",
+        "counts_versions.rejects": "derivable",
         "bakes_hint.shape": "derivable",
         "counts_rows.specializes": "derivable",
         "one_size.shape": "two_sizes",

@@ -7,8 +7,9 @@ import functools
 
 import torch
 
-from .. import gpu
-from ..attempt import Attempt
+from ...worker.channel import explain
+from .. import describe, failures, gpu, sources
+from ..attempt import Attempt, NotApplicable
 from . import backward, compiled, data, effects, symbolic, values
 from .promises import Numbers
 
@@ -23,7 +24,7 @@ def supported(side: str) -> list[str]:
         4,
     ):  # Earlier ones promise other things, and cannot compile as much.
         checks += ["data"] if side.startswith("fake") else ["data", "compile"]
-    return checks if side.startswith("fake") else [*checks, "values"]
+    return checks if side.startswith("fake") else [*checks, "values", "inference"]
 
 
 @functools.cache
@@ -45,6 +46,8 @@ def outcome(attempt: Attempt, remarks: bool) -> str:
         return values.outcome(attempt)
     if "compile" in settings:
         return compiled.outcome(attempt)
+    if "inference" in settings:
+        return _inference(attempt)
     if "data" in settings and not side.predicts:
         return data.outcome(attempt)
     if "autocast" in settings:
@@ -56,6 +59,21 @@ def outcome(attempt: Attempt, remarks: bool) -> str:
         with gpu.hidden():
             return _plain(attempt)
     return _plain(attempt, watched=remarks and "schema" in attempt.observes and not settings)
+
+
+def _inference(attempt: Attempt) -> str:
+    """The plain call goes first, so that what the op keeps is not made of inference tensors."""
+    text = _plain(attempt)
+    try:
+        with torch.inference_mode():
+            attempt.invoke(attempt.build())
+    except NotApplicable:
+        raise
+    except Exception as error:
+        if failures.classify(error, attempt.side, None)[0] in ("crashed", "not-applicable"):
+            raise
+        return text + describe.remark("fails", "inference", explain(error), *sources.callers(error))
+    return text
 
 
 def _plain(attempt: Attempt, watched: bool = False) -> str:
