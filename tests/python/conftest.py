@@ -18,6 +18,10 @@ BINARY = pathlib.Path(os.environ.setdefault("METAGATE_BINARY", str(ROOT / "build
 sys.path.insert(0, str(ROOT / "src" / "python"))
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: only `./dev test-long` runs it")
+
+
 def require_onnx():
     """Skips without ONNX's packages, but in CI it fails."""
     absent = [name for name in ("onnx", "onnxruntime") if importlib.util.find_spec(name) is None]

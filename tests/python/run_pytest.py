@@ -17,4 +17,5 @@ if __name__ == "__main__":
         sys.exit(1 if os.environ.get("CI") else SKIPPED)
     import pytest
 
-    sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
+    marks = os.environ.get("METAGATE_TEST_MARKS", "not long")
+    sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "-m", marks, *sys.argv[1:]]))

@@ -297,6 +297,7 @@ def test_the_native_ops_have_the_rules_of_pytorchs_cuda_host_code(check):
     assert done.report["counts"]["compared"] == done.report["counts"]["cases"] > 189_000
 
 
+@pytest.mark.long
 def test_pytorchs_own_predictions_of_mixed_dtypes(check):
     done = check("torch", "--suite", "mixed-dtype", "--op", "ldexp,pow,mul", "--real", "cuda-dry")
     red = {
@@ -306,6 +307,7 @@ def test_pytorchs_own_predictions_of_mixed_dtypes(check):
     assert red == {(op, "dtype", meta) for op in ("ldexp", "pow") for meta in metas}
 
 
+@pytest.mark.long
 def test_the_measure_against_opinfo():
     command = [sys.executable, ROOT / "tools/opinfo_dtypes.py", "igamma", "fft.fft", "nonzero"]
     said = subprocess.check_output(command, text=True)

@@ -41,11 +41,13 @@ def test_finds_every_fault_and_fails_no_correct_op(check):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.long
 def test_finds_the_faults_with_no_example(check):
     done = check(*FAULTY_OPS, "--op", "seeded::*", "--meta", "meta", "--budget", 400)
     assert ANSWERS - found(done) == set()
 
 
+@pytest.mark.long
 def test_finds_faults_that_need_several_changes(check, tmp_path):
     module = DATA / "hard_ops.py"
     listing = subprocess.check_output([sys.executable, module], encoding="utf-8")

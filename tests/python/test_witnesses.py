@@ -82,6 +82,7 @@ def test_a_fixed_fault_is_red_at_any_budget(gate):
     assert gate.entries() == ["pool", "plus"]
 
 
+@pytest.mark.long
 def test_update_leaves_what_it_cannot_judge(gate):
     skip = '\n[[skip]]\nops = "gate::pool"\nwhen = "k is 977"\nreason = "It hangs."\n'
     for name in ("v2/expectations.toml", "v1/varied.toml"):
@@ -111,6 +112,7 @@ def test_a_released_file_keeps_its_meaning_until_update_moves_it(gate):
     assert gate.run(400) == GREEN
 
 
+@pytest.mark.long
 def test_a_fault_that_only_probing_reaches_is_named_and_not_expected(gate):
     gate.known.unlink()
     assert gate.run(0, *UPDATE, examples="gate::halve(i32[4])", mode="worse") == GREEN
