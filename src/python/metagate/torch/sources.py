@@ -19,7 +19,8 @@ import torch
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 # The engine's copy of this package has no __file__.
 _OURS = (os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)) + os.sep, "<frozen")
-_HELPERS = re.compile(r"-packages/(sympy|mpmath|numpy|typing_extensions)\b")  # PyTorch's own.
+# PyTorch's own dependencies.
+_HELPERS = re.compile(r"-packages/(sympy|mpmath|numpy|torchgen|typing_extensions)\b")
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 
 
