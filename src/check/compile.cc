@@ -14,8 +14,8 @@ absl::Status ChooseCompile(CheckRun& check) {
   };
   KindSet found =
       failing(CheckRun::kExamples) | (failing(CheckRun::kUnderChecks) & Bit(Kind::kRejects));
-  for (int i = 0; i < kCheckCount; ++i)
-    found |= failing(CheckRun::kAll) & SpecOf(static_cast<Check>(i)).finds;
+  const KindSet anywhere = failing(CheckRun::kAll);
+  for (int i = 0; i < kCheckCount; ++i) found |= anywhere & SpecOf(static_cast<Check>(i)).finds;
   found &= ~Bit(Kind::kNoBackward);
   if (found != 0) {
     check.note = absl::StrCat("not run: the op has a finding of kind ",

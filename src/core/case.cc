@@ -177,16 +177,12 @@ void ForEachMutableTensor(Case& call, absl::FunctionRef<void(Tensor&)> visit) {
 }
 
 bool IsMixedDevice(const Case& call) {
-  bool marked = false;
-  ForEachTensor(call, [&](const Tensor& tensor) { marked |= !tensor.device.empty(); });
-  return marked;
+  return HasTensor(call, [](const Tensor& tensor) { return !tensor.device.empty(); });
 }
 
 bool HidesSizes(const Case& call) {
-  bool hides = false;
-  ForEachTensor(
-      call, [&](const Tensor& tensor) { hides |= tensor.hidden_rank || !tensor.symbols.empty(); });
-  return hides;
+  return HasTensor(
+      call, [](const Tensor& tensor) { return tensor.hidden_rank || !tensor.symbols.empty(); });
 }
 
 bool HasNamespace(absl::string_view op) { return absl::StrContains(op, "::"); }

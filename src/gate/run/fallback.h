@@ -3,7 +3,7 @@
 
 #include "metagate/gate/run/op_run.h"
 
-// When an op moves from the chosen real sides to RunOptions::fallback.
+// When an op moves from the chosen real sides to Plan::fallback.
 namespace metagate {
 
 // Whether the real sides lack a kernel for some of the op's calls, or refuse all that were given.

@@ -45,12 +45,11 @@ class Runtime:
     """The stand-in, once it is loaded. `calls` has the functions of src/dry/control.h."""
 
     def __init__(self, folder: str, capability: str, cuda_version: int) -> None:
-        self.paths = [os.path.join(folder, name) for name in LIBRARIES]
         self.capability = capability
         self.cuda_version = cuda_version
         self.folder = folder
-        self.environment = _environment(capability)
-        self.calls: Any = [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in self.paths][0]
+        paths = [os.path.join(folder, name) for name in LIBRARIES]
+        self.calls: Any = [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in paths][0]
         self.calls.metagate_dry_start.restype = ctypes.c_bool
         self.calls.metagate_dry_end_case.restype = ctypes.c_char_p
         self.calls.metagate_dry_is_spoiled.restype = ctypes.c_bool
@@ -60,7 +59,7 @@ class Runtime:
             raise ValueError(f"a dry run has no GPU of capability {capability!r}")
         for name in UNSET:
             os.environ.pop(name, None)
-        os.environ.update(self.environment)
+        os.environ.update(_environment(capability))
 
     def import_torch(self) -> None:
         """Imports PyTorch if need be, and tells it and Triton what differs from a real device."""
