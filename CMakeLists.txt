@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(metagate VERSION 0.2.0 DESCRIPTION "A conformance checker for meta functions" LANGUAGES CXX)
+project(metagate VERSION 0.3.0 DESCRIPTION "A conformance checker for meta functions" LANGUAGES CXX)
 
 option(METAGATE_TESTS "Build metagate's own tests" ${PROJECT_IS_TOP_LEVEL})
 option(METAGATE_CUDA "Compile the CUDA kernels where the toolkit is found" ON)

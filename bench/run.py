@@ -195,6 +195,19 @@ class Bench:
             process, output = execute([self.options.python, module])
             return process._replace(**json.loads(output))
 
+        faulty = ["--examples", both, "--op", "bench::halve", "--jobs", 1]
+
+        def update() -> Measure:
+            (known := self.folder / "known.toml").unlink(missing_ok=True)
+            return self.check_once_started(
+                *common, *faulty, "--expect", known, "--update", "--reason", "timed"
+            )
+
+        def suggest() -> Measure:
+            return execute([self.options.metagate, "suggest", *common, *faulty])[0]._replace(
+                cases=1
+            )
+
         def start(code: str) -> Measure:
             return execute([self.options.python, "-c", f"{code}; print()"])[0]._replace(cases=1)
 
@@ -203,16 +216,22 @@ class Bench:
             "metagate, a custom op": lambda: self.check_once_started(
                 *common, "--examples", right, "--jobs", 1
             ),
+            "metagate, an op with a fault": lambda: self.check_once_started(*common, *faulty),
+            "metagate, the same with --update": update,
+            "metagate, its whole command": lambda: self.check(*common, *faulty),
+            "metagate suggest, the same op": suggest,
             "import torch": lambda: start("import torch"),
             "import torch and torch._dynamo": lambda: start("import torch._dynamo"),
             "metagate, first finding": lambda: self.first_finding(*common, "--examples", both),
         }
         rounds = [[step() for step in steps.values()] for _ in range(self.rounds)]
-        theirs, ours, bare, whole, first = (
+        theirs, ours, plain, updating, checking, suggesting, bare, whole, first = (
             self.record(name, list(column)) for name, column in zip(steps, zip(*rounds))
         )
         self.ratios += [
             Ratio("a custom op / opcheck, 50 samples", ours.wall / theirs.wall, None, "at most 1"),
+            Ratio("--update / the plain check", updating.wall / plain.wall, None, "at most 2"),
+            Ratio("suggest / check", suggesting.wall / checking.wall, None, "at most 3"),
             Ratio("first finding / import torch", first.wall / bare.wall, None, "at most 2"),
             Ratio("first finding / with torch._dynamo", first.wall / whole.wall, None, ""),
         ]

@@ -7,7 +7,9 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS metagate COMPONENT Runtime)
 get_property(dry_libraries GLOBAL PROPERTY METAGATE_DRY_LIBRARIES)
+list(REMOVE_ITEM dry_libraries metagate_dry)
 install(TARGETS ${dry_libraries} LIBRARY DESTINATION lib/metagate COMPONENT Runtime)
+install(TARGETS metagate_dry EXPORT metagate LIBRARY DESTINATION lib/metagate COMPONENT Runtime)
 
 foreach(folder core io samples sides result conditions check expectations gate report driver testing)
   install(TARGETS metagate_${folder} EXPORT metagate COMPONENT Development)

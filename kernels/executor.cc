@@ -62,16 +62,10 @@ Alias ArgumentThatIs(const Tensor* tensor, const Case& call) {
 }
 
 const char* WriterName(Writer writer) {
-  switch (writer) {
-    case Writer::kHostLoop:
-      return "a loop on the host";
-    case Writer::kEmulatedKernel:
-      return "an emulated CUDA kernel";
-    case Writer::kGpuKernel:
-      return "a CUDA kernel on the GPU";
-    default:
-      return "no kernel";
-  }
+  constexpr const char* kNames[] = {"no kernel", "a loop on the host", "an emulated CUDA kernel",
+                                    "a CUDA kernel on the GPU"};
+  // A faulty kernel may have overwritten its receipt.
+  return kNames[writer <= Writer::kGpuKernel ? static_cast<int>(writer) : 0];
 }
 
 }  // namespace
@@ -140,7 +134,8 @@ absl::Status Executor::Stage(Task& task, const Storages* storages) {
   const auto make_region = [this](int64_t bytes) {
     return Region{.start = Allocate(bytes), .bytes = bytes, .receipt = Allocate(sizeof(Receipt))};
   };
-  task.poisoned = make_region(OutputGuard(plan.out, SizeOf(plan.launch.stored)).region_bytes());
+  task.poisoned =
+      make_region(OutputGuard(plan.out, SizeOf(plan.launch.stored), scratch_).region_bytes());
 
   int64_t shared_bytes = 0;
   for (const Tensor* input : plan.inputs) {
@@ -282,9 +277,8 @@ absl::Status Executor::Judge(Task& task, const std::byte* base, std::byte poison
   };
   task.pending = false;
 
-  const OutputGuard guard(plan.out, SizeOf(plan.launch.stored));
-  const OutputGuard::Verdict verdict =
-      guard.Inspect(&memory_[task.poisoned.start], poison, scratch_);
+  const OutputGuard guard(plan.out, SizeOf(plan.launch.stored), scratch_);
+  const OutputGuard::Verdict verdict = guard.Inspect(&memory_[task.poisoned.start], poison);
   if (verdict.stray) return crashed(guard.DescribeStray(*verdict.stray));
 
   // An empty output needs no kernel, and lies where it was put.
@@ -325,7 +319,7 @@ absl::Status Executor::Judge(Task& task, const std::byte* base, std::byte poison
 
 // Empty if there is none, or if it takes a second run to tell; then the task is pending again.
 std::string Executor::FindWrongWrite(Task& task, std::byte poison, bool poison_left) {
-  const OutputGuard guard(task.plan.out, SizeOf(task.plan.launch.stored));
+  const OutputGuard guard(task.plan.out, SizeOf(task.plan.launch.stored), scratch_);
   const std::byte* poisoned = &memory_[task.poisoned.start];
   if (poison_left && poison == kFirstPoison) {
     task.first_run.assign(poisoned, poisoned + task.poisoned.bytes);
@@ -334,17 +328,17 @@ std::string Executor::FindWrongWrite(Task& task, std::byte poison, bool poison_l
   }
   if (poison == kSecondPoison) {
     const std::vector<std::byte> first_run = std::move(task.first_run);
-    if (const auto byte = guard.FindUnwritten(first_run.data(), poisoned, scratch_)) {
+    if (const auto byte = guard.FindUnwritten(first_run.data(), poisoned)) {
       return guard.DescribeUnwritten(*byte);
     }
   }
   if (!task.in_place) return "";
   const std::byte* in_place = &memory_[task.in_place->start];
-  if (const auto byte = guard.FindChange(task.before, in_place, scratch_)) {
+  if (const auto byte = guard.FindChange(task.before, in_place)) {
     return guard.DescribeStray(*byte);
   }
   if (ReadsOtherElementsOfTarget(task.plan)) return "";
-  const std::optional<int64_t> byte = guard.FindDifference(poisoned, in_place, scratch_);
+  const std::optional<int64_t> byte = guard.FindDifference(poisoned, in_place);
   return byte ? guard.DescribeDifference(*byte) : "";
 }
 

@@ -28,13 +28,14 @@ void NoteMismatch(const std::byte* a, const std::byte* b, int64_t begin, int64_t
 
 }  // namespace
 
-OutputGuard::OutputGuard(const Tensor& tensor, int element_bytes)
+OutputGuard::OutputGuard(const Tensor& tensor, int element_bytes, std::vector<uint8_t>& scratch)
     : tensor_(tensor),
       element_bytes_(element_bytes),
-      storage_bytes_(Elements(tensor) == 0 ? 0 : StorageElements(tensor) * element_bytes) {}
+      storage_bytes_(Elements(tensor) == 0 ? 0 : StorageElements(tensor) * element_bytes),
+      scratch_(scratch) {}
 
 template <typename Visit>
-void OutputGuard::ForEachStretch(std::vector<uint8_t>& scratch, Visit visit) const {
+void OutputGuard::ForEachStretch(Visit visit) const {
   const auto byte = [&](int64_t place) { return kGuardBytes + place * element_bytes_; };
   const int64_t end = kGuardBytes + storage_bytes_;
   if (storage_bytes_ == 0) return visit(0, region_bytes(), false);
@@ -43,20 +44,19 @@ void OutputGuard::ForEachStretch(std::vector<uint8_t>& scratch, Visit visit) con
     visit(byte(tensor_.offset), end, true);
   } else {
     const int64_t places = storage_bytes_ / element_bytes_;
-    scratch.assign(places, 0);
-    MarkElements(tensor_, 0, tensor_.offset, scratch);
+    scratch_.assign(places, 0);
+    MarkElements(tensor_, 0, tensor_.offset, scratch_);
     for (int64_t begin = tensor_.offset, next = begin; begin < places; begin = next) {
-      while (next < places && scratch[next] == scratch[begin]) ++next;
-      visit(byte(begin), byte(next), scratch[begin] != 0);
+      while (next < places && scratch_[next] == scratch_[begin]) ++next;
+      visit(byte(begin), byte(next), scratch_[begin] != 0);
     }
   }
   visit(end, region_bytes(), false);
 }
 
-OutputGuard::Verdict OutputGuard::Inspect(const std::byte* region, std::byte poison,
-                                          std::vector<uint8_t>& scratch) const {
+OutputGuard::Verdict OutputGuard::Inspect(const std::byte* region, std::byte poison) const {
   Verdict verdict;
-  ForEachStretch(scratch, [&](int64_t begin, int64_t end, bool holds_elements) {
+  ForEachStretch([&](int64_t begin, int64_t end, bool holds_elements) {
     const std::byte* bytes = region + begin;
     const size_t size = end - begin;
     if (holds_elements) {
@@ -71,10 +71,9 @@ OutputGuard::Verdict OutputGuard::Inspect(const std::byte* region, std::byte poi
 }
 
 std::optional<int64_t> OutputGuard::FindUnwritten(const std::byte* first_run,
-                                                  const std::byte* second_run,
-                                                  std::vector<uint8_t>& scratch) const {
+                                                  const std::byte* second_run) const {
   std::optional<int64_t> found;
-  ForEachStretch(scratch, [&](int64_t begin, int64_t end, bool holds_elements) {
+  ForEachStretch([&](int64_t begin, int64_t end, bool holds_elements) {
     for (int64_t i = begin; holds_elements && !found && i < end; ++i) {
       if (first_run[i] == kFirstPoison && second_run[i] == kSecondPoison) found = i;
     }
@@ -83,21 +82,19 @@ std::optional<int64_t> OutputGuard::FindUnwritten(const std::byte* first_run,
 }
 
 std::optional<int64_t> OutputGuard::FindChange(absl::Span<const std::byte> before,
-                                               const std::byte* region,
-                                               std::vector<uint8_t>& scratch) const {
+                                               const std::byte* region) const {
   std::optional<int64_t> found;
-  ForEachStretch(scratch, [&](int64_t begin, int64_t end, bool holds_elements) {
+  ForEachStretch([&](int64_t begin, int64_t end, bool holds_elements) {
     if (!holds_elements) NoteMismatch(before.data(), region, begin, end, found);
   });
   NoteMismatch(before.data(), region, region_bytes(), std::ssize(before), found);
   return found;
 }
 
-std::optional<int64_t> OutputGuard::FindDifference(const std::byte* a, const std::byte* b,
-                                                   std::vector<uint8_t>& scratch) const {
+std::optional<int64_t> OutputGuard::FindDifference(const std::byte* a, const std::byte* b) const {
   std::optional<int64_t> found;
   int64_t bytes = 0;
-  ForEachStretch(scratch, [&](int64_t begin, int64_t end, bool holds_elements) {
+  ForEachStretch([&](int64_t begin, int64_t end, bool holds_elements) {
     if (!holds_elements) return;
     bytes += end - begin;
     NoteMismatch(a, b, begin, end, found);

@@ -25,8 +25,8 @@ inline constexpr std::byte kSecondPoison{0x59};
 
 class OutputGuard {
  public:
-  // The tensor must outlive the guard.
-  OutputGuard(const Tensor& tensor, int element_bytes);
+  // `scratch` is working memory that may be reused. It and the tensor must outlive the guard.
+  OutputGuard(const Tensor& tensor, int element_bytes, std::vector<uint8_t>& scratch);
 
   int64_t region_bytes() const { return storage_bytes_ + 2 * kGuardBytes; }
 
@@ -34,22 +34,20 @@ class OutputGuard {
     std::optional<int64_t> stray;  // The first byte of the region that should not have changed.
     bool poison_left = false;      // In an element: run again with the second poison.
   };
-  // `scratch` is working memory that may be reused.
-  Verdict Inspect(const std::byte* region, std::byte poison, std::vector<uint8_t>& scratch) const;
+  Verdict Inspect(const std::byte* region, std::byte poison) const;
 
   // The first byte of an element that kept the poison in both runs.
-  std::optional<int64_t> FindUnwritten(const std::byte* first_run, const std::byte* second_run,
-                                       std::vector<uint8_t>& scratch) const;
+  std::optional<int64_t> FindUnwritten(const std::byte* first_run,
+                                       const std::byte* second_run) const;
 
   // For a target that holds data: the first byte outside the elements that is no longer as it was
   // `before`. The storage may go on past the tensor's.
-  std::optional<int64_t> FindChange(absl::Span<const std::byte> before, const std::byte* region,
-                                    std::vector<uint8_t>& scratch) const;
+  std::optional<int64_t> FindChange(absl::Span<const std::byte> before,
+                                    const std::byte* region) const;
 
   // The first byte of an element in which two regions differ. Elements that share their memory
   // have no one right value, so a tensor with such is not compared.
-  std::optional<int64_t> FindDifference(const std::byte* a, const std::byte* b,
-                                        std::vector<uint8_t>& scratch) const;
+  std::optional<int64_t> FindDifference(const std::byte* a, const std::byte* b) const;
 
   std::string DescribeStray(int64_t byte) const;
   std::string DescribeUnwritten(int64_t byte) const;
@@ -58,11 +56,12 @@ class OutputGuard {
  private:
   // Calls visit(begin, end, holds_elements) for consecutive stretches that make up the region.
   template <typename Visit>
-  void ForEachStretch(std::vector<uint8_t>& scratch, Visit visit) const;
+  void ForEachStretch(Visit visit) const;
 
   const Tensor& tensor_;
   int64_t element_bytes_;
   int64_t storage_bytes_;
+  std::vector<uint8_t>& scratch_;
 };
 
 }  // namespace metagate::kernels

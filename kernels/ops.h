@@ -2,6 +2,7 @@
 #define METAGATE_KERNELS_OPS_H_
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "metagate/core/op.h"
@@ -11,6 +12,10 @@
 #include "metagate/kernels/kernel_call.h"
 
 // The table of ops. The CPU, the GPU and the emulator all build their kernels from it.
+// The values differ from PyTorch's on purpose in four places. An integer division or `lcm` that
+// overflows wraps around. Complex `x ** 0`, `x ** 1` and `1 ** x` at 0 or infinity, `ldexp(0, n)`
+// for a huge integer `n`, and `zeta` at infinity give the limit and not NaN. A polynomial of degree
+// over 65,536 is NaN. A Hermite polynomial of high degree follows the recurrence and is not NaN.
 namespace metagate::kernels {
 
 inline constexpr TypeSet kBool = Only(Type::kBool);
@@ -61,6 +66,22 @@ struct OpSpec {
 template <typename Functor, TypeSet kCpuTypes, TypeSet kCudaTypes = kCpuTypes>
 struct Kernel {};
 
+constexpr OpSpec Comparison(const char* name) {
+  return {.name = name, .promotion = Promotion::kAlwaysBool, .forms = kInplace | kOut | kScalarRhs};
+}
+
+constexpr OpSpec Logical(const char* name) {
+  return {.name = name,
+          .promotion = Promotion::kAlwaysBool,
+          .forms = kInplace | kOut,
+          .rule = LogicalRule,
+          .cuda = kRefusesHostLhs};
+}
+
+constexpr OpSpec Bitwise(const char* name) {
+  return {.name = name, .forms = kInplace | kOut | kScalarRhs | kScalarLhs, .cuda = kInTargetType};
+}
+
 constexpr OpSpec Special(const char* name) {
   return {.name = name, .promotion = Promotion::kIntToFloat, .forms = kOut | kEitherScalar};
 }
@@ -110,18 +131,12 @@ void ForEachOp(Row&& row) {
       {.name = "polar", .promotion = kToComplex, .forms = kOut, .rule = SameDtypeRule,
        .cuda = kRefusesHost});
 
-  row(Kernel<Equal, kAll | Only(Type::kBC32)>(),
-      {.name = "eq", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
-  row(Kernel<NotEqual, kAll | Only(Type::kBC32)>(),
-      {.name = "ne", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
-  row(Kernel<Less, kOrdered>(),
-      {.name = "lt", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
-  row(Kernel<LessOrEqual, kOrdered>(),
-      {.name = "le", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
-  row(Kernel<Greater, kOrdered>(),
-      {.name = "gt", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
-  row(Kernel<GreaterOrEqual, kOrdered>(),
-      {.name = "ge", .promotion = kAlwaysBool, .forms = kInplace | kOut | kScalarRhs});
+  row(Kernel<std::equal_to<>, kAll | Only(Type::kBC32)>(), Comparison("eq"));
+  row(Kernel<std::not_equal_to<>, kAll | Only(Type::kBC32)>(), Comparison("ne"));
+  row(Kernel<std::less<>, kOrdered>(), Comparison("lt"));
+  row(Kernel<std::less_equal<>, kOrdered>(), Comparison("le"));
+  row(Kernel<std::greater<>, kOrdered>(), Comparison("gt"));
+  row(Kernel<std::greater_equal<>, kOrdered>(), Comparison("ge"));
   row(Kernel<IsClose, kAll>(),
       {.name = "isclose", .promotion = kAlwaysBool, .forms = kTolerances, .rule = IsCloseRule});
   row(Kernel<Maximum, kOrdered>(),
@@ -140,30 +155,14 @@ void ForEachOp(Row&& row) {
        .cuda = kRefusesHostLhs | kRefusesHostRhs});
   row(Kernel<Heaviside, kOrdered>(),
       {.name = "heaviside", .forms = kInplace | kOut, .rule = SameDtypeRule});
-  row(Kernel<LogicalAnd, kOrdered | kWideComplex>(),
-      {.name = "logical_and", .promotion = kAlwaysBool, .forms = kInplace | kOut,
-       .rule = LogicalRule, .cuda = kRefusesHostLhs});
-  row(Kernel<LogicalOr, kOrdered | kWideComplex>(),
-      {.name = "logical_or", .promotion = kAlwaysBool, .forms = kInplace | kOut,
-       .rule = LogicalRule, .cuda = kRefusesHostLhs});
-  row(Kernel<LogicalXor, kOrdered | kWideComplex>(),
-      {.name = "logical_xor", .promotion = kAlwaysBool, .forms = kInplace | kOut,
-       .rule = LogicalRule, .cuda = kRefusesHostLhs});
-  row(Kernel<BitwiseAnd, kBool | kIntegers>(),
-      {.name = "bitwise_and", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
-       .cuda = kInTargetType});
-  row(Kernel<BitwiseOr, kBool | kIntegers>(),
-      {.name = "bitwise_or", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
-       .cuda = kInTargetType});
-  row(Kernel<BitwiseXor, kBool | kIntegers>(),
-      {.name = "bitwise_xor", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
-       .cuda = kInTargetType});
-  row(Kernel<ShiftLeft, kIntegers>(),
-      {.name = "bitwise_left_shift", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
-       .cuda = kInTargetType});
-  row(Kernel<ShiftRight, kIntegers>(),
-      {.name = "bitwise_right_shift", .forms = kInplace | kOut | kScalarRhs | kScalarLhs,
-       .cuda = kInTargetType});
+  row(Kernel<OnTruths<std::logical_and<>>, kOrdered | kWideComplex>(), Logical("logical_and"));
+  row(Kernel<OnTruths<std::logical_or<>>, kOrdered | kWideComplex>(), Logical("logical_or"));
+  row(Kernel<OnTruths<std::not_equal_to<>>, kOrdered | kWideComplex>(), Logical("logical_xor"));
+  row(Kernel<std::bit_and<>, kBool | kIntegers>(), Bitwise("bitwise_and"));
+  row(Kernel<std::bit_or<>, kBool | kIntegers>(), Bitwise("bitwise_or"));
+  row(Kernel<std::bit_xor<>, kBool | kIntegers>(), Bitwise("bitwise_xor"));
+  row(Kernel<ShiftLeft, kIntegers>(), Bitwise("bitwise_left_shift"));
+  row(Kernel<ShiftRight, kIntegers>(), Bitwise("bitwise_right_shift"));
 
   row(Kernel<LogAddExp, kFloats | kWideComplex, kFloats | kComplex>(),
       {.name = "logaddexp", .forms = kOut, .cuda = kRefusesHost | kInTargetType});

@@ -1,7 +1,6 @@
 #include "metagate/kernels/plan.h"
 
 #include <algorithm>
-#include <complex>
 
 #include "metagate/core/limits.h"
 #include "metagate/kernels/catalog.h"

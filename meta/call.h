@@ -127,6 +127,9 @@ struct OpRow {
   CudaRules cuda;
 };
 
+// The table of ops.cc.
+absl::Span<const OpRow> OpRows();
+
 }  // namespace metagate::meta
 
 #endif  // METAGATE_META_CALL_H_

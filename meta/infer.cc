@@ -10,7 +10,6 @@
 #include "absl/strings/substitute.h"
 #include "metagate/core/notation.h"
 #include "metagate/meta/call.h"
-#include "metagate/meta/ops.h"
 #include "metagate/meta/rules.h"
 
 namespace metagate::meta {

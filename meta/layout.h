@@ -6,7 +6,23 @@
 #include "absl/types/span.h"
 #include "metagate/core/tensor.h"
 
-// Broadcasting and the stride rules. docs/quirks.md explains them.
+// Broadcasting and the stride rules.
+//
+// Shortcuts. If all inputs have the result's shape, it is row-major if all are, else channels-last
+// if all are, else has their strides if those are dense and identical. These tests ignore
+// dimensions of size 1, and an empty tensor is row-major. A scalar or 0-dim tensor beside a ranked
+// one turns them off.
+//
+// Voting. Otherwise the dimensions are insertion-sorted from row-major, and the inputs vote on each
+// pair, left to right. One that is broadcast or expanded along either abstains, and unequal strides
+// decide. Equal strides move the larger dimension outward, or else abstain. In an order other than
+// row-major, a size of 0 makes the strides outside it 0. On the CPU, an input whose dtype is not
+// the computation's is first replaced by a dense copy, which votes where the original would
+// abstain.
+//
+// Targets. One of the right shape keeps its strides. An `out=` of another shape is resized, gets a
+// new result's strides and keeps its offset; an in-place target is never resized. A target that is
+// expanded, or that is dense and partly overlaps a dense input, is refused.
 namespace metagate::meta {
 
 using DimsView = absl::Span<const int64_t>;

@@ -1,5 +1,3 @@
-#include "metagate/meta/ops.h"
-
 #include "metagate/meta/rules.h"
 
 namespace metagate::meta {
@@ -17,6 +15,10 @@ constexpr DtypeSet kInexact = kFloating | kWideComplex | DtypeSet{Dtype::kC32};
 constexpr CudaRules kOneDevice = {.host_scalars = kNoHostScalar};
 constexpr CudaRules kAllocatesLikeLhs = {.host_scalars = kHostRhs | kHostWithOut};
 constexpr CudaRules kTargetsKernel = {.targets_kernel = true};
+
+constexpr OpRow Special(absl::string_view name, DtypeSet dtypes = kF32OrF64) {
+  return {.name = name, .promotion = kIntToFloat, .computes_in = dtypes, .takes = kOut | kScalars};
+}
 
 // clang-format off
 constexpr OpRow kOpRows[] = {
@@ -116,42 +118,25 @@ constexpr OpRow kOpRows[] = {
     {.name = "lcm", .promotion = kDefault, .computes_in = kInteger, .cuda = kOneDevice},
 
     // torch.special.
-    {.name = "special.xlog1py", .promotion = kIntToFloat, .computes_in = kFloating,
-     .takes = kOut | kScalars},
-    {.name = "special.zeta", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.hermite_polynomial_h", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.hermite_polynomial_he", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.laguerre_polynomial_l", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.legendre_polynomial_p", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.chebyshev_polynomial_t", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.chebyshev_polynomial_u", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.chebyshev_polynomial_v", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.chebyshev_polynomial_w", .promotion = kIntToFloat, .computes_in = kF32OrF64,
-     .takes = kOut | kScalars},
-    {.name = "special.shifted_chebyshev_polynomial_t", .promotion = kIntToFloat, .computes_in = kF32OrF64, .takes = kOut | kScalars},
-    {.name = "special.shifted_chebyshev_polynomial_u", .promotion = kIntToFloat, .computes_in = kF32OrF64, .takes = kOut | kScalars},
-    {.name = "special.shifted_chebyshev_polynomial_v", .promotion = kIntToFloat, .computes_in = kF32OrF64, .takes = kOut | kScalars},
-    {.name = "special.shifted_chebyshev_polynomial_w", .promotion = kIntToFloat, .computes_in = kF32OrF64, .takes = kOut | kScalars},
+    Special("special.xlog1py", kFloating),
+    Special("special.zeta"),
+    Special("special.hermite_polynomial_h"),
+    Special("special.hermite_polynomial_he"),
+    Special("special.laguerre_polynomial_l"),
+    Special("special.legendre_polynomial_p"),
+    Special("special.chebyshev_polynomial_t"),
+    Special("special.chebyshev_polynomial_u"),
+    Special("special.chebyshev_polynomial_v"),
+    Special("special.chebyshev_polynomial_w"),
+    Special("special.shifted_chebyshev_polynomial_t"),
+    Special("special.shifted_chebyshev_polynomial_u"),
+    Special("special.shifted_chebyshev_polynomial_v"),
+    Special("special.shifted_chebyshev_polynomial_w"),
 };
 // clang-format on
 
 }  // namespace
 
 absl::Span<const OpRow> OpRows() { return kOpRows; }
-
-const OpRow* FindOpRow(absl::string_view name) {
-  for (const OpRow& row : kOpRows) {
-    if (row.name == name) return &row;
-  }
-  return nullptr;
-}
 
 }  // namespace metagate::meta

@@ -6,6 +6,14 @@
 
 #include "metagate/core/dtype.h"
 
+// Two dtypes meet at their least upper bound in the lattice drawn in promotion.cc.
+//
+// Ranked tensors outrank 0-dim tensors, which outrank Python scalars (bool, i64, f32 or c64). The
+// weaker operand counts only if its category is higher. A weak complex operand keeps the strong
+// one's precision, so with bf16 it gives bcomplex32, for which only `eq` and `ne` have a kernel.
+//
+// A target may be narrower than the result, but not of a lower category. `heaviside`, `complex`,
+// `polar`, `float_power`, and the clamps with a scalar need exactly the result's dtype.
 namespace metagate::meta {
 
 // The complex dtype with bf16 parts. Promotion can produce it, but it is never an operand.

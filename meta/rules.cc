@@ -1,12 +1,40 @@
 #include "metagate/meta/rules.h"
 
+#include <algorithm>
 #include <complex>
 #include <optional>
 #include <utility>
 
 #include "metagate/meta/elementwise.h"
-#include "metagate/meta/ops.h"
 
+// The ops with rules of their own, as PyTorch 2.14.1 has them.
+//
+// `add`, `sub`, `rsub`: `alpha` may be an int, or of the computation's category or lower; a bool
+// only with bool operands. It must fit the dtype, after negation for `sub` and `rsub`. `rsub` swaps
+// its operands before they vote.
+//
+// `floor_divide`, `remainder`, `fmod`, `div` with a rounding mode: On the CPU's integers, a scalar
+// divisor that wraps to 0 (256 in `u8`) is refused, unless the result is empty.
+//
+// `remainder`, `bitwise_*`: A scalar on the left cannot be combined with `out=`.
+//
+// `clamp_min`, `clamp_max`, `pow` with a scalar on the right: The tensor is converted on every
+// device and is the only input, so the shortcuts apply. The scalar must fit the dtype.
+//
+// `pow`: An integer to a negative integer power is refused. Exponents 0 and 1, and base 1 (but not
+// `True`), need no kernel. With a scalar base the result is row-major. Base 1 fills an `out=` of
+// any dtype, so `pow(1.0, f32[5], out=u8[5])` is a `promotion` finding on every side that follows
+// PyTorch.
+//
+// `float_power`: Converts both operands to `f64` or `c128` on every device, then is `pow`.
+//
+// `ldexp`: A floating `x` with an integer `n` has its own kernel, and the result is laid out like
+// `x` if it has that shape. Otherwise it is `x * 2 ** n`, promoted twice; the 2 is a Python float
+// for an integer or `f32` `x`, and a 0-dim tensor of `x`'s dtype for the rest. No promotion rule
+// describes this, so it declares none.
+//
+// `maximum`, `minimum`, `fmax`, `fmin`: A complex operand is `no-kernel` before anything else is
+// checked.
 namespace metagate::meta {
 namespace {
 
@@ -108,11 +136,6 @@ MaybeRefusal ScaleByIntegerPower(const Call& call, Tensor& result) {
     result.strides = StridesOfCopy(LayoutOf(mantissa));
   }
   return std::nullopt;
-}
-
-const OpRow& PowRow() {
-  static const OpRow& row = *FindOpRow("pow");
-  return row;
 }
 
 }  // namespace
@@ -242,8 +265,10 @@ MaybeRefusal Ldexp(const OpRow& op, const Call& call, Tensor& result) {
   const Call raise = {.lhs = two_is_scalar ? Operand::Scalar(scalar_two) : Operand(tensor_two),
                       .rhs = call.rhs,
                       .device = call.device};
+  static const OpRow& pow =
+      *std::ranges::find(OpRows().begin(), OpRows().end(), "pow", &OpRow::name);
   Tensor factor;
-  if (MaybeRefusal refusal = Power(PowRow(), raise, factor)) return refusal;
+  if (MaybeRefusal refusal = Power(pow, raise, factor)) return refusal;
   Call multiply = call;
   multiply.rhs = Operand(factor);
   return Elementwise(op, multiply, result);

@@ -34,7 +34,7 @@ metagate_cc_tests(gate metagate::gate metagate::kernels metagate::native metagat
 # This one holds the stand-in runtime to the toolkit's headers.
 get_target_property(toolkit_includes metagate_kernels METAGATE_TOOLKIT_INCLUDES)
 if(toolkit_includes)
-  metagate_cc_tests(dry metagate_dry)
+  metagate_cc_tests(dry metagate::dry metagate::testing)
   target_compile_options(dry_test PRIVATE ${toolkit_includes})
 endif()
 
@@ -57,6 +57,6 @@ foreach(name cuda_dry cuda_machine cuda_vllm
     pytorch_gate witnesses checks planted_faults verdict worth_fixing docs example_project)
   set_tests_properties(python.test_${name} PROPERTIES COST 100)
 endforeach()
-foreach(name cuda_dry planted_faults witnesses)  # These have tests that are marked `long`.
+foreach(name cuda_dry opcheck_differential planted_faults suggest witnesses)  # These have tests that are marked `long`.
   set_property(TEST python.test_${name} APPEND PROPERTY LABELS long)
 endforeach()

@@ -6,6 +6,11 @@ A cell is an entry and a dtype. PyTorch's own test requires a dtype to be listed
 run, and not to be if none does. Where only some do, either is right, so that cell is not scored.
 The dry side answers for a cell if no sample raises a doubt, and for an entry if it does in a listed
 dtype. c32 is left out, since PyTorch tries it only where an entry lists it.
+
+With PyTorch 2.14.1, 50 entries read a result back and 11 need cuDNN, cuSPARSE or cuSOLVER's general
+eigensolver. Of the cells that disagree, 41 have samples that ignore the dtype or a list that is not
+tested; 30 are `max_unpool`, whose samples need `max_pool`; 16 are complex and lack only gradients;
+and 14 are of ops or sparse samples for the CPU alone.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every C++ file: tidy.py BUILD_DIR, with a Python that has PyTorch.
+"""Runs clang-tidy on every C++ file: tidy.py BUILD_DIR MLX_DIR, in a Python with PyTorch.
 
 It takes the build's unity files, since parsing the headers once a folder and not once a file is
 many times faster, and then the files that this configuration does not compile.
@@ -22,7 +22,7 @@ def sources_of(unit: pathlib.Path) -> set[pathlib.Path]:
     return {pathlib.Path(path) for path in re.findall(r'#include "(.*)"', unit.read_text())}
 
 
-def main(build: pathlib.Path) -> int:
+def main(build: pathlib.Path, mlx: str) -> int:
     listed = subprocess.check_output(["git", "ls-files", "*.cc"], cwd=ROOT, text=True)
     ours = {ROOT / path for path in listed.splitlines()}
     database = json.loads((build / "compile_commands.json").read_text())
@@ -34,7 +34,8 @@ def main(build: pathlib.Path) -> int:
     torch_headers = importlib.metadata.distribution("torch").locate_file("torch/include")
     # For the tests' custom op. Conda has the headers in its prefix, beside an Abseil of its own.
     includes += [
-        f"--extra-arg=-idirafter{path}" for path in (torch_headers, f"{sys.prefix}/include")
+        f"--extra-arg=-idirafter{path}"
+        for path in (torch_headers, f"{sys.prefix}/include", f"{mlx}/mlx/include")
     ]
 
     def tidy(unit: pathlib.Path) -> bool:
@@ -55,4 +56,4 @@ def main(build: pathlib.Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(pathlib.Path(sys.argv[1]).resolve()))
+    sys.exit(main(pathlib.Path(sys.argv[1]).resolve(), sys.argv[2]))

@@ -1,4 +1,4 @@
-# Pushing a tag such as v0.2.0 builds the wheel, tests it, and attaches it to a release of that name.
+# Pushing a tag such as v0.3.0 builds the wheel, tests it, and attaches it to a release of that name.
 name: release
 on:
   push:

@@ -9,7 +9,7 @@ if(METAGATE_SOURCE)
   FetchContent_Declare(metagate SOURCE_DIR ${METAGATE_SOURCE})
   FetchContent_MakeAvailable(metagate)
 else()
-  find_package(metagate 0.1 REQUIRED)
+  find_package(metagate 0.3 REQUIRED)
 endif()
 
 add_library(mini mini.cc)

@@ -16,7 +16,7 @@ template <>
 struct metagate::TensorAdapter<mini::Spec> {
   static mini::Spec Make(const Tensor& tensor) {
     const auto* dtype = std::ranges::find(kDtypes, tensor.dtype);
-    if (dtype == kDtypes.end()) throw std::invalid_argument("mini has no such type");
+    if (tensor.offset != 0) throw std::invalid_argument("mini has no offsets");
     return {static_cast<mini::Type>(dtype - kDtypes.begin()),
             {tensor.sizes.begin(), tensor.sizes.end()},
             {tensor.strides.begin(), tensor.strides.end()}};
@@ -40,7 +40,7 @@ struct metagate::TensorAdapter<mini::Array> {
 };
 
 int main(int argc, char** argv) {
-  metagate::Library library = {.name = "mini"};
+  metagate::Library library = {.name = "mini", .dtypes = {kDtypes.begin(), kDtypes.end()}};
 
   metagate::LibraryOp& average = library.AddUfunc("average");
   average.Meta(mini::AverageMeta).Kernel("cpu", mini::Average);

@@ -1,5 +1,3 @@
-#include <cstdlib>
-
 #include "axpy.h"
 #include "vector.h"
 
@@ -25,11 +23,10 @@ DLManagedTensor* AxpyCuda(double alpha, const DLTensor& x, const DLTensor& y) {
     decltype(zero)* out = nullptr;
     Check(cudaMalloc(&out, length * sizeof zero));
     const std::shared_ptr<void> memory(out, cudaFree);
-    Axpy<<<length / kThreads + 1, kThreads>>>(alpha, xs, ys, out, length);
-    Check(cudaGetLastError());
-    // A fault inside a kernel loses the device. Ending the process makes that this case's crash.
-    if (cudaDeviceSynchronize() != cudaSuccess) std::abort();
-    return NewVector(x, 8 * sizeof zero, memory);
+    // Two planted faults, which the CPU's code lacks. An empty vector gets an empty grid, which is
+    // an error that nothing here reads; and the result of a strided x is always f32.
+    Axpy<<<(length + kThreads - 1) / kThreads, kThreads>>>(alpha, xs, ys, out, length);
+    return NewVector(x, xs.stride > 1 && length > 1 ? 32 : 8 * sizeof zero, memory);
   });
 }
 

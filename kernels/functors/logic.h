@@ -8,50 +8,8 @@
 #include "metagate/kernels/launch.h"
 #include "metagate/kernels/types.h"
 
-// Functors that compare, select, and work on truth values and bits.
+// Functors that compare, select, and work on truth values and bits, where <functional> has none.
 namespace metagate::kernels {
-
-struct Equal {
-  template <typename T>
-  METAGATE_SHARED bool operator()(T a, T b) const {
-    return a == b;
-  }
-};
-
-struct NotEqual {
-  template <typename T>
-  METAGATE_SHARED bool operator()(T a, T b) const {
-    return !(a == b);
-  }
-};
-
-struct Less {
-  template <typename T>
-  METAGATE_SHARED bool operator()(T a, T b) const {
-    return a < b;
-  }
-};
-
-struct LessOrEqual {
-  template <typename T>
-  METAGATE_SHARED bool operator()(T a, T b) const {
-    return a <= b;
-  }
-};
-
-struct Greater {
-  template <typename T>
-  METAGATE_SHARED bool operator()(T a, T b) const {
-    return a > b;
-  }
-};
-
-struct GreaterOrEqual {
-  template <typename T>
-  METAGATE_SHARED bool operator()(T a, T b) const {
-    return a >= b;
-  }
-};
 
 struct IsClose {
   template <typename T>
@@ -98,37 +56,12 @@ struct Heaviside {
   }
 };
 
-struct LogicalAnd {
+template <typename Combine>
+struct OnTruths {
   template <typename T>
   METAGATE_SHARED bool operator()(T a, T b) const {
-    return Convert<bool>(a) && Convert<bool>(b);
+    return Combine()(Convert<bool>(a), Convert<bool>(b));
   }
-};
-
-struct LogicalOr {
-  template <typename T>
-  METAGATE_SHARED bool operator()(T a, T b) const {
-    return Convert<bool>(a) || Convert<bool>(b);
-  }
-};
-
-struct LogicalXor {
-  template <typename T>
-  METAGATE_SHARED bool operator()(T a, T b) const {
-    return Convert<bool>(a) != Convert<bool>(b);
-  }
-};
-
-struct BitwiseAnd {
-  METAGATE_SHARED int64_t operator()(int64_t a, int64_t b) const { return a & b; }
-};
-
-struct BitwiseOr {
-  METAGATE_SHARED int64_t operator()(int64_t a, int64_t b) const { return a | b; }
-};
-
-struct BitwiseXor {
-  METAGATE_SHARED int64_t operator()(int64_t a, int64_t b) const { return a ^ b; }
 };
 
 // A count that is negative or too large shifts every bit out.

@@ -15,6 +15,19 @@ bool IsUsualFloat(const Tensor& tensor) {
   return IsStandard(tensor.dtype) && CategoryOf(tensor.dtype) == Category::kFloating;
 }
 
+Fault FaultOfBackward(const Case& call, const std::string& stage) {
+  if (stage == "no formula") {
+    return {Kind::kNoBackward, "the op has no gradient formula",
+            HasTensor(call, &Tensor::requires_grad) ? "an example requires grad"
+                                                    : "that is fine for inference"};
+  }
+  if (stage == "backward kernel")
+    return {Kind::kBackward, "the backward lacks a kernel for a dtype", "", Fault::kFirm,
+            Fault::kLacksKernel};
+  return {Kind::kBackward,
+          stage == "traced backward" ? "the backward cannot be traced" : "the backward raises"};
+}
+
 absl::Status ChooseBackward(CheckRun& check) {
   // The formula of an op that takes float8 or complex numbers need not, unless an example says so.
   std::vector<Case> cases = CasesWith(check.valid, &Tensor::requires_grad);
@@ -37,23 +50,26 @@ absl::Status ChooseBackward(CheckRun& check) {
   std::vector<Case> more;
   for (const absl::string_view incoming : kIncomingGradients)
     more.push_back(With(cases[0], Check::kBackward, std::string(incoming)));
+  // A formula often branches on which gradients are wanted.
+  int floats = 0;
+  ForEachTensor(cases[0], [&](const Tensor& tensor) { floats += IsUsualFloat(tensor); });
+  const bool marked = HasTensor(cases[0], &Tensor::requires_grad);
+  for (int only = 0; check.variations != nullptr && floats > 1 && only < std::min(floats, 4);
+       ++only) {
+    Case call = first;
+    int position = 0;
+    ForEachMutableTensor(call, [&](Tensor& tensor) {
+      tensor.requires_grad =
+          IsUsualFloat(tensor) && position++ == only && (tensor.requires_grad || !marked);
+    });
+    if (HasTensor(call, &Tensor::requires_grad)) more.push_back(std::move(call));
+  }
   const bool symbolic = Has(check.checks, Check::kSymbolic);
   if (symbolic) more.push_back(With(first, Check::kSymbolic));
   METAGATE_RETURN_IF_ERROR(check.Run(std::move(more)));
+  // The user has not asked for the gradient that one of those lacks a formula for.
+  if (!marked) check.Forget(FaultOfBackward(first, "no formula"));
   return RunFixedSizes(check, Bit(Check::kSymbolic) | Bit(Check::kBackward));
-}
-
-Fault FaultOfBackward(const Case& call, const std::string& stage) {
-  if (stage == "no formula") {
-    return {Kind::kNoBackward, "the op has no gradient formula",
-            HasTensor(call, &Tensor::requires_grad) ? "an example requires grad"
-                                                    : "that is fine for inference"};
-  }
-  if (stage == "backward kernel")
-    return {Kind::kBackward, "the backward lacks a kernel for a dtype", "", Fault::kFirm,
-            Fault::kLacksKernel};
-  return {Kind::kBackward,
-          stage == "traced backward" ? "the backward cannot be traced" : "the backward raises"};
 }
 
 void JudgeBackward(const Trial& trial, std::vector<Fault>& faults) {
@@ -70,8 +86,7 @@ void JudgeBackward(const Trial& trial, std::vector<Fault>& faults) {
 }  // namespace
 
 CheckSpec BackwardCheck() {
-  return {.for_callees = false,
-          .differentiates = true,
+  return {.differentiates = true,
           .shows = kBackwardKinds | Bit(Kind::kCrash) | Bit(Kind::kLaunch),
           .finds = kBackwardKinds,
           .choose = ChooseBackward,

@@ -59,17 +59,11 @@ CheckSet ChecksThatFind(Kind kind) {
   return ChecksWhere([&](const CheckSpec& spec) { return Has(spec.finds, kind); });
 }
 
-KindSet KindsShownBy(const Op& op, const Case& call) {
+KindSet KindsShownBy(const Case& call) {
   KindSet kinds = SpecOf(call.with.empty() ? Check::kSchema : call.with.back().check).shows;
   for (const auto& [check, value] : call.with) {
     if (value.As<None>() == nullptr) kinds |= SpecOf(check).shows_if_set;
   }
-  const Schema* schema = FindSchema(op, call);
-  const auto strided = [](const Tensor& tensor) {
-    return tensor.strides != DefaultStrides(tensor.sizes);
-  };
-  if (schema != nullptr && schema->row_major_inputs && HasTensor(call, strided))
-    kinds &= ~(Bit(Kind::kStrides) | Bit(Kind::kValues));
   return kinds;
 }
 
@@ -95,7 +89,7 @@ std::vector<Fault> FindFaults(const Trial& trial) {
     if (Has(judges, static_cast<Check>(i)) && spec.judge != nullptr) spec.judge(trial, faults);
   }
   AddRefusedLaunch(trial.call, trial.real, faults);
-  const KindSet shown = KindsShownBy(trial.op, trial.call);
+  const KindSet shown = KindsShownBy(trial.call);
   std::erase_if(faults, [&](const Fault& fault) { return !Has(shown, fault.kind); });
   return faults;
 }

@@ -21,7 +21,7 @@ struct Fault {
     kRefuted,    // No fault: this case refutes those with its symptom.
   };
   // What the table of severities needs to know of it besides its kind.
-  enum Detail : uint8_t { kNone, kNeverWritten, kLacksKernel, kScalarOnHost };
+  enum Detail : uint8_t { kNone, kNeverWritten, kLacksKernel, kScalarOnHost, kSwitchedOff };
 
   Kind kind = Kind::kMutation;
   // Tells its cause from others. Expectations store these words, so they never change.
@@ -83,7 +83,7 @@ CheckSet ChecksOfPlainCalls();
 CheckSet ChecksThatFind(Kind kind);
 
 // The kinds that the case can show, which depend on the checks that it runs under.
-KindSet KindsShownBy(const Op& op, const Case& call);
+KindSet KindsShownBy(const Case& call);
 
 // The kinds of fault that a real side cannot rule out in such a case.
 KindSet KindsUnseenBy(Observes observes, const Case& call = {});

@@ -12,6 +12,8 @@
 // What a check has to choose its cases with.
 namespace metagate {
 
+struct Fault;
+
 // One check's turn with one op: the op's valid cases, and a way to run more.
 class CheckRun {
  public:
@@ -31,6 +33,10 @@ class CheckRun {
 
   // The kinds of difference that the op has shown so far among these cases.
   virtual KindSet Found(Among among, bool with_warnings) const = 0;
+  // Those that fail for these arguments, under any check.
+  virtual KindSet FoundIn(const Case& call) const = 0;
+  // Takes back this fault of its own cases.
+  virtual void Forget(const Fault& fault) = 0;
   // The sides' remarks on the cases under any check.
   virtual const std::vector<std::pair<Case, Remark>>& Remarks() const = 0;
   // Plain cases whose prediction leaves something unknown.

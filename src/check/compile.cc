@@ -1,31 +1,10 @@
-#include <bit>
+#include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "metagate/check/check.h"
 
 // The net under the other checks: one example goes through the compiler.
 namespace metagate {
 namespace {
-
-absl::Status ChooseCompile(CheckRun& check) {
-  // What the other checks have found would only show again.
-  const auto failing = [&](CheckRun::Among among) {
-    return check.Found(among, /*with_warnings=*/false);
-  };
-  KindSet found =
-      failing(CheckRun::kExamples) | (failing(CheckRun::kUnderChecks) & Bit(Kind::kRejects));
-  const KindSet anywhere = failing(CheckRun::kAll);
-  for (int i = 0; i < kCheckCount; ++i) found |= anywhere & SpecOf(static_cast<Check>(i)).finds;
-  found &= ~Bit(Kind::kNoBackward);
-  if (found != 0) {
-    check.note = absl::StrCat("not run: the op has a finding of kind ",
-                              Name(static_cast<Kind>(std::countr_zero(found))));
-    return absl::OkStatus();
-  }
-  // The compiler runs the fake beside the kernel, in a worker that other cases may have damaged.
-  check.ReplaceWorkers();
-  return check.Run({With(check.valid[0], Check::kCompile)});
-}
 
 Fault FaultOfCompiling(const std::string& stage) {
   if (stage == "traced backward") return {Kind::kBackward, "the backward cannot be traced"};
@@ -34,6 +13,31 @@ Fault FaultOfCompiling(const std::string& stage) {
   if (stage == "compiled gradients")
     return {Kind::kBackward, "the compiled backward gives other gradients"};
   return {Kind::kRejects, "the op cannot be compiled"};
+}
+
+absl::Status ChooseCompile(CheckRun& check) {
+  const auto failing = [&](CheckRun::Among among) {
+    return check.Found(among, /*with_warnings=*/false);
+  };
+  const auto sound = std::ranges::find_if(check.valid, [&](const Case& call) {
+    return (check.FoundIn(call) & (kComparedKinds | Bit(Kind::kMutation) | Bit(Kind::kSchema))) ==
+           0;
+  });
+  const bool wrong = sound == check.valid.end();
+  const bool untraceable = wrong || Has(failing(CheckRun::kUnderChecks), Kind::kRejects) ||
+                           Has(failing(CheckRun::kAll), Kind::kSchema);
+  const bool bad_backward = untraceable || Has(failing(CheckRun::kAll), Kind::kBackward);
+  // The compiler runs the fake beside the kernel, in a worker that other cases may have damaged.
+  check.ReplaceWorkers();
+  METAGATE_RETURN_IF_ERROR(check.Run({With(wrong ? check.valid[0] : *sound, Check::kCompile)}));
+  // What the other checks have found may only show again, but none of that changes a gradient.
+  for (const auto& [stage, explained] : {std::pair("compiled values", wrong),
+                                         {"trace", untraceable},
+                                         {"functionalize", untraceable},
+                                         {"traced backward", bad_backward}}) {
+    if (explained) check.Forget(FaultOfCompiling(stage));
+  }
+  return absl::OkStatus();
 }
 
 void JudgeCompiled(const Trial& trial, std::vector<Fault>& faults) {

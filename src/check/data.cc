@@ -39,6 +39,11 @@ absl::Status ChooseData(CheckRun& check) {
     if (check.variations != nullptr)
       std::ranges::move(WithOtherData(base), std::back_inserter(cases));
   }
+  // A kernel may write only where it meets a NaN or a large value.
+  if (check.variations != nullptr) {
+    for (const Case& base : DiverseCases(filled, kDtypes | kOtherArguments, 6))
+      std::ranges::move(WithExtremeData(base), std::back_inserter(cases));
+  }
   return check.Run(std::move(cases));
 }
 

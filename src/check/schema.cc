@@ -64,6 +64,11 @@ class EffectJudge {
       : tensors_(DeclaredTensors(schema, call)), real_(real), faults_(faults) {}
 
   void JudgeWrites(bool observed) {
+    for (const auto& [argument, deed] : real_.All<remark::Outside>()) {
+      if (deed != "writes") continue;
+      faults_.push_back({Kind::kMutation, "the kernel writes outside " + argument,
+                         "that memory is another tensor's; keep to the sizes and strides"});
+    }
     for (const Declared& argument : tensors_) {
       const bool writes = RemarkOn<remark::Writes>(real_, argument) != nullptr;
       const bool resizes = RemarkOn<remark::Resizes>(real_, argument) != nullptr;
@@ -92,6 +97,10 @@ class EffectJudge {
     }
     if (real_.Find<remark::Shares>())
       faults_.push_back({Kind::kSchema, "two outputs alias each other", kAdvice});
+    if (real_.Find<remark::Keeps>()) {
+      faults_.push_back({Kind::kSchema, "an output is memory that the op keeps",
+                         "compiled code takes it for its own and overwrites it; return a copy"});
+    }
   }
 
   void JudgePrediction(const Outcome& predicted) {

@@ -126,6 +126,7 @@ void JudgeFixedSizes(const Trial& trial, std::vector<Fault>& faults) {
 }  // namespace
 
 absl::Status RunFixedSizes(CheckRun& check, CheckSet under) {
+  if (check.variations == nullptr) return absl::OkStatus();
   // A kernel that takes only a few sizes, such as 64 and 128, insists on them too.
   const auto others = [](int64_t size) { return Dims{size + 1, size + 2, 3 * size, 5 * size}; };
   const auto probe = [&](absl::Span<const Case> cases) { return check.Probe(cases); };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "metagate/check/check.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
@@ -9,7 +10,13 @@
 namespace metagate {
 namespace {
 
+// A vectorised loop and a plain one may rightly differ on an infinity.
+bool HasInfinity(const Case& call) {
+  return HasTensor(call, [](const Tensor& x) { return absl::StrContains(x.values.view(), "inf"); });
+}
+
 absl::Status ChooseValues(CheckRun& check) {
+  std::erase_if(check.valid, HasInfinity);
   METAGATE_RETURN_IF_ERROR(check.RunDiverse(
       CasesWith(check.valid, [](const Tensor& tensor) { return Elements(tensor) > 1; }),
       kAllAspects, 64));
@@ -24,23 +31,30 @@ absl::Status ChooseValues(CheckRun& check) {
              return Elements(tensor) > kMostLongElements;
            });
   });
+  if (check.variations != nullptr) {
+    const std::vector<Case> strided = CasesWith(check.valid, [](const Tensor& tensor) {
+      return Elements(tensor) > 1 && tensor.strides != DefaultStrides(tensor.sizes);
+    });
+    for (const Case& call : DiverseCases(strided, kLayouts, 4))
+      std::ranges::move(WithExtremeData(call), std::back_inserter(cases));
+  }
+  std::erase_if(cases, HasInfinity);
   for (Case& call : cases) call = With(std::move(call), Check::kValues);
   return check.Run(std::move(cases));
 }
 
 void JudgeValues(const Trial& trial, std::vector<Fault>& faults) {
-  // A random op can repeat itself by chance on a small case.
-  const bool random = Contains(trial.real.remarks, Remark(remark::Unjudged{"random"}));
-  const Fault::Weight weight = random ? Fault::kRefuted : Fault::kTentative;
-  if (random || trial.real.Find<remark::LayoutMatters>()) {
+  if (trial.real.Find<remark::LayoutMatters>()) {
     faults.push_back({Kind::kValues, "row-major inputs give other values",
                       "no fake can mend this: refuse this layout in the kernel, or make the input "
-                      "contiguous there",
-                      weight});
+                      "contiguous there"});
   }
-  if (trial.real.Find<remark::Unwritten>()) {
+  for (const remark::Unwritten& unwritten : trial.real.All<remark::Unwritten>()) {
+    const bool off = !unwritten.flag.empty();
     faults.push_back({Kind::kValues, "part of an output is never written",
-                      "fill all of it, or refuse such a call in the kernel"});
+                      off ? unwritten.flag + " turns it off, so no caller must read it then"
+                          : "fill all of it, or refuse such a call in the kernel",
+                      Fault::kFirm, off ? Fault::kSwitchedOff : Fault::kNone});
   }
 }
 

@@ -4,7 +4,7 @@
 #include "absl/status/statusor.h"
 #include "metagate/driver/options.h"
 
-// The commands of docs/cli.md.
+// The commands of docs/cli.md that only the program has.
 namespace metagate::cli {
 
 // Reads the operands, and chooses the subject and its worker by them and by the options.
@@ -24,12 +24,11 @@ absl::StatusOr<std::unique_ptr<OpInfoExamples>> CollectOpInfo(const Options& opt
 void InstallSignalHandlers();
 
 // Each of these returns the exit code.
-absl::StatusOr<int> RunRecord(const Options& options);  // `metagate run`
-absl::StatusOr<int> RunExplain(const Options& options);
-absl::StatusOr<int> RunTable(const Options& options);
-absl::StatusOr<int> RunList(const Options& options);
-absl::StatusOr<int> RunMerge(const Options& options);
+absl::StatusOr<int> PrintText(const std::vector<std::string>& paths);
+absl::StatusOr<int> PrintConfiguration(const Options& options);
 absl::StatusOr<int> RunConvert(const Options& options);
+absl::StatusOr<int> RunSuggest(const Options& options);
+absl::StatusOr<int> RunInit(const Options& options);
 // The code is the captured command's if that is not 0, else 3 if nothing was captured.
 absl::StatusOr<int> RunCapture(const Options& options);
 

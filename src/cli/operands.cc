@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cstdlib>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -9,6 +11,7 @@
 #include "metagate/cli/python.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/driver/commands.h"
 #include "metagate/dry/gpus.h"
 
 namespace metagate::cli {
@@ -28,7 +31,8 @@ std::string ImpliedSubject(const Options& options) {
       return std::string(subject.name);
   }
   const bool implied = options.opinfo || !options.worker.imports.empty() ||
-                       !options.worker.loads.empty() || options.command == "convert";
+                       !options.worker.loads.empty() || options.command == "convert" ||
+                       options.command == "suggest";
   return std::string(implied ? kMainWorker : "native");
 }
 
@@ -40,7 +44,12 @@ absl::Status ReadOperands(Options& options) {
                                                        : "capture needs a command, after --")
                             : absl::OkStatus();
   }
-  const size_t needed = command == "check" || command == "list" ? 0 : 1;
+  if (command == "init") {
+    options.subject = std::string(kMainWorker);
+    const bool has_code = !options.worker.imports.empty() || !options.worker.loads.empty();
+    return has_code ? absl::OkStatus() : Usage("init needs --import or --load");
+  }
+  const size_t needed = command == "check" || command == "list" || command == "suggest" ? 0 : 1;
   options.subject = ImpliedSubject(options);
   const std::string first = operands.empty() ? "" : absl::AsciiStrToLower(operands[0]);
   const bool builtin = first == "native" || FindBuiltinSubject(first) != nullptr;
@@ -53,11 +62,7 @@ absl::Status ReadOperands(Options& options) {
     options.subject = first;
     operands.erase(operands.begin());
   }
-  if (operands.size() > needed)
-    return Usage(absl::StrCat("unexpected argument ", Excerpt(operands[needed])));
-  if (operands.size() < needed)
-    return Usage(absl::StrCat(command, " needs an argument; see metagate ", command, " --help"));
-  return absl::OkStatus();
+  return CheckOperandCount(options);
 }
 
 bool IsDrySide(absl::string_view side) {
@@ -126,9 +131,18 @@ absl::Status CheckCombinations(const Options& options) {
   if (!options.model.empty() && !options.examples.empty())
     return Usage("--model cannot go with --examples");
   if (options.command == "capture" && options.output.empty()) return Usage("capture needs -o FILE");
-  if (options.command == "capture" && !std::ranges::all_of(options.real, IsDrySide))
-    return Usage(
-        absl::StrCat("capture takes only --real ", kDrySide, "; else the program chooses"));
+  if ((options.command == "capture" || options.command == "init") &&
+      !std::ranges::all_of(options.real, IsDrySide)) {
+    return Usage(absl::StrCat(options.command, " takes only --real ", kDrySide,
+                              "; else the program chooses"));
+  }
+  if (options.command == "suggest") {
+    if (options.subject != kMainWorker || options.opinfo || !options.cases.empty())
+      return Usage(
+          absl::StrCat("suggest is for custom ops of ", kMainWorker, ", with --examples or none"));
+    if (options.ops.empty() && options.examples.empty())
+      return Usage("suggest needs --op or --examples");
+  }
   return absl::OkStatus();
 }
 
@@ -149,6 +163,12 @@ absl::Status ChooseSubject(Options& options) {
   options.capability_in_use = CapabilityOf(options);
   options.collect_opinfo = CollectOpInfo;
   ChooseFirstWorker(options);
+  // The modules that a configuration names may lie beside it.
+  if (const size_t end = options.configuration.rfind('/'); end != std::string::npos) {
+    const char* usual = std::getenv("PYTHONPATH");
+    const std::string path = std::filesystem::absolute(options.configuration.substr(0, end));
+    setenv("PYTHONPATH", (usual != nullptr ? absl::StrCat(usual, ":", path) : path).c_str(), 1);
+  }
   return CheckCombinations(options);
 }
 

@@ -105,6 +105,7 @@ std::optional<Facts> FactsOf(const Source& source, const CaseFacts& facts);
 // whether something is not. A clause with kNo or kEvery holds where there is no such witness.
 bool HasMatch(const Clause& clause, const Facts& source);
 
+std::string PrintName(const ArgumentName& name);
 std::string Print(const Clause& clause);
 
 // The words for a trait.

@@ -214,10 +214,6 @@ std::string WithArticle(absl::string_view words) {
   return absl::StrCat(vowel ? "an " : "a ", words);
 }
 
-std::string PrintName(const ArgumentName& name) {
-  return name.name.empty() ? absl::StrCat("argument ", name.position) : name.name.str();
-}
-
 std::string PrintQuantity(const std::string& name, Quantity quantity) {
   if (quantity.part == Quantity::kWhole) return name;
   if (quantity.part == Quantity::kNumel) return absl::StrCat(name, ".numel()");
@@ -334,6 +330,10 @@ bool HasMatch(const Clause& clause, const Facts& source) {
     return facts.Has(Trait::kOperand) && HasMatchInPart(clause, facts);
   };
   return is_match(source) || std::ranges::any_of(source.elements, is_match);
+}
+
+std::string PrintName(const ArgumentName& name) {
+  return name.name.empty() ? absl::StrCat("argument ", name.position) : name.name.str();
 }
 
 std::string Print(const Clause& clause) {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 
@@ -53,15 +54,65 @@ absl::InlinedVector<int, 6> MovingDimensions(const Tensor& tensor) {
   return dims;
 }
 
-void AddShapeTraits(const Dims& sizes, Facts& facts) {
-  facts.sizes = sizes;
+Facts ShapeFacts(const Dims& sizes) {
+  Facts facts = {.sizes = sizes};
   facts.Set(Trait::kTensor);
   facts.Set(sizes.empty() ? Trait::kZeroDim : Trait::kRanked);
   facts.Set(Trait::kEmpty, Contains(sizes, 0));
   facts.Set(Trait::kSizeOneDimension, Contains(sizes, 1));
+  return facts;
 }
 
-void AddLayoutTraits(const Tensor& tensor, Facts& facts) {
+void AddDtype(Dtype dtype, Facts& facts) {
+  facts.dtype = dtype;
+  const Category category = CategoryByName(dtype);
+  facts.Set(Trait::kBool, category == Category::kBool);
+  facts.Set(Trait::kInteger, category == Category::kInteger);
+  facts.Set(Trait::kFloating, category == Category::kFloating);
+  facts.Set(Trait::kComplex, category == Category::kComplex);
+}
+
+Facts Together(const PromotionRule* rule, Operands operands) {
+  Facts facts;
+  const Tensor* first = nullptr;
+  for (const Value* operand : operands) {
+    facts.Set(Trait::kDifferInCategory, CategoryByName(DtypeOfOperand(*operand)) !=
+                                            CategoryByName(DtypeOfOperand(*operands[0])));
+    const auto* tensor = operand->As<Tensor>();
+    if (tensor == nullptr) continue;
+    if (first == nullptr) first = tensor;
+    facts.Set(Trait::kDifferInDtype, tensor->dtype != first->dtype);
+    facts.Set(Trait::kDifferInRank, tensor->rank() != first->rank());
+    facts.Set(Trait::kDifferInShape, tensor->sizes != first->sizes);
+    facts.Set(Trait::kDifferInStrides, tensor->strides != first->strides);
+    facts.Set(Trait::kDifferInOrder, tensor != first && OrdersDiffer(*first, *tensor));
+  }
+  facts.Set(Trait::kBroadcast, BroadcastShape(operands).has_value());
+  facts.Set(Trait::kPromoteByPriority,
+            rule == nullptr && CommonDtype(operands, true) != CommonDtype(operands, false));
+  return facts;
+}
+
+bool CanBeOperand(const Value& value) { return value.As<Tensor>() != nullptr || IsScalar(value); }
+
+void AppendOperands(const Value& value, absl::InlinedVector<const Value*, 4>& operands) {
+  if (CanBeOperand(value)) operands.push_back(&value);
+  if (const auto* list = value.As<List>()) {
+    for (const Value& element : *list) {
+      if (CanBeOperand(element)) operands.push_back(&element);
+    }
+  }
+}
+
+bool HoldsTensor(const Value& value) {
+  const auto* list = value.As<List>();
+  return list == nullptr ? value.As<Tensor>() != nullptr : std::ranges::any_of(*list, HoldsTensor);
+}
+
+}  // namespace
+
+Facts LayoutOf(const Tensor& tensor) {
+  Facts facts = ShapeFacts(tensor.sizes);
   const auto dims = MovingDimensions(tensor);
   bool overlapping = false;
   bool gapped = false;
@@ -91,59 +142,6 @@ void AddLayoutTraits(const Tensor& tensor, Facts& facts) {
   facts.Set(Trait::kDefaultStrides, tensor.strides == DefaultStrides(tensor.sizes));
   facts.Set(Trait::kDeviceMark, !tensor.device.empty());
   facts.Set(Trait::kSharedStorage, tensor.storage != 0);
-}
-
-void AddDtype(Dtype dtype, Facts& facts) {
-  facts.dtype = dtype;
-  const Category category = CategoryByName(dtype);
-  facts.Set(Trait::kBool, category == Category::kBool);
-  facts.Set(Trait::kInteger, category == Category::kInteger);
-  facts.Set(Trait::kFloating, category == Category::kFloating);
-  facts.Set(Trait::kComplex, category == Category::kComplex);
-}
-
-Facts Together(Operands operands) {
-  Facts facts;
-  const Tensor* first = nullptr;
-  for (const Value* operand : operands) {
-    facts.Set(Trait::kDifferInCategory, CategoryByName(DtypeOfOperand(*operand)) !=
-                                            CategoryByName(DtypeOfOperand(*operands[0])));
-    const auto* tensor = operand->As<Tensor>();
-    if (tensor == nullptr) continue;
-    if (first == nullptr) first = tensor;
-    facts.Set(Trait::kDifferInDtype, tensor->dtype != first->dtype);
-    facts.Set(Trait::kDifferInRank, tensor->rank() != first->rank());
-    facts.Set(Trait::kDifferInShape, tensor->sizes != first->sizes);
-    facts.Set(Trait::kDifferInStrides, tensor->strides != first->strides);
-    facts.Set(Trait::kDifferInOrder, tensor != first && OrdersDiffer(*first, *tensor));
-  }
-  facts.Set(Trait::kBroadcast, BroadcastShape(operands).has_value());
-  facts.Set(Trait::kPromoteByPriority, CommonDtype(operands, true) != CommonDtype(operands, false));
-  return facts;
-}
-
-bool CanBeOperand(const Value& value) { return value.As<Tensor>() != nullptr || IsScalar(value); }
-
-void AppendOperands(const Value& value, absl::InlinedVector<const Value*, 4>& operands) {
-  if (CanBeOperand(value)) operands.push_back(&value);
-  if (const auto* list = value.As<List>()) {
-    for (const Value& element : *list) {
-      if (CanBeOperand(element)) operands.push_back(&element);
-    }
-  }
-}
-
-bool HoldsTensor(const Value& value) {
-  const auto* list = value.As<List>();
-  return list == nullptr ? value.As<Tensor>() != nullptr : std::ranges::any_of(*list, HoldsTensor);
-}
-
-}  // namespace
-
-Facts LayoutOf(const Tensor& tensor) {
-  Facts facts;
-  AddShapeTraits(tensor.sizes, facts);
-  AddLayoutTraits(tensor, facts);
   return facts;
 }
 
@@ -175,7 +173,8 @@ Facts NumberFacts(double number) {
   return facts;
 }
 
-CaseFacts::CaseFacts(const Op& op, const Case& call) : call_(call), node_(op.IsNode()) {
+CaseFacts::CaseFacts(const Op& op, const Case& call)
+    : call_(call), node_(op.IsNode()), rule_(op.rule) {
   if (const Schema* schema = FindSchema(op, call)) {
     BindToSchema(*schema);
   } else {
@@ -184,7 +183,7 @@ CaseFacts::CaseFacts(const Op& op, const Case& call) : call_(call), node_(op.IsN
   for (const Entry& argument : arguments_) {
     if (argument.operand) AppendOperands(*argument.value, operands_);
   }
-  common_dtype_ = CommonDtype(operands_, true);
+  common_dtype_ = CommonDtype(rule_, operands_);
   broadcast_shape_ = BroadcastShape(operands_);
 }
 
@@ -302,7 +301,7 @@ Facts CaseFacts::OfPair(const Entry& a, const Entry& b) const {
   absl::InlinedVector<const Value*, 4> both;
   AppendOperands(*a.value, both);
   AppendOperands(*b.value, both);
-  Facts facts = Together(both);
+  Facts facts = Together(rule_, both);
   for (const auto& [one, other] : {std::pair(a.value, b.value), std::pair(b.value, a.value)}) {
     const auto* tensor = one->As<Tensor>();
     const auto* dtype = other->As<Dtype>();
@@ -312,7 +311,7 @@ Facts CaseFacts::OfPair(const Entry& a, const Entry& b) const {
   return facts;
 }
 
-Facts CaseFacts::OfOperands() const { return Together(operands_); }
+Facts CaseFacts::OfOperands() const { return Together(rule_, operands_); }
 
 const std::vector<std::pair<Check, Trait>>& ChecksWithWords() {
   static const auto* const kChecks = [] {
@@ -338,11 +337,9 @@ Facts CaseFacts::OfCall() const {
 Facts CaseFacts::OfOverload() const {
   const absl::string_view name = call_.op.view();
   const size_t dot = HasNamespace(name) ? name.find('.', name.find("::")) : absl::string_view::npos;
-  Facts facts;
-  facts.text = "\"";
-  facts.text += dot == absl::string_view::npos ? "default" : std::string(name.substr(dot + 1));
-  facts.text += '"';
-  return facts;
+  const absl::string_view overload =
+      dot == absl::string_view::npos ? "default" : name.substr(dot + 1);
+  return {.text = absl::StrCat("\"", overload, "\"")};
 }
 
 std::optional<Facts> CaseFacts::OfTarget() const {
@@ -359,9 +356,7 @@ std::optional<Facts> CaseFacts::OfCommonDtype() const {
 
 std::optional<Facts> CaseFacts::OfBroadcastShape() const {
   if (!broadcast_shape_) return std::nullopt;
-  Facts facts;
-  AddShapeTraits(*broadcast_shape_, facts);
-  return facts;
+  return ShapeFacts(*broadcast_shape_);
 }
 
 }  // namespace metagate::conditions

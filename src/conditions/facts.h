@@ -150,6 +150,7 @@ class CaseFacts {
   Facts OfOverload() const;
   std::optional<Facts> OfTarget() const;
   std::optional<Facts> OfCommonDtype() const;
+  const PromotionRule* rule() const { return rule_; }
   std::optional<Facts> OfBroadcastShape() const;
 
  private:
@@ -163,6 +164,7 @@ class CaseFacts {
   const Value* target_ = nullptr;  // The first argument that the call writes to.
   bool has_out_ = false;
   bool node_ = false;  // Then the values of a short input are its elements.
+  const PromotionRule* rule_;
   std::optional<Dtype> common_dtype_;
   std::optional<Dims> broadcast_shape_;
 };

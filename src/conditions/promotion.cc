@@ -69,4 +69,16 @@ std::optional<Dtype> CommonDtype(Operands operands, bool by_priority) {
   return common;
 }
 
+std::optional<Dtype> CommonDtype(const PromotionRule* rule, Operands operands) {
+  if (rule == nullptr) return CommonDtype(operands);
+  if (operands.empty()) return std::nullopt;
+  Value common = *operands[0];
+  for (const Value* operand : operands.subspan(1)) {
+    const std::optional<Dtype> dtype = rule->common(common, *operand);
+    if (!dtype) return std::nullopt;
+    common = MakeTensor(*dtype, {1});
+  }
+  return DtypeOfOperand(common);
+}
+
 }  // namespace metagate::conditions

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "metagate/core/case.h"
+#include "metagate/core/op.h"
 
 // The checker's own type promotion, which neither meta/ nor kernels/ can see.
 namespace metagate::conditions {
@@ -20,6 +20,9 @@ Dtype ComplexWithParts(Dtype part);
 // With `by_priority`, a 0-dim tensor counts only if it is of a higher category than the ranked
 // ones, and a Python scalar likewise below both.
 std::optional<Dtype> CommonDtype(Operands operands, bool by_priority = true);
+
+// The same by a library's own rule, from the left, unless that is null.
+std::optional<Dtype> CommonDtype(const PromotionRule* rule, Operands operands);
 
 }  // namespace metagate::conditions
 

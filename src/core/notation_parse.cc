@@ -153,6 +153,8 @@ class NotationParser {
       formulas_.emplace_back(0, absl::AsciiStrToLower(spelled));
       return Word{Symbol("?")};
     }
+    if (!in_outcome_ && !spelled.empty() && in_.Peek() == '(')
+      in_.FailAt(start, "a tensor is written as its dtype and sizes, such as f32[4,6]");
     const std::string name = NormalName(spelled);
     if (in_outcome_ && depth == 0 && name == "seq" && in_.Accept('<')) return ReadSequence();
     if (name == "none") return None{};
@@ -351,6 +353,8 @@ class NotationParser {
         in_.Rewind(colon);
       }
     } else if (!tensor.requires_grad && in_.Accept(':')) {
+      if (in_outcome_ && in_.Accept("conj")) return tensor.conjugate = true;
+      if (in_outcome_ && in_.Accept("neg")) return tensor.negative = true;
       if (!in_.Accept("grad")) in_.Expected(R"("grad")");
       tensor.requires_grad = true;
     } else if (tensor.values.empty() && !tensor.constant && in_.Accept('~')) {

@@ -78,6 +78,8 @@ class NotationPrinter {
     }
     if (tensor.storage != 0) absl::StrAppend(&out_, "&", tensor.storage);
     if (tensor.requires_grad) out_ += ":grad";
+    if (tensor.conjugate) out_ += ":conj";
+    if (tensor.negative) out_ += ":neg";
     if (tensor.sequence) out_ += '>';
   }
 

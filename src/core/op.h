@@ -2,6 +2,7 @@
 #define METAGATE_CORE_OP_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,15 @@ enum class Promotion : uint8_t {
   kAlwaysBool,
   kToComplex,  // The complex dtype whose parts have the common dtype.
   kToDouble,   // f64, or c128 if the common dtype is complex.
+};
+
+// How a library promotes, if not as PyTorch does. testing/promotion.h has some.
+struct PromotionRule {
+  std::string name;  // As in "the rule of NAME".
+  // Of two operands, each a tensor or a Python scalar. Empty where the rule is silent.
+  std::function<std::optional<Dtype>(const Value&, const Value&)> common;
+  // What Promotion::kIntToFloat makes of a bool or an integer dtype. Empty where it is silent.
+  std::function<std::optional<Dtype>(Dtype)> to_floating = [](Dtype) { return Dtype::kF32; };
 };
 
 // What the ufunc suites need to know of a binary ufunc.
@@ -68,8 +78,12 @@ struct Schema {
   std::vector<Parameter> parameters;
   bool builtin = false;     // The framework's own, so most checks run only on request.
   bool decomposes = false;  // The compiler sees the ops that it calls, and ignores this schema.
-  bool row_major_inputs = false;  // The compiler gives it no other layout.
-  std::string flaw;               // Why the compiler cannot functionalise it; empty if it can.
+  bool opaque = false;      // No meta side is meant to know it.
+  bool lacks_meta = false;  // It has a kernel on some device, and no meta function.
+  std::string meta_misfit;  // How its meta function's signature does not fit it.
+  // For `suggest`, in the worker's own words; empty if no meta function can be written for it.
+  std::string declaration;
+  std::string flaw;  // Why the compiler cannot functionalise it; empty if it can.
   // It is a node of a graph. Its positional parameters are inputs, which may be constants or hide
   // sizes, and its overloads are the versions of one op, the oldest first.
   bool node = false;
@@ -85,6 +99,7 @@ struct Op {
   std::optional<std::vector<std::string>> keywords;
   // Its kernel is trusted not to damage a worker, so it needs none of its own.
   bool shares_worker = false;
+  const PromotionRule* rule = nullptr;  // Null for PyTorch's.
 
   // Its sizes and its arguments are a ufunc's by nature, not just for the sake of the suites.
   bool IsTrueUfunc() const { return ufunc && schemas.empty(); }

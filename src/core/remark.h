@@ -57,6 +57,7 @@ struct LayoutMatters {
 };
 struct Unwritten {
   int64_t output = 0, elements = 0;
+  std::string flag;  // If the whole output is, and this flag's other value has it written.
 };
 // A stage of a check raised. `raised_at` has FILE:LINE of each caller, the innermost first.
 struct Fails {
@@ -83,6 +84,26 @@ struct Refuses {
 struct Calls {
   std::string call;
 };
+// The output is memory that another call has returned too.
+struct Keeps {
+  int64_t output = 0;
+};
+// The kernel "reads" or "writes" memory outside the argument's storage.
+struct Outside {
+  std::string argument, deed;
+};
+// The lengths of the lists among the outputs, if there are several.
+struct Lists {
+  List lengths;
+};
+// Of the values that the call computed.
+struct Digest {
+  int64_t value = 0;
+};
+// The words that stand as strings in the kernel's code.
+struct Mentions {
+  std::vector<std::string> words;
+};
 
 }  // namespace remark
 
@@ -90,7 +111,8 @@ struct Remark
     : std::variant<remark::Writes, remark::Resizes, remark::Shares, remark::Range,
                    remark::FollowsData, remark::Fixes, remark::Guards, remark::LayoutMatters,
                    remark::Unwritten, remark::Fails, remark::Unjudged, remark::Launch,
-                   remark::Notes, remark::Refuses, remark::Calls> {
+                   remark::Notes, remark::Refuses, remark::Calls, remark::Keeps, remark::Outside,
+                   remark::Lists, remark::Digest, remark::Mentions> {
   using variant::variant;
 
   // The remark if it is a T, else null.

@@ -56,6 +56,12 @@ struct Batch {
   bool probing = false;
   // If above 0, an isolated real side gives a plain case no more seconds than this.
   double timeout = 0;
+  // An isolated side tries a case again that dies or runs out of time. With kBrief it does not try
+  // the second, and with kLast it believes both at once.
+  enum Try : uint8_t { kFirst, kBrief, kLast } attempt = kFirst;
+  // A real side says, as far as it can, whether the kernel leaves its arguments by even one
+  // element, and gives a digest of what it computed.
+  bool evidence = false;
 };
 
 // Where an op's functions are, as FILE:LINE; empty where that is not known.

@@ -65,10 +65,19 @@ class Subject {
     return std::vector<Op>();
   }
 
+  // The plain names of those that it knows of without further work.
+  virtual std::vector<std::string> NamesOfOps(absl::string_view /*pattern*/) { return {}; }
+
   // Names or globs of the other ops that are checked when none is named, from CasesOf.
   virtual std::vector<std::string> DefaultOps() const { return {}; }
   virtual absl::StatusOr<OwnCases> CasesOf(const Op& /*op*/) { return OwnCases(); }
 
+  // The dtypes of its suite `mixed-dtype`.
+  virtual std::vector<Dtype> Dtypes() const {
+    return {kStandardDtypes.begin(), kStandardDtypes.end()};
+  }
+  // What it has declared that it lacks, in words, for the report.
+  virtual std::vector<std::string> Lacks() const { return {}; }
   // The names of the dtypes that it has beyond the standard 13.
   virtual std::vector<std::string> OtherDtypes() const { return {}; }
 

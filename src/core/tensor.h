@@ -27,6 +27,9 @@ struct Tensor {
   Symbol values;    // After `~`: the hash of stored values, or `[5,3,2]`; empty if any will do.
   int storage = 0;  // `&N`: arguments with the same N > 0 are views of one storage.
   bool requires_grad = false;  // `:grad`
+  // In an outcome, `:conj` and `:neg`: its memory holds the conjugates or negatives of its values.
+  bool conjugate = false;
+  bool negative = false;
 
   // What the meta function of a graph's node is told of an input. The kernel gets all of it.
   bool constant = false;     // `=[5,3]` in place of `~[5,3]`: it may read the values.

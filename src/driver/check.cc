@@ -96,8 +96,10 @@ std::map<std::string, std::string> DescribeOptions(const Options& options,
           {"time-limit", options.time_limit > 0 ? absl::StrCat(options.time_limit) : ""},
           {"timeout", absl::StrCat(options.worker.timeout_seconds)},
           {"real", options.real.empty() ? "default" : "named"},
+          {"no-other-overloads", options.no_other_overloads ? "yes" : ""},
           {"fall-back", options.fall_back ? "yes" : ""},
           {"capability", options.capability_in_use},
+          {"config", options.configuration},
           {"import", bare_names(options.worker.imports)},
           {"load", bare_names(options.worker.loads)},
           {"opinfo", options.opinfo ? absl::StrJoin(options.ops, ",") : ""},
@@ -160,7 +162,8 @@ absl::Status PreparedCheck::Prepare(const Case* only) {
     METAGATE_ASSIGN_OR_RETURN(planned_, MakePlan(options_, subjects_, open_sides));
   }
   METAGATE_ASSIGN_OR_RETURN(Subject * subject, subjects_.MainSubject());
-  if (!options_.own_cases) METAGATE_RETURN_IF_ERROR(CheckSidesOf(expectations, subjects_, chosen_));
+  if (!options_.own_policy)
+    METAGATE_RETURN_IF_ERROR(CheckSidesOf(expectations, subjects_, chosen_));
 
   RunOptions& run = planned_.run;
   run.policy.default_real = options_.real.empty();
@@ -188,10 +191,13 @@ absl::Status PreparedCheck::Prepare(const Case* only) {
   METAGATE_ASSIGN_OR_RETURN(run.instruments.side_labels,
                             ChooseLabels(options_.labels, subjects_, chosen_));
   run.instruments.profiler = options_.profile.empty() ? nullptr : &profiler_;
-  if (options_.own_cases) METAGATE_RETURN_IF_ERROR(options_.own_cases(run));
+  if (options_.own_policy) METAGATE_RETURN_IF_ERROR(options_.own_policy(options_, run));
 
   Result& known = run.plan.known;
+  std::vector<std::string> unselected = std::move(known.selection.unselected);
   known.selection = SelectionOf(known.selection.suites);
+  known.selection.unselected = std::move(unselected);
+  known.selection.lacks = subject->Lacks();
   known.selection.options = DescribeOptions(options_, planned_);
   known.sides = chosen_.not_run;
   known.incomplete.insert(known.incomplete.begin(), chosen_.incomplete.begin(),
@@ -222,15 +228,20 @@ absl::StatusOr<Result> PreparedCheck::Run(std::vector<ExpectationEdit>* edits) {
   }
   // Under --update, what fails now is about to be expected. A test program forks its workers, and
   // so must have no other thread.
-  ProgressDisplay display(EmptyResult(run), /*live=*/options_.test_program.empty(),
-                          /*shows_findings=*/edits == nullptr && !options_.worker.connection,
-                          [&](const Finding& finding) {
-                            return RerunLine(finding, options_, subjects_.worker(),
-                                             *run.plan.subject, planned_.opinfo.get());
-                          });
+  ProgressDisplay display(
+      EmptyResult(run), /*live=*/options_.test_program.empty(),
+      /*shows_findings=*/edits == nullptr && options_.command == "check" &&
+          !options_.worker.connection,
+      [&](const Finding& finding) {
+        return RerunLine(finding, options_, subjects_.worker(), *run.plan.subject,
+                         planned_.opinfo.get());
+      },
+      [&](const Finding& finding) { return SuggestLine(finding, options_); });
   run.instruments.listener = &display;
   const OnInterrupt save([&] {
-    const Result result = display.SoFar("the run was stopped");
+    Result result = display.SoFar("the run was stopped");
+    if (options_.update && !result.ops.empty())
+      UpdateFile(options_, subjects_, display.EditsSoFar(), result).IgnoreError();
     if (options_.command == "check" && !result.ops.empty())
       Publish(result, options_.outputs).IgnoreError();
   });

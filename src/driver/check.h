@@ -30,6 +30,9 @@ class PreparedCheck {
 
   Subjects& subjects() { return subjects_; }
   const ChosenSides& chosen() const { return chosen_; }
+  std::vector<std::string> ops_of_examples() const {
+    return planned_.file != nullptr ? planned_.file->ops() : std::vector<std::string>();
+  }
   RunOptions& run() { return planned_.run; }
 
  private:

@@ -61,7 +61,11 @@ absl::Status OpFinder::UnknownOp(const std::string& name) {
                                          : "; for an op of a framework, name that subject";
   }
   if (!HasNamespace(name)) {
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Op> same, subject_.FindOps("*::" + name));
+    // Python parts the namespace from the name by a dot.
+    const size_t dot = name.find('.');
+    const std::string meant =
+        dot == std::string::npos ? "*::" + name : std::string(name).replace(dot, 1, "::");
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Op> same, subject_.FindOps(PlainName(meant)));
     if (!same.empty()) {
       const auto quoted = [](std::string* out, const Op& op) { *out += Excerpt(op.name.view()); };
       return absl::InvalidArgumentError(absl::StrCat("unknown op ", Excerpt(name),

@@ -15,6 +15,7 @@
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/io/file.h"
 
 namespace metagate {
 namespace {
@@ -134,13 +135,33 @@ absl::Status ReadNames(RawFlags& raw, Options& options) {
     METAGATE_ASSIGN_OR_RETURN(const Kind kind, ParseKind(name));
     options.fail_on |= Bit(kind);
   }
-  options.exact_strides = absl::EqualsIgnoreCase(raw.strides, "exact");
+  if (!raw.strides.empty()) options.exact_strides = absl::EqualsIgnoreCase(raw.strides, "exact");
   if (!options.exact_strides && !raw.strides.empty() &&
       !absl::EqualsIgnoreCase(raw.strides, "significant")) {
     return absl::InvalidArgumentError(
         UnknownName("--strides mode", raw.strides, {"exact", "significant"}));
   }
   return absl::OkStatus();
+}
+
+std::vector<std::string> InputFilesOf(const Options& options) {
+  std::vector<std::string> files;
+  for (const auto* paths : {&options.examples, &options.expect, &options.worker.loads})
+    files.insert(files.end(), paths->begin(), paths->end());
+  // It adds to the fakes that it has written, and replaces no other file.
+  if (options.command != "suggest")
+    files.insert(files.end(), options.worker.imports.begin(), options.worker.imports.end());
+  if (!options.configuration.empty()) files.push_back(options.configuration);
+  if (!options.model.empty()) files.push_back(options.model);
+  // Recording a file's cases anew, into that file, keeps them.
+  if (options.command != "run")
+    files.insert(files.end(), options.cases.begin(), options.cases.end());
+  for (const auto* sides : {&options.meta, &options.real, &options.operands}) {
+    for (absl::string_view side : *sides) {
+      if (absl::ConsumePrefix(&side, "recorded:")) files.emplace_back(side);
+    }
+  }
+  return files;
 }
 
 }  // namespace
@@ -163,11 +184,23 @@ absl::Status CompleteOptions(RawFlags raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(ReadNames(raw, options));
   if (options.update && options.expect.size() != 1)
     return absl::InvalidArgumentError("--update needs exactly one --expect FILE");
-  if (options.update && options.time_limit > 0)
-    return absl::InvalidArgumentError(
-        "--update cannot go with --time-limit, since it must see every case");
   if (!options.update && !options.reason.empty())
     return absl::InvalidArgumentError("--reason is for --update");
+  return absl::OkStatus();
+}
+
+absl::Status CheckNoInputIsOverwritten(const Options& options) {
+  const Outputs& reports = options.outputs;
+  for (const std::string& input : InputFilesOf(options)) {
+    for (const std::string* output :
+         {&reports.json, &reports.junit, &reports.markdown, &reports.html, &reports.csv,
+          &options.profile, &options.output}) {
+      if (WouldReplace(*output, input)) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(*output, ": this output would overwrite an input; give it another name"));
+      }
+    }
+  }
   return absl::OkStatus();
 }
 

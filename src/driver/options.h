@@ -31,6 +31,7 @@ struct Options {
   SuiteOptions suite_options;
   std::vector<std::string> cases;
   std::vector<std::string> examples;
+  bool no_other_overloads = false;
   bool opinfo = false;
   std::string model;
   std::vector<std::string> sizes;  // NAME=N, for the model's inputs.
@@ -53,7 +54,7 @@ struct Options {
   std::string reason;
 
   Outputs outputs;
-  std::string output;  // Of `run` and `capture`.
+  std::string output;  // Of `run`, `capture` and `suggest`.
   std::string dump;
   std::string profile;
   std::vector<std::string> metrics;  // NAME or NAME=LABEL.
@@ -68,13 +69,20 @@ struct Options {
   int shard = 1;
   int shards = 1;
 
+  std::string configuration;  // The file whose [tool.metagate] was read, if any.
+  std::map<std::string, std::vector<std::string>> project;  // All of its keys and values.
+  std::vector<std::string> configured;                      // The keys that were taken from there.
+  std::vector<std::string> unconfigured;  // Those that the Python package reads there itself.
+
   // What the front end adds to the flags.
   std::string test_program;        // How to start it, if it is a C++ library's own.
   Subject* own_subject = nullptr;  // The one that is compiled in.
   std::string capability_in_use;
   absl::StatusOr<std::unique_ptr<OpInfoExamples>> (*collect_opinfo)(const Options&) = nullptr;
-  // Gives the selected ops their cases and expectations, in place of the files and suites.
-  std::function<absl::Status(RunOptions&)> own_cases;
+  // Gives the selected ops their cases, in place of the suites. The flag is SuiteOptions's.
+  std::function<absl::Status(const Options&, bool mixed_devices, RunOptions&)> own_cases;
+  // Completes a run that is ready, with expectations among other things.
+  std::function<absl::Status(const Options&, RunOptions&)> own_policy;
 };
 
 // The options whose text is checked after parsing, so that every error reads alike.
@@ -90,6 +98,7 @@ struct RawFlags {
   std::string jobs;
   std::string timeout;
   std::string time_limit;
+  std::string config;
 };
 
 // Reads the raw flags into `options`, splits its lists, and refuses options that do not go
@@ -99,8 +108,9 @@ absl::Status CompleteOptions(RawFlags raw, Options& options);
 // What --checks would have to be; empty for the default.
 std::string ChecksText(const Options& options);
 
-// Sets the flags in `options`. After --help or --version, which it prints, the command is empty.
-// A test program has only `check`, with fewer flags.
+// Sets the flags in `options`, and for those that are not given the project's configuration. After
+// --help or --version, which it prints, the command is empty. A test program has fewer commands and
+// flags.
 absl::StatusOr<Options> ParseFlags(int argc, const char* const* argv, Options options = {});
 
 // Refuses a command line on which one file is both read and replaced by an output.

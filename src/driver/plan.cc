@@ -1,11 +1,13 @@
 #include "metagate/driver/plan.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -88,8 +90,9 @@ bool TakesTwoTensors(const Op& op) {
 }
 
 // From "OP: CONDITION", or a condition alone for every op.
+// One of the configuration may be for an op that this run leaves out.
 absl::StatusOr<Domain> ReadDomain(const std::string& text, const std::vector<Op>& ops,
-                                  Letters letters) {
+                                  Letters letters, bool configured) {
   size_t colon = text.find(':');
   while (colon != std::string::npos && text[colon + 1] == ':') colon = text.find(':', colon + 2);
   const absl::string_view name =
@@ -101,8 +104,9 @@ absl::StatusOr<Domain> ReadDomain(const std::string& text, const std::vector<Op>
   const absl::StatusOr<Condition> when = Condition::Parse(text.substr(named ? colon + 1 : 0));
   if (!when.ok()) return error(absl::StrCat("column ", when.status().message()));
   Domain domain{named ? OpPattern(name, letters) : "*", *when};
-  if (std::ranges::none_of(ops,
-                           [&](const Op& op) { return GlobMatches(domain.ops, op.name.view()); }))
+  if (!configured && std::ranges::none_of(ops, [&](const Op& op) {
+        return GlobMatches(domain.ops, op.name.view());
+      }))
     return error("it names none of the selected ops");
   return domain;
 }
@@ -121,17 +125,19 @@ class Planner {
       METAGATE_ASSIGN_OR_RETURN(std::vector<Op> ops,
                                 finder_.Match(OpPattern(name, features_.letters)));
       if (!options_.cases.empty()) ops = OpsOfFileMatching(OpPattern(name, features_.letters));
-      if (ops.empty())
-        planned_.run.plan.known.incomplete.push_back(
-            absl::StrCat("the selection is empty: --op ", Excerpt(name), " matches no op",
-                         options_.cases.empty() ? "" : " of the cases"));
+      if (ops.empty()) {
+        return absl::UnavailableError(absl::StrCat("the selection is empty: --op ", Excerpt(name),
+                                                   " matches no op",
+                                                   options_.cases.empty() ? "" : " of the cases"));
+      }
       named.insert(named.end(), ops.begin(), ops.end());
     }
     // --op chooses among a file's ops. Where it names none of the examples' ops, it adds to them.
     const bool chooses =
         std::ranges::any_of(named,
                             [&](const Op& op) { return in_file_.contains(op.name.view()); }) ||
-        (!options_.cases.empty() && !options_.ops.empty());
+        (!options_.ops.empty() &&
+         (!options_.cases.empty() || Contains(options_.configured, "examples")));
     if (planned_.file != nullptr && !chooses) Add(OpsOfFileMatching("*"));
     Add(named);
     all_ufuncs_ = options_.ops.empty() && (planned_.file == nullptr || !options_.suites.empty());
@@ -142,6 +148,23 @@ class Planner {
       Add(ops);
     }
     return absl::OkStatus();
+  }
+
+  // Names the other ops of the users' libraries that the selected ones belong to.
+  void NoteUnselected() {
+    std::set<std::string> libraries;
+    for (const Op& op : planned_.run.plan.ops) {
+      const absl::string_view name = op.name.view();
+      if (!op.schemas.empty() && !op.schemas[0].builtin && HasNamespace(name))
+        libraries.insert(absl::StrCat(name.substr(0, name.find("::")), "::*"));
+    }
+    for (const std::string& library :
+         options_.cases.empty() ? libraries : std::set<std::string>()) {
+      for (const std::string& name : subject_.NamesOfOps(library)) {
+        if (!added_.contains(Symbol(name)))
+          planned_.run.plan.known.selection.unselected.push_back(name);
+      }
+    }
   }
 
   absl::Status ChooseSampler(bool mixed_devices) {
@@ -158,6 +181,7 @@ class Planner {
     SuiteOptions suite_options = options_.suite_options;
     suite_options.mixed_devices = mixed_devices && features_.devices;
     suite_options.strides = features_.strides;
+    suite_options.other_dtypes = Variations().other_dtypes;
     METAGATE_ASSIGN_OR_RETURN(Sampler from_suites, SuiteSampler(suites, suite_options));
 
     absl::flat_hash_set<Symbol> with_suites;
@@ -246,8 +270,12 @@ class Planner {
 
   VariationOptions Variations() const {
     VariationOptions variations{.budget = BudgetOf(options_), .strides = features_.strides};
-    for (const std::string& name : subject_.OtherDtypes())
-      variations.other_dtypes.push_back(OtherDtype(name));
+    // The rest are placeholders, such as `int3` and `bits8`, that no kernel is written for.
+    for (const std::string& name : subject_.OtherDtypes()) {
+      if (absl::StartsWith(name, "float8") || name == "uint16" || name == "uint32" ||
+          name == "uint64")
+        variations.other_dtypes.push_back(OtherDtype(name));
+    }
     return variations;
   }
 
@@ -315,7 +343,7 @@ absl::StatusOr<PlannedRun> MakePlan(const Options& options, Subjects& subjects,
     subjects.AddValueDirs(planned.file->ValueDirs());
     names.all_recorded |= options.opinfo;  // The dispatcher took those calls.
     if (!options.opinfo) planned.file_digest = names.digest;
-    if (planned.file->ops().empty() && !options.opinfo)
+    if (planned.file->ops().empty() && !options.opinfo && !Contains(options.configured, "examples"))
       planned.run.plan.known.incomplete.push_back(
           absl::StrCat("the selection is empty: ", paths[0], " has no cases"));
   }
@@ -324,13 +352,24 @@ absl::StatusOr<PlannedRun> MakePlan(const Options& options, Subjects& subjects,
   if (planned.file != nullptr) METAGATE_RETURN_IF_ERROR(CheckNames(*planned.file, names, finder));
   Planner planner(options, *subject, finder, planned);
   METAGATE_RETURN_IF_ERROR(planner.SelectOps());
+  planner.NoteUnselected();
+  for (Op& op : planned.run.plan.ops) {
+    const auto is_called = [&](const Schema& schema) {
+      return names.callees.contains(schema.name);
+    };
+    if (options.no_other_overloads && std::ranges::any_of(op.schemas, is_called))
+      std::erase_if(op.schemas, std::not_fn(is_called));
+  }
   for (const std::string& text : options.domains) {
     METAGATE_ASSIGN_OR_RETURN(planned.run.plan.domains.emplace_back(),
-                              ReadDomain(text, planned.run.plan.ops, subject->features().letters));
+                              ReadDomain(text, planned.run.plan.ops, subject->features().letters,
+                                         Contains(options.configured, "domain")));
   }
   planned.run.plan.full_timeout = options.timeout_given;
   METAGATE_ASSIGN_OR_RETURN(const bool mixed, mixed_devices());
-  if (!options.own_cases) METAGATE_RETURN_IF_ERROR(planner.ChooseSampler(mixed));
+  METAGATE_RETURN_IF_ERROR(options.own_cases && options.cases.empty()
+                               ? options.own_cases(options, mixed, planned.run)
+                               : planner.ChooseSampler(mixed));
   return planned;
 }
 

@@ -36,6 +36,9 @@ absl::StatusOr<PlannedRun> PlanOneCase(const Options& options, Subjects& subject
 std::string RerunLine(const Finding& finding, const Options& options, const WorkerOptions& worker,
                       const Subject& subject, const OpInfoExamples* opinfo);
 
+// The one that writes a meta function for the finding's op.
+std::string SuggestLine(const Finding& finding, const Options& options);
+
 }  // namespace metagate
 
 #endif  // METAGATE_DRIVER_PLAN_H_

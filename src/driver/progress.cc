@@ -16,6 +16,7 @@ namespace {
 
 constexpr absl::string_view kEraseLine = "\r\x1b[K";
 constexpr int64_t kSecond = 1'000'000'000;
+constexpr int64_t kFirstMention = 8 * kSecond;
 
 bool IsCapableTerminal() {
   const char* term = std::getenv("TERM");
@@ -24,10 +25,12 @@ bool IsCapableTerminal() {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay(Result empty, bool live, bool shows_findings, RerunOf rerun)
+ProgressDisplay::ProgressDisplay(Result empty, bool live, bool shows_findings, CommandFor rerun,
+                                 CommandFor fix)
     : shows_findings_(shows_findings),
       terminal_(live && IsCapableTerminal()),
       rerun_(std::move(rerun)),
+      fix_(std::move(fix)),
       so_far_(std::move(empty)) {
   if (!live) return;
   thread_ = std::jthread([this](const std::stop_token& stop) {
@@ -48,7 +51,21 @@ ProgressDisplay::~ProgressDisplay() {
 
 void ProgressDisplay::Started(absl::string_view op) {
   const std::lock_guard lock(mutex_);
-  running_[std::string(op)] = {Profiler::NowNs(), 8 * kSecond};
+  running_[std::string(op)] = {Profiler::NowNs(), kFirstMention};
+}
+
+void ProgressDisplay::Reached(absl::string_view op, absl::string_view phase) {
+  const std::lock_guard lock(mutex_);
+  Running& running = running_[std::string(op)];
+  running.phase = absl::StrCat(": ", phase);
+  // An op that is slow enough to have been named gets a line for each phase.
+  const int64_t spent = Profiler::NowNs() - running.start_ns;
+  if (spent > kFirstMention) running.next_mention_ns = spent;
+}
+
+std::vector<ExpectationEdit> ProgressDisplay::EditsSoFar() const {
+  const std::lock_guard lock(mutex_);
+  return edits_;
 }
 
 void ProgressDisplay::Finished(const Progress& progress) {
@@ -56,6 +73,7 @@ void ProgressDisplay::Finished(const Progress& progress) {
   const std::lock_guard lock(mutex_);
   running_.erase(progress.op);
   so_far_.ops.push_back(*progress.result);
+  edits_.insert(edits_.end(), progress.edits.begin(), progress.edits.end());
   so_far_.counts += progress.result->counts;
   so_far_.findings.insert(so_far_.findings.end(), progress.findings.begin(),
                           progress.findings.end());
@@ -81,11 +99,11 @@ void ProgressDisplay::Tick() {
   for (auto& [op, running] : running_) {
     if (now - running.start_ns < running.next_mention_ns) continue;
     absl::StrAppend(&text, "still checking ", op, " after ", running.next_mention_ns / kSecond,
-                    " s\n");
+                    " s", running.phase, "\n");
     running.next_mention_ns *= 4;
   }
   if (terminal_) {
-    absl::StrAppend(&text, bar_, counts_);
+    absl::StrAppend(&text, bar_, counts_, running_.begin()->second.phase.substr(0, 36));
   } else if (now - last_line_ns_ >= 10 * kSecond && !counts_.empty()) {
     absl::StrAppend(&text, "checked ", std::exchange(counts_, ""), "\n");
     last_line_ns_ = now;

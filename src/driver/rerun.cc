@@ -41,12 +41,12 @@ std::vector<std::string> NeededValueDirs(const std::string& example,
 std::string RerunLine(const Finding& finding, const Options& options, const WorkerOptions& worker,
                       const Subject& subject, const OpInfoExamples* opinfo) {
   if (!options.test_program.empty()) {
+    const bool alone = !finding.example.empty() && finding.after.empty();
     std::string line =
-        absl::StrCat(ShellQuote(options.test_program), " check --op ", ShellQuote(finding.op));
-    for (const std::string& suite : options.suites)
-      absl::StrAppend(&line, " --suite ", ShellQuote(suite));
-    for (const std::string& path : options.expect)
-      absl::StrAppend(&line, " --expect ", ShellQuote(path));
+        absl::StrCat(ShellQuote(options.test_program), alone ? " explain " : " check --op ",
+                     ShellQuote(alone ? finding.example : finding.op));
+    for (const std::string& side : options.real)
+      absl::StrAppend(&line, " --real ", ShellQuote(side));
     return line;
   }
   if (finding.example.empty()) return "";
@@ -92,6 +92,28 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
   if (!options.python.empty()) add("--python", options.python);
   for (const std::string& import : worker.imports) add("--import", import);
   for (const std::string& library : worker.loads) add("--load", library);
+  return line;
+}
+
+std::string SuggestLine(const Finding& finding, const Options& options) {
+  std::string line = "metagate suggest --op " + ShellQuote(finding.op);
+  // The Python package's files are gone when its check ends.
+  if (!options.unconfigured.empty())
+    return options.configuration.empty() ? line + " --import MODULE" : line;
+  const auto add = [&](const char* key, const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      if (!value.empty() && !Contains(options.configured, key))
+        absl::StrAppend(&line, " --", key, " ", ShellQuote(value));
+    }
+  };
+  add("import", options.worker.imports);
+  add("load", options.worker.loads);
+  add("examples", options.examples);
+  add("values", options.worker.value_dirs);
+  add("domain", options.domains);
+  add("real", options.real);
+  add("capability", {options.capability});
+  add("python", {options.python});
   return line;
 }
 

@@ -94,7 +94,8 @@ std::string Subjects::MainName() {
 }
 
 absl::StatusOr<Letters> Subjects::MainLetters() {
-  if (worker_.command.empty() && !worker_.connection) return Letters::kFolded;
+  if (worker_.command.empty() && !worker_.connection && options_.test_program.empty())
+    return Letters::kFolded;
   METAGATE_ASSIGN_OR_RETURN(const Subject* subject, MainSubject());
   return subject->features().letters;
 }

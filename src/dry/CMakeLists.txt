@@ -42,4 +42,8 @@ endforeach()
 # The table of GPUs, for the command line.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/dry/metagate)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/dry/metagate/dry SYMBOLIC)
-target_include_directories(metagate_dry INTERFACE ${PROJECT_BINARY_DIR}/include/dry)
+target_include_directories(metagate_dry INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include/dry>)
+
+# A test program links this in place of cudart.
+add_library(metagate::dry ALIAS metagate_dry)
+set_target_properties(metagate_dry PROPERTIES EXPORT_NAME dry)

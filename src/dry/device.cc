@@ -13,6 +13,17 @@
 namespace metagate::dry {
 namespace {
 
+constexpr std::pair<Error, ErrorWords> kErrorWords[] = {
+    {kSuccess, {"cudaSuccess", "no error"}},
+    {kInvalidValue, {"cudaErrorInvalidValue", "invalid argument"}},
+    {kOutOfMemory, {"cudaErrorMemoryAllocation", "out of memory"}},
+    {kNotInitialized, {"cudaErrorInitializationError", "initialization error"}},
+    {kInvalidConfiguration, {"cudaErrorInvalidConfiguration", "invalid configuration argument"}},
+    {kInvalidDevice, {"cudaErrorInvalidDevice", "invalid device ordinal"}},
+    {kIllegalAddress, {"cudaErrorIllegalAddress", "an illegal memory access was encountered"}},
+    {kAssert, {"cudaErrorAssert", "device-side assert triggered"}},
+    {kNotSupported, {"cudaErrorNotSupported", "operation not supported in a dry run"}}};
+
 const Gpu* FindGpu(std::string_view capability) {
   for (const Gpu& gpu : kGpus) {
     if (gpu.capability == capability) return &gpu;
@@ -50,28 +61,10 @@ thread_local int pending_error = kSuccess;
 }  // namespace
 
 ErrorWords WordsFor(int error) {
-  switch (error) {
-    case kSuccess:
-      return {"cudaSuccess", "no error"};
-    case kInvalidValue:
-      return {"cudaErrorInvalidValue", "invalid argument"};
-    case kOutOfMemory:
-      return {"cudaErrorMemoryAllocation", "out of memory"};
-    case kNotInitialized:
-      return {"cudaErrorInitializationError", "initialization error"};
-    case kInvalidConfiguration:
-      return {"cudaErrorInvalidConfiguration", "invalid configuration argument"};
-    case kInvalidDevice:
-      return {"cudaErrorInvalidDevice", "invalid device ordinal"};
-    case kIllegalAddress:
-      return {"cudaErrorIllegalAddress", "an illegal memory access was encountered"};
-    case kAssert:
-      return {"cudaErrorAssert", "device-side assert triggered"};
-    case kNotSupported:
-      return {"cudaErrorNotSupported", "operation not supported in a dry run"};
-    default:
-      return {"cudaErrorUnknown", "unknown error"};
+  for (const auto& [known, words] : kErrorWords) {
+    if (known == error) return words;
   }
+  return {"cudaErrorUnknown", "unknown error"};
 }
 
 const Gpu& TheGpu() { return *TheDevice().gpu; }

@@ -30,7 +30,7 @@ using Pins = std::map<std::string, Pin>;
 struct Expectation {
   bool skip = false;
   std::vector<std::string> ops;  // Plain names and globs; "!name" leaves one out.
-  // Empty for a skip. A file always gives one; a decoration may leave it out to mean any kind.
+  // Empty for a skip. A file always gives one; a decoration may leave it out for any but a crash.
   std::optional<Kind> kind;
   // Sides by name, with or without the subject's prefix; "!name" leaves one out. A list that names
   // none means any side.
@@ -62,6 +62,10 @@ struct Expectation {
 };
 
 inline constexpr char kAnyRun[] = "*";
+
+inline bool NamesKind(const Expectation& entry, Kind kind) {
+  return entry.kind ? entry.kind == kind : kind != Kind::kCrash;
+}
 
 // Whether the entry names no real side but dry ones, such as `cuda-dry`.
 bool IsForDryRunAlone(const Expectation& entry);

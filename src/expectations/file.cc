@@ -1,7 +1,5 @@
 #include "metagate/expectations/file.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <string>
@@ -16,11 +14,11 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/contains.h"
-#include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/expectations/text.h"
+#include "metagate/expectations/toml.h"
 #include "metagate/io/file.h"
 
 namespace metagate {
@@ -34,19 +32,8 @@ class ExpectationReader {
   ExpectationReader(absl::string_view file, Letters letters) : file_(file), letters_(letters) {}
 
   absl::StatusOr<std::vector<Expectation>> Read(absl::string_view text) const {
-    for (const TomlStatement& statement : SplitToml(text)) {
-      if (statement.nesting <= kMaxNesting) continue;
-      return absl::InvalidArgumentError(absl::StrCat(
-          file_, ":", statement.line, ": nested more than ", kMaxNesting, " deep, the limit"));
-    }
-    try {
-      return ReadEntries(toml::parse(std::string_view(text.data(), text.size())));
-    } catch (const toml::parse_error& error) {
-      const toml::source_position at = error.source().begin;
-      return absl::InvalidArgumentError(
-          absl::StrCat(file_, ":", at.line, ":", at.column,
-                       ": not valid TOML: ", std::string(error.description().substr(0, 200))));
-    }
+    METAGATE_ASSIGN_OR_RETURN(const toml::table root, ParseToml(text, file_));
+    return ReadEntries(root);
   }
 
  private:
@@ -248,8 +235,7 @@ class ExpectationReader {
   }
 
   absl::StatusOr<Expectation> ReadEntry(const toml::table& table, bool skip) const {
-    std::vector<std::string> keys;
-    for (const absl::string_view key : ExpectationKeys()) keys.emplace_back(key);
+    const std::vector<std::string> keys(std::begin(kExpectationKeys), std::end(kExpectationKeys));
     for (const auto& [key, node] : table) {
       const std::string name(key.str());
       if (!Contains(keys, name)) {

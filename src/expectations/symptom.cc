@@ -11,7 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "metagate/check/check.h"
-#include "metagate/conditions/facts.h"
+#include "metagate/conditions/clause.h"
 #include "metagate/result/compare.h"
 
 namespace metagate {
@@ -114,11 +114,7 @@ class SymptomList {
       const auto* tensor =
           (list != nullptr && !list->empty() ? list->front() : *value).As<Tensor>();
       if (tensor == nullptr || !matches(*tensor)) continue;
-      Add(topic,
-          absl::StrCat(
-              words, name.name.empty() ? absl::StrCat("argument ", name.position) : name.name.str(),
-              list != nullptr ? "[0]" : ""),
-          tells_cause);
+      Add(topic, absl::StrCat(words, PrintName(name), list != nullptr ? "[0]" : ""), tells_cause);
     }
   }
 

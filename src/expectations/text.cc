@@ -17,10 +17,6 @@ namespace {
 
 constexpr size_t kTomlColumns = 100;
 
-constexpr absl::string_view kExpectationKeys[] = {
-    "ops",    "kind",     "meta",   "real", "when", "symptoms",  "cases",  "some",
-    "suites", "versions", "reason", "link", "pins", "witnesses", "passing"};
-
 // The position after the string that starts at `at`.
 size_t SkipTomlString(absl::string_view text, size_t at) {
   const char quote = text[at];
@@ -197,8 +193,6 @@ std::string WithTomlValue(const TomlStatement& statement, absl::string_view valu
   }
   return absl::StrCat(text, statement.text.substr(0, begin), value, after);
 }
-
-absl::Span<const absl::string_view> ExpectationKeys() { return kExpectationKeys; }
 
 std::string PrintExpectation(const Expectation& entry) {
   std::string text = entry.skip ? "[[skip]]\n" : "[[expect]]\n";

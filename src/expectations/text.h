@@ -30,7 +30,9 @@ std::vector<TomlStatement> SplitToml(absl::string_view text);
 std::string WithTomlValue(const TomlStatement& statement, absl::string_view value);
 
 // The keys of an entry, in the order in which they are written.
-absl::Span<const absl::string_view> ExpectationKeys();
+inline constexpr absl::string_view kExpectationKeys[] = {
+    "ops",    "kind",     "meta",   "real", "when", "symptoms",  "cases",  "some",
+    "suites", "versions", "reason", "link", "pins", "witnesses", "passing"};
 
 std::string PrintExpectation(const Expectation& entry);
 

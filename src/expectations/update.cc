@@ -20,8 +20,8 @@
 #include "metagate/core/text.h"
 #include "metagate/expectations/file.h"
 #include "metagate/expectations/text.h"
+#include "metagate/io/descriptor.h"
 #include "metagate/io/file.h"
-#include "metagate/io/file_lock.h"
 
 // An entry stands for every combination of its ops, meta sides and real sides. An edit cuts one
 // combination out and puts others in; the pieces are then joined again wherever they fit.
@@ -386,7 +386,7 @@ absl::StatusOr<std::vector<std::string>> UpdateExpectations(const std::string& p
                                                             absl::Span<const ExpectationEdit> edits,
                                                             absl::string_view reason,
                                                             Letters letters) {
-  METAGATE_ASSIGN_OR_RETURN(const FileLock lock, FileLock::Acquire(path));
+  METAGATE_ASSIGN_OR_RETURN(const Descriptor lock, LockForUpdate(path));
   const bool exists = access(path.c_str(), F_OK) == 0;
   std::string text;
   if (exists) {

@@ -23,6 +23,7 @@ struct CheckedOp {
   std::vector<ExpectationEdit> edits;
   std::vector<int64_t> asked;
   std::vector<int64_t> unrecorded;
+  std::string incomplete;
   std::vector<Case> calls;         // Of custom ops, by its backward.
   const Side* fallback = nullptr;  // If it ran there.
 };
@@ -30,16 +31,23 @@ struct CheckedOp {
 // One op's way from its first pass to its findings.
 absl::StatusOr<CheckedOp> Conclude(OpContext& context, OpRun& run) {
   METAGATE_RETURN_IF_ERROR(FindGaps(context, run));
+  METAGATE_RETURN_IF_ERROR(SetAsideInvalidCalls(context, run));
+  METAGATE_RETURN_IF_ERROR(WeighRefusals(context, run));
   METAGATE_RETURN_IF_ERROR(RunChecks(context, run));
+  FindFlaws(context, run);
   CaseLookup lookup(context, run);
   METAGATE_RETURN_IF_ERROR(lookup.Gather());
   Judgement judgement = JudgeOp(context, run, lookup);
-  CheckedOp checked{.asked = run.asked, .unrecorded = run.unrecorded};
+  CheckedOp checked{.asked = run.asked, .unrecorded = run.unrecorded, .incomplete = run.incomplete};
   METAGATE_ASSIGN_OR_RETURN(const Sources sources, NoteUnreached(context, run));
   METAGATE_ASSIGN_OR_RETURN(checked.findings,
                             MakeFindings(context, run, judgement.groups, sources));
   if (context.instruments().edits != nullptr) {
     METAGATE_ASSIGN_OR_RETURN(checked.edits, ReviseExpectations(context, run, lookup, judgement));
+  }
+  if (context.instruments().answers) {
+    METAGATE_ASSIGN_OR_RETURN(std::vector<KernelAnswer> answers, GatherAnswers(context, run));
+    context.instruments().answers(context.op(), std::move(answers));
   }
   for (const auto& [call, said] : run.remarks) {
     if (!said.As<remark::Calls>()) continue;
@@ -145,6 +153,7 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
       progress.op = checked[i].result.op;
       progress.result = &checked[i].result;
       progress.findings = checked[i].findings;
+      progress.edits = checked[i].edits;
       if (listener != nullptr) listener->Finished(progress);
       if (options.instruments.profiler != nullptr)
         options.instruments.profiler->AddSince(start, progress.op, "op", number);
@@ -197,6 +206,9 @@ absl::Status CheckCallees(const RunOptions& options, std::vector<CheckedOp>& che
   METAGATE_ASSIGN_OR_RETURN(std::vector<CheckedOp> more, CheckShard(callees));
   for (size_t i = 0; i < more.size(); ++i) {
     more[i].result.called_by = callers[i];
+    // Few programs take a second derivative.
+    std::erase_if(more[i].findings,
+                  [](const Finding& each) { return each.kind == Kind::kNoBackward; });
     checked.push_back(std::move(more[i]));
   }
   return absl::OkStatus();
@@ -305,6 +317,7 @@ absl::StatusOr<Result> RunGate(const RunOptions& options) {
       const auto after_those_that_ran = result.sides.end() - std::ssize(options.plan.known.sides);
       result.sides.insert(after_those_that_ran, Described(*op.fallback, options))->fallback = true;
     }
+    if (!op.incomplete.empty()) result.incomplete.push_back(op.incomplete);
     result.counts += op.result.counts;
     result.ops.push_back(std::move(op.result));
     std::ranges::move(op.findings, std::back_inserter(result.findings));

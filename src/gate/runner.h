@@ -26,6 +26,7 @@ struct Progress {
   std::string op;                    // The one that has just finished.
   const OpResult* result = nullptr;  // Its own, for the length of the call.
   absl::Span<const Finding> findings;
+  absl::Span<const ExpectationEdit> edits;
 };
 
 // The calls that some ops are meant for. Their variations stay inside it.
@@ -97,7 +98,10 @@ class Listener {
   virtual ~Listener() = default;
   virtual void Started(absl::string_view /*op*/) {}
   virtual void Finished(const Progress& /*progress*/) {}
+  virtual void Reached(absl::string_view /*op*/, absl::string_view /*phase*/) {}
+  // The commands of Finding::rerun and Finding::fix.
   virtual std::string Rerun(const Finding& finding) const = 0;
+  virtual std::string Fix(const Finding& /*finding*/) const { return ""; }
 };
 
 // Each of these costs nothing when it is not given.
@@ -106,6 +110,8 @@ struct Instruments {
   FindingObserver* observer = nullptr;
   // Receives what would bring the expectations up to date.
   std::vector<ExpectationEdit>* edits = nullptr;
+  // Receives each op's, from several threads.
+  std::function<void(const Op&, std::vector<KernelAnswer>)> answers;
   Profiler* profiler = nullptr;
   std::vector<Metric> metrics;
   std::map<std::string, std::string> side_labels;  // By the side's name.

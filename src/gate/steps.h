@@ -12,6 +12,16 @@ namespace metagate {
 // Gives a gap to each pair of sides that did not check the op.
 absl::Status FindGaps(const OpContext& context, OpRun& run);
 
+// Takes the calls for which there is evidence that the kernel never meant them out of all that the
+// pairs have seen. Those that differed become one flaw.
+absl::Status SetAsideInvalidCalls(OpContext& context, OpRun& run);
+
+// Makes a meta function's deliberate refusal fail where it keeps a working feature from programs.
+absl::Status WeighRefusals(OpContext& context, OpRun& run);
+
+// Adds the flaws of the op's meta functions that show without a call, unless a call has shown them.
+void FindFlaws(const OpContext& context, OpRun& run);
+
 // Runs each of the op's checks on a diverse few of its valid cases.
 absl::Status RunChecks(OpContext& context, OpRun& run);
 
@@ -52,10 +62,15 @@ absl::Status WeighOtherDevices(const OpContext& context, const OpRun& run, const
                                const Difference& example, Finding& finding);
 
 // Gives each group its smallest example, shrinks it, and confirms it in a fresh worker. A group
-// that does not show there keeps its status, and says what it takes to show it.
+// that does not show there keeps its status, and says what it takes to show it; but wrong values
+// that never show again only warn.
 absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRun& run,
-                                                  const std::vector<CaseGroup>& groups,
+                                                  std::vector<CaseGroup>& groups,
                                                   const Sources& sources);
+
+// All that a meta function would have to predict, whatever the present one says: the answers to the
+// run's valid calls, the examples first, and to some of those under autocast and with other data.
+absl::StatusOr<std::vector<KernelAnswer>> GatherAnswers(OpContext& context, const OpRun& run);
 
 // The edits after which the same run would be green for this op, and would ask for no further edit.
 // They leave alone what the run could not judge, so it may stay red.

@@ -11,7 +11,6 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/core/version.h"
-#include "metagate/io/byte_source.h"
 #include "metagate/io/file.h"
 
 namespace metagate {

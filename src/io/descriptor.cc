@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -96,6 +97,15 @@ int DescriptorNamedBy(absl::string_view path) {
   }
   int number = -1;
   return absl::SimpleAtoi(path, &number) ? number : -1;
+}
+
+absl::StatusOr<Descriptor> LockForUpdate(const std::string& path) {
+  Descriptor folder(open(FolderOf(FollowLinks(path)).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder.valid()) return FileError(path, "lock", errno);
+  while (flock(folder.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) return FileError(path, "lock", errno);
+  }
+  return folder;
 }
 
 }  // namespace metagate

@@ -54,6 +54,11 @@ std::string FollowLinks(std::string path);
 // The descriptor that a name such as /dev/fd/1 stands for, or -1.
 int DescriptorNamedBy(absl::string_view path);
 
+// Waits for its turn, and keeps other processes and threads from updating the file while the result
+// lives: take it, then read, change and write. The lock is on the file's folder, so the file may be
+// absent or replaced, and nothing is left behind. A thread must therefore hold only one at a time.
+absl::StatusOr<Descriptor> LockForUpdate(const std::string& path);
+
 }  // namespace metagate
 
 #endif  // METAGATE_IO_DESCRIPTOR_H_

@@ -12,6 +12,9 @@
 // Reading and writing the user's files. Every error names the file.
 namespace metagate {
 
+// How messages name the file: "-" is "<stdin>".
+std::string InputName(const std::string& path);
+
 // Calls `visit` with each line of a text file and its number, from 1, and stops at its first error.
 // "-" is standard input. Gzip, a BOM, UTF-16 and CRLF are undone, so a line is UTF-8 without its
 // line end. A file that is unreadable, truncated, in another encoding or past the limits of

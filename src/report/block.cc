@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "metagate/core/text.h"
 #include "metagate/report/escape.h"
+#include "metagate/result/compare.h"
 
 namespace metagate::report {
 namespace {
@@ -91,6 +92,15 @@ std::string CaseCount(const Findings& findings) {
 int Urgency(FindingStatus status) {
   if (IsRed(status)) return status == FindingStatus::kFail ? 0 : 1;
   return status == FindingStatus::kWarn ? 2 : status == FindingStatus::kSkip ? 3 : 4;
+}
+
+// The worst first: a fault of ordinary calls before one of unusual ones, and a silent one before an
+// error.
+auto Place(const Finding& finding) {
+  constexpr KindSet kSilent =
+      kOutputKinds | Bit(Kind::kMutation) | Bit(Kind::kSchema) | Bit(Kind::kValues);
+  return std::tuple(Urgency(finding.status), finding.unusual, finding.impact,
+                    !Has(kSilent, finding.kind), finding.kind);
 }
 
 bool IsBriefWarning(const Finding& finding, Detail detail) {
@@ -197,8 +207,8 @@ void AddConditions(const Block& block, Detail detail, std::vector<Line>& lines) 
   if (conditions.size() == 1) {
     std::string text = ConditionText(block.findings);
     // Neither a missing op nor an entry of the expectations depends on the case.
-    const bool differs =
-        typical.kind != Kind::kMissing && typical.cases > 0 && typical.location.empty();
+    const bool differs = typical.kind != Kind::kMissing && typical.kind != Kind::kUnguarded &&
+                         typical.cases > 0 && typical.location.empty();
     if (text != kUnconditional || differs) lines.push_back({"when", std::move(text)});
     return;
   }
@@ -244,12 +254,13 @@ void AddNotes(const Block& block, Detail detail, std::vector<Line>& lines) {
   for (const auto& [note, group] : GroupBy(block.findings, &Finding::note)) {
     if (note.empty()) continue;
     std::string owners = Owners(group, block, detail);
-    for (absl::string_view line : absl::StrSplit(note, absl::MaxSplits('\n', 3))) {
+    for (absl::string_view line : absl::StrSplit(note, absl::MaxSplits('\n', 10))) {
       texts.push_back(std::exchange(owners, "") + Shortened(line, kProseLimit));
     }
   }
   // The note of a missing op is the line to write for it, which no other op's stands in for.
-  if (block.typical->kind == Kind::kMissing) detail = Detail::kFull;
+  if (block.typical->kind == Kind::kMissing || block.typical->kind == Kind::kUnguarded)
+    detail = Detail::kFull;
   AddList("note", std::move(texts), "other note", detail, lines);
 }
 
@@ -262,6 +273,8 @@ void AddEntry(const Finding& typical, std::vector<Line>& lines) {
 }
 
 void AddFix(const Finding& typical, std::vector<Line>& lines) {
+  if (typical.status == FindingStatus::kFail && !typical.fix.empty())
+    lines.push_back({"fix", Printable(typical.fix)});
   if (typical.status != FindingStatus::kXpass && typical.status != FindingStatus::kStale) return;
   const bool in_file = absl::StrContains(typical.location, ".toml:");  // And not a decoration.
   lines.push_back(
@@ -279,10 +292,8 @@ std::vector<Block> FoldFindings(absl::Span<const Finding> findings) {
   for (auto& [key, group] : GroupBy(all, FoldKey)) {
     blocks.push_back({group, Typical(group), Distinct(group, &Finding::op)});
   }
-  std::ranges::stable_sort(blocks, [](const Block& a, const Block& b) {
-    return std::tuple(Urgency(a.typical->status), a.typical->impact, a.typical->kind) <
-           std::tuple(Urgency(b.typical->status), b.typical->impact, b.typical->kind);
-  });
+  std::ranges::stable_sort(
+      blocks, [](const Block& a, const Block& b) { return Place(*a.typical) < Place(*b.typical); });
   return blocks;
 }
 
@@ -310,6 +321,10 @@ std::vector<Line> LinesOf(const Block& block, Detail detail) {
   AddOps(block, detail, lines);
   AddConditions(block, detail, lines);
   AddExample(*block.typical, lines);
+  if (!block.typical->changed.empty()) {
+    lines.push_back({"changed", absl::StrCat(Shortened(block.typical->changed, kProseLimit),
+                                             block.typical->unusual ? " (an unusual call)" : "")});
+  }
   for (const std::string& earlier : block.typical->after) {
     lines.push_back({"after", Shortened(earlier, kProseLimit)});
   }
@@ -329,7 +344,7 @@ std::string BlockText(const Block& block, Detail detail, bool color) {
   bool wrap = false;
   for (const Line& line : LinesOf(block, detail)) {
     if (!line.label.empty()) wrap = line.label == "ops";
-    AppendColumns("     " + line.label, 12, line.text, wrap, out);
+    AppendColumns("     " + line.label, 13, line.text, wrap, out);
   }
   return out;
 }

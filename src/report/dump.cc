@@ -103,20 +103,16 @@ absl::Status RemoveDumpedFinding(const std::string& folder,
 }
 
 // Writes the witnesses' cases, each once, with `outcome` if that is not null.
-absl::Status WriteWitnesses(const std::string& path, absl::string_view header,
+absl::Status WriteWitnesses(const std::string& path, std::string header,
                             absl::Span<const Difference> witnesses, Outcome Difference::* outcome) {
-  METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<AtomicFile> file, AtomicFile::Open(path));
-  METAGATE_RETURN_IF_ERROR(file->Append(header));
-  std::string line;
+  std::string text = std::move(header);
   for (const Difference& witness : witnesses) {
     if (&witness != &witnesses.front() && witness.call == witnesses.front().call) continue;
-    line.clear();
-    AppendCase(witness.call, line);
-    if (outcome != nullptr) absl::StrAppend(&line, " -> ", ToString(witness.*outcome));
-    line.push_back('\n');
-    METAGATE_RETURN_IF_ERROR(file->Append(line));
+    AppendCase(witness.call, text);
+    if (outcome != nullptr) absl::StrAppend(&text, " -> ", ToString(witness.*outcome));
+    text.push_back('\n');
   }
-  return file->Commit();
+  return WriteAtomically(path, text);
 }
 
 class Dumper : public FindingObserver {

@@ -67,10 +67,8 @@ std::string Header(const Result& result, size_t red_causes) {
   tile(result.ops.empty() ? result.selection.ops.size() : result.ops.size(), "ops");
   tile(result.counts.compared, "cases compared");
   tile(red_causes, "red causes");
-  std::map<FindingStatus, int64_t> findings;
-  for (const Finding& finding : result.findings) ++findings[finding.status];
-  tile(findings[FindingStatus::kWarn], "warnings");
-  tile(findings[FindingStatus::kXfail], "expected failures");
+  tile(CountFindings(result.findings, FindingStatus::kWarn), "warnings");
+  tile(CountFindings(result.findings, FindingStatus::kXfail), "expected failures");
   tile(result.counts.skipped, "cases skipped");
   out += "</ul><ul class=sides>";
   for (const SideResult& side : result.sides) {

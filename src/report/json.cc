@@ -40,6 +40,8 @@ struct ShardOf {
 void Fields(auto& field, Is<Selection> auto& s) {
   field("subject", s.subject);
   field("ops", s.ops, kRequired);
+  field("unselected", s.unselected);
+  field("lacks", s.lacks);
   field("suites", s.suites);
   field("seed", s.seed);
   ShardOf<std::remove_reference_t<decltype(s)>> shard{s};
@@ -83,6 +85,8 @@ void Fields(auto& field, Is<Finding> auto& f) {
   field("status", f.status, kRequired);
   field("cases", f.cases);
   field("example", f.example);
+  field("changed", f.changed);
+  field("unusual", f.unusual);
   field("real_outcome", f.real_outcome);
   field("predicted", f.predicted);
   field("when", f.when);
@@ -91,6 +95,7 @@ void Fields(auto& field, Is<Finding> auto& f) {
   field("symptom", f.symptom);
   field("note", f.note);
   field("rerun", f.rerun);
+  field("fix", f.fix);
   field("reason", f.reason);
   field("link", f.link);
   field("location", f.location);
@@ -118,6 +123,7 @@ void Fields(auto& field, Is<Reach> auto& r) {
   field("variations", r.variations);
   field("valid", r.valid);
   field("never_valid", r.never_valid);
+  field("never_given", r.never_given);
   field("why_none", r.why_none);
 }
 

@@ -54,7 +54,7 @@ std::string Mismatch(const Result& a, const Result& b) {
   if (a.metrics != b.metrics) return "their metrics differ";
   for (const auto& [name, value] : x.options) {
     const auto other = y.options.find(name);  // An older report may lack it.
-    if (other == y.options.end() || other->second == value) continue;
+    if (other == y.options.end() || other->second == value || name == "config") continue;
     return absl::StrCat("they differ in --", name.substr(0, 100), ": ", Excerpt(value), " and ",
                         Excerpt(other->second));
   }
@@ -169,8 +169,7 @@ void MergeOps(std::vector<Shard>& shards, Result& whole) {
     return !op.called_by.empty() && !callees.insert(op.op).second;
   });
   for (const std::string& op : callees) rank.try_emplace(op, rank.size());
-  std::ranges::stable_sort(
-      whole.ops, [&](const OpResult& a, const OpResult& b) { return rank[a.op] < rank[b.op]; });
+  std::ranges::stable_sort(whole.ops, {}, [&](const OpResult& op) { return rank[op.op]; });
 }
 
 void MergeSources(const std::vector<Shard>& shards, Result& whole) {
@@ -208,9 +207,7 @@ void NoteMissingShards(const std::vector<Shard>& shards, Result& whole) {
 
 absl::StatusOr<Result> MergeShards(std::vector<Shard> shards) {
   if (shards.empty()) return absl::InvalidArgumentError("no report to merge");
-  std::ranges::stable_sort(shards, [](const Shard& a, const Shard& b) {
-    return a.result.selection.shard < b.result.selection.shard;
-  });
+  std::ranges::stable_sort(shards, {}, [](const Shard& s) { return s.result.selection.shard; });
   METAGATE_RETURN_IF_ERROR(CheckNumbers(shards));
   Result whole;
   NoteMissingShards(shards, whole);

@@ -17,8 +17,7 @@ namespace {
 std::string ColumnTitle(const MetricColumn& column, const Result& result) {
   std::string title = column.label.empty() ? column.name : column.label;
   if (column.side.empty()) return title;
-  const auto side = std::ranges::find_if(
-      result.sides, [&](const SideResult& s) { return s.name == column.side; });
+  const auto side = std::ranges::find(result.sides, column.side, &SideResult::name);
   const bool labelled = side != result.sides.end() && !side->label.empty();
   return absl::StrCat(title, " (", labelled ? side->label : column.side, ")");
 }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 #include "metagate/report/escape.h"
 
@@ -20,11 +21,6 @@ constexpr size_t kBriefTraits = 6;
 
 std::string Tally(int64_t count, const char* one, const char* many) {
   return absl::StrCat(WithCommas(count), " ", count == 1 ? one : many);
-}
-
-int64_t CountOf(const Result& result, FindingStatus status) {
-  return std::ranges::count_if(result.findings,
-                               [&](const Finding& f) { return f.status == status; });
 }
 
 std::string SelectionText(const Result& result) {
@@ -55,7 +51,7 @@ std::string FindingsText(const Result& result) {
                               {FindingStatus::kSkip, "skip", "skips"}};
   std::vector<std::string> parts;
   for (const Words& words : kWords) {
-    const int64_t count = CountOf(result, words.status);
+    const int64_t count = CountFindings(result.findings, words.status);
     if (count > 0) parts.push_back(Tally(count, words.one, words.many));
   }
   return parts.empty() ? "none" : absl::StrJoin(parts, ", ");
@@ -76,10 +72,10 @@ std::string VerdictReason(const Result& result) {
       int64_t red = 0;
       std::set<std::string> ops;
       for (const Finding& finding : result.findings) {
-        if (!IsRed(finding.status)) continue;
-        ++red;
-        ops.insert(finding.op);
+        if (IsRed(finding.status)) ops.insert(finding.op);
       }
+      for (const auto status : {FindingStatus::kFail, FindingStatus::kXpass, FindingStatus::kStale})
+        red += CountFindings(result.findings, status);
       return absl::StrCat(Counted(red, "finding"), " in ", Counted(ops.size(), "op"),
                           red == 1 ? " needs" : " need", " attention");
     }
@@ -163,6 +159,11 @@ std::vector<Line> CountLines(const Result& result) {
   }
   if (counts.skipped > 0) absl::StrAppend(&cases, "; ", WithCommas(counts.skipped), " skipped");
   std::vector<Line> lines = {{"selected", SelectionText(result)}, {"cases", cases}};
+  if (const auto file = result.selection.options.find("config");
+      file != result.selection.options.end() && !file->second.empty())
+    lines.insert(lines.begin(), {"options", "from " + Shortened(file->second, kReasonLimit)});
+  if (const std::vector<std::string>& lacks = result.selection.lacks; !lacks.empty())
+    lines.push_back({"", "the library says that it lacks " + SomeOf(lacks, lacks.size())});
   if (counts.unknown > 0)
     lines.push_back(
         {"", "a size or a rank is left unknown in " + Counted(counts.unknown, "valid case")});
@@ -213,10 +214,42 @@ std::vector<Line> ReachLines(const Result& result, Detail detail) {
         lines.push_back({label, Shortened(absl::StrCat(op.op, ": ", text), 2 * kReasonLimit)});
     };
     add("domain", op.domain);
+    if (op.reach) add("not given", absl::StrJoin(op.reach->never_given, ", "));
     add("unreached", absl::StrJoin(op.unreached, ", "));
     add("note", absl::StrJoin(op.notes, "; "));
   }
+  if (const std::vector<std::string>& others = result.selection.unselected; !others.empty())
+    lines.push_back({"left out", SomeOf(others, others.size())});
   return lines;
+}
+
+std::string UnreachedText(const Result& result) {
+  constexpr size_t kMostNames = 3;
+  std::vector<std::string> optionals, lines, checks, domains, notes;
+  for (const OpResult& op : result.ops) {
+    for (const std::string& name : op.reach ? op.reach->never_given : std::vector<std::string>())
+      optionals.push_back(absl::StrCat(name, " of ", op.op));
+    lines.insert(lines.end(), op.unreached.begin(), op.unreached.end());
+    for (const CheckResult& check : op.checks) {
+      if (!check.note.empty() && !Contains(checks, Name(check.check)))
+        checks.emplace_back(Name(check.check));
+    }
+    if (!op.domain.empty()) domains.push_back(absl::StrCat(op.op, ": ", op.domain));
+    for (const std::string& note : op.notes) notes.push_back(absl::StrCat(op.op, ": ", note));
+    if (op.reach && !op.reach->why_none.empty())
+      notes.push_back(absl::StrCat(op.op, ": no variations, since ", op.reach->why_none));
+  }
+  std::vector<std::string> parts;
+  const auto add = [&](absl::string_view what, const std::vector<std::string>& names) {
+    if (!names.empty()) parts.push_back(absl::StrCat(what, SomeOf(names, kMostNames)));
+  };
+  add("not selected: ", result.selection.unselected);
+  add("never given: ", optionals);
+  add("lines: ", lines);
+  add("checks, in part: ", checks);
+  add("outside ", domains);
+  add("", notes);
+  return absl::StrJoin(parts, "; ");
 }
 
 std::vector<Line> CheckLines(const Result& result, Detail detail) {
@@ -224,7 +257,7 @@ std::vector<Line> CheckLines(const Result& result, Detail detail) {
   std::map<std::string, std::vector<std::string>> ops_of_note;
   for (const OpResult& op : result.ops) {
     if (!op.called_by.empty())
-      ops_of_note["checked on the calls from the backward of " + op.called_by].push_back(op.op);
+      ops_of_note["checked on the calls that came from " + op.called_by].push_back(op.op);
     std::map<std::string, std::vector<absl::string_view>> checks_of_note;
     for (const CheckResult& check : op.checks) {
       cases[check.check] += check.cases;

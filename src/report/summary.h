@@ -31,6 +31,9 @@ std::vector<Line> CountLines(const Result& result);
 // For each op whose examples were varied: how many variations were valid, and which traits never.
 std::vector<Line> ReachLines(const Result& result, Detail detail);
 
+// The same in one line, with the checks that did not run; empty if all was reached.
+std::string UnreachedText(const Result& result);
+
 // How many cases each check ran, and where one did not run or did not judge.
 std::vector<Line> CheckLines(const Result& result, Detail detail);
 

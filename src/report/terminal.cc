@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "metagate/core/contains.h"
 #include "metagate/report/block.h"
 #include "metagate/report/escape.h"
 #include "metagate/report/formats.h"
@@ -14,7 +15,6 @@ namespace metagate {
 namespace {
 
 constexpr size_t kLabelWidth = 10;
-constexpr int64_t kWarningsOfAKind = 4;
 
 std::string LabelledText(const std::vector<report::Line>& lines) {
   std::string out;
@@ -46,6 +46,22 @@ std::string AlignedTable(const OpTable& table) {
   return out;
 }
 
+// A line for each kind of warning, and one for what was not reached.
+std::string ShortLines(const Result& result, bool color) {
+  std::map<Kind, std::vector<std::string>> ops_of_kind;
+  for (const Finding& finding : result.findings) {
+    if (finding.status == FindingStatus::kWarn && !Contains(ops_of_kind[finding.kind], finding.op))
+      ops_of_kind[finding.kind].push_back(finding.op);
+  }
+  std::string text;
+  for (const auto& [kind, ops] : ops_of_kind)
+    absl::StrAppend(&text, report::Painted("WARN", "1;33", color), " ", Name(kind), "  ",
+                    report::SomeOf(ops, 3), "\n");
+  if (const std::string unreached = report::UnreachedText(result); !unreached.empty())
+    text += LabelledText({{"unreached", unreached}});
+  return text.empty() ? "" : text + LabelledText({{"", "--verbose says more"}});
+}
+
 std::string VerdictLine(const Result& result, bool color) {
   const Verdict verdict = VerdictOf(result);
   const std::string name = absl::AsciiStrToUpper(report::VerdictName(verdict));
@@ -61,29 +77,23 @@ std::string VerdictLine(const Result& result, bool color) {
 
 std::string TerminalReport(const Result& result, TerminalStyle style) {
   const report::Detail detail = style.verbose ? report::Detail::kFull : report::Detail::kBrief;
-  std::vector<std::string> sections = {LabelledText(report::ReachLines(result, detail)),
-                                       LabelledText(report::SourceLines(result))};
+  std::vector<std::string> sections = {LabelledText(report::SourceLines(result))};
   if (!result.metrics.empty()) sections.push_back(AlignedTable(MakeOpTable(result)));
-  const std::vector<report::Block> blocks = report::FoldFindings(result.findings);
-  std::map<Kind, int64_t> warnings;
-  std::vector<std::string> red;
-  for (const report::Block& block : blocks) {
-    const FindingStatus status = block.typical->status;
-    if (!style.verbose &&
-        (status == FindingStatus::kXfail ||
-         (status == FindingStatus::kWarn && ++warnings[block.typical->kind] > kWarningsOfAKind)))
-      continue;
-    (IsRed(status) ? red : sections).push_back(report::BlockText(block, detail, style.color));
+  for (const report::Block& block : report::FoldFindings(result.findings)) {
+    // The warning of one case is all that there is to say.
+    if (style.verbose || IsRed(block.typical->status) ||
+        block.typical->status == FindingStatus::kSkip ||
+        (result.counts.cases == 1 && block.typical->status == FindingStatus::kWarn))
+      sections.push_back(report::BlockText(block, detail, style.color));
   }
-  for (const auto& [kind, count] : warnings) {
-    if (count <= kWarningsOfAKind) continue;
-    sections.push_back(absl::StrCat("WARN ", Name(kind), " has ",
-                                    Counted(count - kWarningsOfAKind, "other cause"),
-                                    "; --verbose lists them\n"));
+  std::vector<report::Line> checks = report::CheckLines(result, detail);
+  if (style.verbose) {
+    sections.push_back(LabelledText(report::ReachLines(result, detail)));
+  } else {
+    sections.push_back(ShortLines(result, style.color));
+    checks.resize(std::min<size_t>(checks.size(), 1));
   }
-  sections.insert(sections.end(), red.begin(), red.end());
-  sections.push_back(LabelledText(report::SideLines(result)) +
-                     LabelledText(report::CheckLines(result, detail)) +
+  sections.push_back(LabelledText(report::SideLines(result)) + LabelledText(checks) +
                      LabelledText(report::CountLines(result)) + VerdictLine(result, style.color));
   std::erase(sections, "");
   return absl::StrJoin(sections, "\n");

@@ -1,6 +1,7 @@
 #include "metagate/result/compare.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "metagate/result/promise.h"
 
@@ -17,6 +18,8 @@ KindSet CompareTensors(const Tensor& predicted, const Tensor& real, bool exact_s
   if (predicted.sequence != real.sequence && predicted.dtype != UnknownDtype() &&
       real.dtype != UnknownDtype())
     return Bit(Kind::kDtype);
+  if (predicted.conjugate != real.conjugate || predicted.negative != real.negative)
+    kinds |= Bit(Kind::kDtype);
   if (predicted.device != real.device) kinds |= Bit(Kind::kDevice);
   if (predicted.hidden_rank || real.hidden_rank) return kinds;
   // No one size is right where the elements of a sequence differ.
@@ -38,8 +41,8 @@ KindSet CompareTensors(const Tensor& predicted, const Tensor& real, bool exact_s
   return kinds;
 }
 
-// Outputs that are not both tensors. An int is as good as a size to a compiler, so its value
-// counts; a float or a bool that an op returns comes from its data.
+// Outputs that are not both tensors. A compiler takes a predicted number or flag for a constant,
+// as it does a size.
 KindSet CompareOtherValues(const Value& predicted, const Value& real) {
   if (!IsScalar(predicted) || !IsScalar(real)) {
     const auto unknown = [](const Value& value) {
@@ -51,7 +54,11 @@ KindSet CompareOtherValues(const Value& predicted, const Value& real) {
     return Bit(predicted.index() == real.index() ? Kind::kDtype : Kind::kCount);
   }
   if (predicted.index() != real.index()) return Bit(Kind::kDtype);
-  return real.As<int64_t>() != nullptr && !(predicted == real) ? Bit(Kind::kShape) : 0;
+  constexpr double kRounding = 1e-6;  // A kernel may compute in single precision.
+  const double* number = real.As<double>();
+  const bool close = number != nullptr &&
+                     std::abs(*predicted.As<double>() - *number) <= kRounding * std::abs(*number);
+  return close || predicted == real ? 0 : Bit(Kind::kShape);
 }
 
 KindSet CompareEach(const Outcome& predicted, const Outcome& real, bool exact_strides) {
@@ -78,6 +85,10 @@ KindSet CompareOutputs(const Output& predicted, const Output& real, bool exact_s
 KindSet Compare(const Outcome& predicted, const Outcome& real, bool exact_strides) {
   if (predicted.ok() && real.ok()) {
     if (predicted.outputs.size() != real.outputs.size()) return Bit(Kind::kCount);
+    const auto* lists = real.Find<remark::Lists>();
+    if (const auto* said = predicted.Find<remark::Lists>();
+        said && lists && said->lengths != lists->lengths)
+      return Bit(Kind::kCount);
     if (!MakesPromises(predicted)) return CompareEach(predicted, real, exact_strides);
     const Solution solution = Solve(predicted, real);
     return CompareEach(solution.predicted, real, exact_strides) |

@@ -6,29 +6,11 @@
 namespace metagate {
 namespace {
 
-constexpr absl::string_view kKindNames[kKindCount] = {"dtype",
-                                                      "shape",
-                                                      "strides",
-                                                      "offset",
-                                                      "device",
-                                                      "alias",
-                                                      "count",
-                                                      "rejects",
-                                                      "accepts",
-                                                      "no-kernel",
-                                                      "device-dependent",
-                                                      "promotion",
-                                                      "crash",
-                                                      "missing",
-                                                      "unchecked",
-                                                      "mutation",
-                                                      "schema",
-                                                      "specializes",
-                                                      "imprecise",
-                                                      "backward",
-                                                      "no-backward",
-                                                      "values",
-                                                      "launch"};
+constexpr absl::string_view kKindNames[kKindCount] = {
+    "dtype",     "shape",    "strides",     "offset",    "device",           "alias",
+    "count",     "rejects",  "accepts",     "no-kernel", "device-dependent", "promotion",
+    "crash",     "missing",  "unchecked",   "mutation",  "schema",           "specializes",
+    "imprecise", "backward", "no-backward", "values",    "launch",           "unguarded"};
 
 }  // namespace
 

@@ -32,9 +32,10 @@ enum class Kind : uint8_t {
   kBackward,
   kNoBackward,
   kValues,
-  kLaunch
+  kLaunch,
+  kUnguarded
 };
-inline constexpr int kKindCount = static_cast<int>(Kind::kLaunch) + 1;
+inline constexpr int kKindCount = static_cast<int>(Kind::kUnguarded) + 1;
 
 // A set of kinds, a bit for each.
 using KindSet = uint32_t;

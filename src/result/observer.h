@@ -16,6 +16,17 @@ struct Difference {
   Outcome real;
 };
 
+// What a kernel made of one call that it took.
+struct KernelAnswer {
+  // A doubtful call counts as invalid, but only because one of its tensors has become 0-dim.
+  enum Standing : uint8_t { kGiven, kOrdinary, kUnusual, kDoubtful, kInvalid };
+
+  Case call;
+  Outcome outcome;  // Of an invalid call it says nothing.
+  Symbol device;
+  Standing standing = kGiven;
+};
+
 // An optional object of one run that is shown each finding that has cases, as a dump needs.
 class FindingObserver {
  public:

@@ -1,6 +1,7 @@
 #include "metagate/result/result.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -50,6 +51,16 @@ Counts& Counts::operator+=(const Counts& other) {
   unknown += other.unknown;
   left_out += other.left_out;
   return *this;
+}
+
+int64_t CountFindings(absl::Span<const Finding> findings, FindingStatus status) {
+  std::map<std::tuple<std::string, Kind, std::string>, std::map<std::string, int64_t>> by_meta;
+  for (const Finding& finding : findings) {
+    if (finding.status == status) ++by_meta[{finding.op, finding.kind, finding.real}][finding.meta];
+  }
+  int64_t count = 0;
+  for (const auto& [key, counts] : by_meta) count += std::ranges::max(counts | std::views::values);
+  return count;
 }
 
 void SortFindings(std::vector<Finding>& findings) {

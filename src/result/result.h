@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "metagate/core/check.h"
 #include "metagate/core/dtype.h"
 #include "metagate/core/observes.h"
@@ -52,6 +53,7 @@ struct Finding {
   std::string cause;  // Findings of one kind and status with the same cause are shown as one block.
   std::string note;   // Advice, or what else a reader must know; at most a line or two.
   std::string rerun;  // A shell command.
+  std::string fix;    // One that writes a meta function, if that is what is at fault.
   // From the expectation that covers it, if one does.
   std::string reason;
   std::string link;
@@ -69,6 +71,8 @@ struct Finding {
   std::string third_outcome;
   // The fixed words for a fault that a check found, as an expectation stores them.
   std::string symptom;
+  std::string changed;   // How the example differs from the nearest one that the user gave.
+  bool unusual = false;  // Each of its cases breaks a relation that those keep.
 
   // Adds a line to `note`, unless it is there.
   void AddNote(absl::string_view line);
@@ -129,6 +133,7 @@ struct Reach {
   std::vector<std::string>
       never_valid;       // Changes that were tried, and that never gave a valid call.
   std::string why_none;  // If there are no variations.
+  std::vector<std::string> never_given;  // The optional arguments that no valid case has.
 
   friend bool operator==(const Reach&, const Reach&) = default;
 };
@@ -178,7 +183,9 @@ struct SourceResult {
 
 struct Selection {
   std::string subject;
-  std::vector<std::string> ops;  // Of all shards together.
+  std::vector<std::string> ops;         // Of all shards together.
+  std::vector<std::string> unselected;  // The other ops of their libraries.
+  std::vector<std::string> lacks;  // The dtypes, and perhaps strides, that the subject has not.
   std::vector<std::string> suites;
   uint64_t seed = 0;
   int shard = 1;
@@ -203,6 +210,9 @@ struct Result {
 
   friend bool operator==(const Result&, const Result&) = default;
 };
+
+// How many have this status. A fault counts once, however many meta sides show it.
+int64_t CountFindings(absl::Span<const Finding> findings, FindingStatus status);
 
 void SortFindings(std::vector<Finding>& findings);
 

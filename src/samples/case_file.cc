@@ -9,9 +9,9 @@
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/io/byte_source.h"
 #include "metagate/io/case_lines.h"
 #include "metagate/io/dump_layout.h"
+#include "metagate/io/file.h"
 
 namespace metagate {
 namespace {

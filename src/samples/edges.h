@@ -13,8 +13,9 @@ namespace metagate {
 // Of a tensor in a long case that a CPU may have to compute.
 inline constexpr int64_t kMostLongElements = int64_t{1} << 22;
 
-// Valid calls with the values of index tensors at their edges, and with a size of 0 or 1 beside two
-// changed arguments. The examples are valid.
+// Valid calls with the values of index tensors at their edges, with a size of 0 or 1 beside two
+// changed arguments, and with each pair of dtypes among three or more tensors. The examples are
+// valid.
 absl::StatusOr<std::vector<Case>> FindEdges(const Op& op, absl::Span<const Case> examples,
                                             const VariationOptions& options, Probe probe);
 
@@ -30,6 +31,10 @@ bool IsExhausted(const Outcome& outcome);
 
 // The call with data that selects nothing, everything and unequal shares, whatever it selects by.
 std::vector<Case> WithOtherData(const Case& call);
+
+// The call with floats that are huge, that are not finite, and that are all positive; and with
+// small integers of both signs.
+std::vector<Case> WithExtremeData(const Case& call);
 
 struct SizePlace {
   std::string argument;  // "x" or "xs[1]".

@@ -40,12 +40,10 @@ List ValuesInLine(const Tensor& tensor) {
 }
 
 bool RepeatsValues(const Case& call) {
-  bool repeats = false;
-  ForEachTensor(call, [&](const Tensor& tensor) {
+  return HasTensor(call, [](const Tensor& tensor) {
     const int64_t count = std::ssize(ValuesInLine(tensor));
-    repeats |= count > 0 && Elements(tensor) > 4 * count;
+    return count > 0 && Elements(tensor) > 4 * count;
   });
-  return repeats;
 }
 
 // Drops the values that a smaller tensor has no room for, and the calls that are of no use. Unless

@@ -37,8 +37,9 @@ struct Part {
   // Whether a correct op may refuse every case, as one that takes no scalars does those with
   // scalars.
   bool may_all_be_refused = false;
-  bool reduced = false;   // It has fewer cases than in the op's default run.
-  std::string why_empty;  // For the report, should it have no case.
+  bool reduced = false;     // It has fewer cases than in the op's default run.
+  std::string why_empty;    // For the report, should it have no case.
+  std::vector<Case> seeds;  // Of variations: the examples as they were made small.
 };
 
 // A part of these cases.

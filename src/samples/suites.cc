@@ -12,7 +12,7 @@ namespace {
 
 struct SuitePart {
   absl::string_view name;
-  absl::string_view suite;  // Besides `all`, and `default` if `quick`.
+  absl::string_view suite;  // Besides `default` if `quick`, and for most `all`.
   bool quick = false;
   void (*emit)(UfuncCalls&) = nullptr;  // Null for the part that depends on the seed.
 };
@@ -34,12 +34,14 @@ constexpr SuitePart kSuiteParts[] = {
     {.name = "layout-wide", .suite = "layout", .emit = EmitOtherLayouts},
     {.name = "overlap", .suite = "overlap", .emit = EmitOverlappingTargets},
     {.name = "scattered", .quick = true, .emit = EmitScattered},
+    {.name = "other-dtypes", .suite = "other-dtypes", .emit = EmitOtherDtypes},
     {.name = "random", .suite = "random"},
 };
 
 bool InAnySuite(const SuitePart& part, absl::Span<const std::string> suites) {
   return std::ranges::any_of(suites, [&](const std::string& suite) {
-    return suite == "all" || (suite == "default" && part.quick) || suite == part.suite;
+    return (suite == "all" && part.emit != EmitOtherDtypes) || (suite == "default" && part.quick) ||
+           suite == part.suite;
   });
 }
 
@@ -55,7 +57,8 @@ Part MakeSuitePart(const SuitePart& part, const Op& op, const SuiteOptions& opti
                   });
                   if (plain) sink(call, traits);
                 };
-                UfuncCalls calls(op, options.strides ? sink : CaseSink(row_major_only));
+                UfuncCalls calls(op, options.other_dtypes,
+                                 options.strides ? sink : CaseSink(row_major_only));
                 if (part.emit != nullptr) {
                   part.emit(calls);
                 } else {
@@ -78,8 +81,9 @@ std::vector<SuiteInfo> Suites() {
       {"scalars", "alpha=, and scalar values that kernels take shortcuts for"},
       {"overlap", "in-place and out= targets whose elements share memory"},
       {"random", "random shapes, layouts, dtypes and forms, from --seed"},
-      {"default", "a quick, fixed cover of them all"},
-      {"all", "all of them"},
+      {"other-dtypes", "the wide unsigned and float8 dtypes, each against every dtype"},
+      {"default", "a quick, fixed cover of all but that"},
+      {"all", "all but other-dtypes"},
   };
 }
 
@@ -110,8 +114,9 @@ bool CoversDefault(absl::Span<const std::string> suites) {
       kSuiteParts, [&](const SuitePart& part) { return !part.quick || InAnySuite(part, suites); });
 }
 
-UfuncCalls::UfuncCalls(const Op& op, CaseSink sink)
+UfuncCalls::UfuncCalls(const Op& op, absl::Span<const Dtype> other_dtypes, CaseSink sink)
     : ufunc_(*op.ufunc),
+      other_dtypes_(other_dtypes),
       name_(op.name),
       inplace_name_(absl::StrCat(op.name.view(), "_")),
       sink_(sink) {}

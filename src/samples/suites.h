@@ -20,6 +20,7 @@ struct SuiteOptions {
   bool mixed_devices = true;
   bool strides =
       true;  // Whether to include cases with other strides than the default, or an offset.
+  std::vector<Dtype> other_dtypes;  // For the suite of that name.
 };
 
 struct SuiteInfo {

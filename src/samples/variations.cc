@@ -132,11 +132,16 @@ int AffordableShare(const BoundCall& seed, int64_t share) {
   return static_cast<int>(std::min(share, std::max<int64_t>(affordable, kLeastShare)));
 }
 
-void VarySeeds(const Op& op, const std::vector<BoundCall>& examples,
-               const VariationOptions& options, Prober& prober, VariationSet& variations) {
+std::vector<Case> VarySeeds(const Op& op, const std::vector<BoundCall>& examples,
+                            const VariationOptions& options, Prober& prober,
+                            VariationSet& variations) {
   const std::vector<Seed> seeds = MakeSeeds(op, examples, options.budget, prober, variations);
   int weight_left = 0;
-  for (const Seed& seed : seeds) weight_left += seed.weight;
+  std::vector<Case> small;
+  for (const Seed& seed : seeds) {
+    weight_left += seed.weight;
+    if (seed.weight > 1) small.push_back(ToCase(seed.call));  // Not a borrowed one.
+  }
   for (auto seed = seeds.begin(); seed != seeds.end() && variations.size() < options.budget;
        ++seed) {
     variations.Add(ToCase(seed->call), {});  // It is new if it was made smaller.
@@ -153,10 +158,11 @@ void VarySeeds(const Op& op, const std::vector<BoundCall>& examples,
              .turn = static_cast<int>(std::count_if(seeds.begin(), seed, same_overload))},
             prober, variations);
   }
+  return small;
 }
 
 std::vector<Part> ExampleParts(std::vector<Case> examples, std::vector<Variation> variations,
-                               int budget, bool any_valid) {
+                               std::vector<Case> seeds, int budget, bool any_valid) {
   const auto all = std::make_shared<const std::vector<Variation>>(std::move(variations));
   return {MakePart("examples", Part::kExample, std::move(examples)),
           {.name = "variations",
@@ -169,7 +175,8 @@ std::vector<Part> ExampleParts(std::vector<Case> examples, std::vector<Variation
            .reduced = budget < VariationOptions().budget,
            .why_empty = budget == 0 ? "the budget is 0"
                         : any_valid ? "the examples have nothing to vary"
-                                    : "every example was refused or skipped"}};
+                                    : "every example was refused or skipped",
+           .seeds = std::move(seeds)}};
 }
 
 }  // namespace
@@ -191,14 +198,15 @@ absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Ca
   vary::VariationSet variations;
   for (const Case& example : given) variations.Exclude(example);
   bool any_valid = !valid.empty();
+  std::vector<Case> seeds;
   if (op.IsNode()) {
     any_valid = vary::VaryNode(op, given, options, prober, variations);
   } else if (options.budget > 0) {
-    vary::VarySeeds(op, valid, options, prober, variations);
+    seeds = vary::VarySeeds(op, valid, options, prober, variations);
   }
   METAGATE_RETURN_IF_ERROR(prober.status());
-  return vary::ExampleParts(std::move(given), std::move(variations).Take(), options.budget,
-                            any_valid);
+  return vary::ExampleParts(std::move(given), std::move(variations).Take(), std::move(seeds),
+                            options.budget, any_valid);
 }
 
 }  // namespace metagate

@@ -11,6 +11,11 @@
 #include "metagate/core/op.h"
 #include "metagate/samples/sampler.h"
 
+// An example is bound to its op's schema, and made small if the kernel allows it. Doubling one size
+// at a time shows which sizes must change together. Each family of changes then lists what it could
+// do. A change has alternatives, from the plain one to those that also adapt coupled arguments, and
+// the first that the kernel accepts is kept. The kernel's answers and a fake's deliberate refusals
+// steer this. So does the clock, since calls that are slow or outlast a time limit are left out.
 namespace metagate {
 
 struct VariationOptions {

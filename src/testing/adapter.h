@@ -15,14 +15,16 @@ namespace metagate {
 //   static T Make(const Tensor& description);  // With exactly this layout; `device` is always set.
 //   static Tensor Describe(const T& tensor);   // An empty `device` means the side's own.
 //
-// If Make throws, the type cannot hold such a tensor, and the case is not applicable. These are
-// optional:
+// Describe(Make(d)) must be d. Make may throw for a layout that the type cannot hold, and throw
+// NoKernelError for one of the library's dtypes that this type or device lacks; such a case is not
+// compared. These are optional:
 //
 //   // Equal for views of the same memory. Or an absl::Span<const std::byte>, in which they begin.
 //   static const void* Storage(const T& tensor);
 //   static std::string Contents(const T& tensor);  // Its storage's bytes, to see what is written.
 //   static T MakeMeta(const Tensor& description);  // Without data, for a meta function.
 //   static void TranslateException();  // Called in a handler. It may throw another in its place.
+//   static constexpr bool kViewsMoveData = true;  // A view moves its Storage by its offset.
 template <typename T>
 struct TensorAdapter {};
 
@@ -60,9 +62,12 @@ struct Owner<std::optional<T>> {
   using Type = std::optional<typename Owner<T>::Type>;
 };
 
-// A storage for the tensor that holds 1, 2, 3, 1 ... , or for bool True, True, False. Throws for a
-// dtype outside the standard 13.
+// A storage for the tensor that holds 1, 2, 3, 1 ... , or for bool True, True, False. It knows the
+// standard 13 dtypes, uint16 to uint64 and the float8s, and throws for another.
 std::string SampleBytes(const Tensor& description);
+
+// The bytes of one element of those dtypes.
+int ItemSize(Dtype dtype);
 
 // Thrown by a kernel that does not exist for a dtype. Any other exception rejects the call.
 class NoKernelError : public std::runtime_error {

@@ -8,8 +8,8 @@
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
-#include <array>
 #include <complex>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -23,16 +23,20 @@ namespace metagate {
 template <>
 struct ValueAdapter<at::ScalarType> {
   static constexpr Parameter::Type kType = Parameter::kDtype;
-  // In the order of kStandardDtypes.
-  static constexpr std::array kScalarTypes = {
-      at::kBool,        at::kByte,         at::kChar,         at::kShort, at::kInt,
-      at::kLong,        at::kHalf,         at::kBFloat16,     at::kFloat, at::kDouble,
-      at::kComplexHalf, at::kComplexFloat, at::kComplexDouble};
+
+  static Dtype DtypeOf(at::ScalarType type) {
+    return OtherDtype(std::string(c10::getDtypeNames(type).first));
+  }
 
   static std::optional<at::ScalarType> From(const Value& value) {
-    const Dtype* dtype = value.As<Dtype>();
-    if (dtype == nullptr || !IsStandard(*dtype)) return std::nullopt;
-    return kScalarTypes[static_cast<int>(*dtype)];
+    static const std::map<Dtype, at::ScalarType> kTypes = [] {
+      std::map<Dtype, at::ScalarType> types;
+      for (int i = 0; i < static_cast<int>(at::ScalarType::Undefined); ++i)
+        types.emplace(DtypeOf(static_cast<at::ScalarType>(i)), static_cast<at::ScalarType>(i));
+      return types;
+    }();
+    const auto type = value.As<Dtype>() != nullptr ? kTypes.find(*value.As<Dtype>()) : kTypes.end();
+    return type != kTypes.end() ? std::optional(type->second) : std::nullopt;
   }
 };
 
@@ -68,11 +72,7 @@ struct TensorAdapter<at::Tensor> {
 
   static Tensor Describe(const at::Tensor& tensor) {
     if (!tensor.defined()) throw std::invalid_argument("the tensor is undefined");
-    const auto& known = ValueAdapter<at::ScalarType>::kScalarTypes;
-    const auto* const type = std::ranges::find(known, tensor.scalar_type());
-    return {.dtype = type != known.end()
-                         ? kStandardDtypes[type - known.begin()]
-                         : OtherDtype(std::string(c10::getDtypeNames(tensor.scalar_type()).first)),
+    return {.dtype = ValueAdapter<at::ScalarType>::DtypeOf(tensor.scalar_type()),
             .sizes = {tensor.sizes().begin(), tensor.sizes().end()},
             .strides = {tensor.strides().begin(), tensor.strides().end()},
             .offset = tensor.storage_offset(),

@@ -2,7 +2,8 @@
 #define METAGATE_TESTING_DLPACK_H_
 
 // The adapter for DLPack 0.6 or later. A function may take `DLTensor` by value, reference or
-// pointer, and may return one, or a `DLManagedTensor*` whose deleter is then called.
+// pointer, and may return one, or a `DLManagedTensor*` or `DLManagedTensorVersioned*` whose deleter
+// is then called.
 //
 // Define METAGATE_DLPACK_CUDA, and link the CUDA runtime, to have tensors made on a GPU too.
 
@@ -14,7 +15,6 @@
 #endif
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdlib>
 #include <memory>
@@ -38,6 +38,28 @@ struct DlpackTensor {
           if (managed->deleter != nullptr) managed->deleter(managed);
         }) {}
 
+#ifdef DLPACK_MAJOR_VERSION
+  // Of another major version, only the deleter may be used.
+  explicit DlpackTensor(DLManagedTensorVersioned* managed)
+      : tensor(&NotNull(managed)->dl_tensor, [managed](DLTensor* /*tensor*/) {
+          if (managed->deleter != nullptr) managed->deleter(managed);
+        }) {
+    if (managed->version.major != DLPACK_MAJOR_VERSION)
+      throw std::invalid_argument(absl::StrCat("it is of DLPack ", managed->version.major));
+  }
+
+  // For a parameter. The function may call its deleter, which does nothing.
+  operator DLManagedTensorVersioned*() const {  // NOLINT(google-explicit-constructor)
+    *lent = {{DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+             nullptr,
+             [](DLManagedTensorVersioned*) {},
+             0,
+             *tensor};
+    return lent.get();
+  }
+  std::shared_ptr<DLManagedTensorVersioned> lent = std::make_shared<DLManagedTensorVersioned>();
+#endif
+
   operator DLTensor&() const { return *tensor; }       // NOLINT(google-explicit-constructor)
   operator DLTensor*() const { return tensor.get(); }  // NOLINT(google-explicit-constructor)
 
@@ -58,8 +80,19 @@ struct Owner<T> {
   using Type = DlpackTensor;
 };
 
+#ifdef DLPACK_MAJOR_VERSION
+template <typename T>
+  requires std::same_as<std::remove_const_t<T>, DLManagedTensorVersioned>
+struct Owner<T*> {
+  using Type = DlpackTensor;
+};
+#endif
+
 template <>
 struct TensorAdapter<DlpackTensor> {
+  // Many libraries move `data` in a view, and leave `byte_offset` at 0.
+  static constexpr bool kViewsMoveData = true;
+
   static DlpackTensor Make(const Tensor& description) {
     DlpackTensor made = WithoutData(description);
     const std::string samples = SampleBytes(description);
@@ -71,25 +104,25 @@ struct TensorAdapter<DlpackTensor> {
   // Its `data` must not be read. It is there for a result that is a view to point to.
   static DlpackTensor MakeMeta(const Tensor& description) {
     DlpackTensor made = WithoutData(description);
-    Allocate(made, 0, {kDLCPU, 0});
+    Allocate(made, StorageElements(description) * ItemSize(description.dtype), {kDLCPU, 0});
     return made;
   }
 
   static Tensor Describe(const DlpackTensor& owner) {
     const DLTensor& tensor = *owner.tensor;
-    const auto* const type = std::ranges::find_if(kTypes, [&](DLDataType known) {
+    const auto* const type = std::ranges::find_if(kTypes, [&](const NamedType& known) {
       return known.code == tensor.dtype.code && known.bits == tensor.dtype.bits;
     });
-    if (type == kTypes.end() || tensor.dtype.lanes != 1) {
+    if (type == std::end(kTypes) || tensor.dtype.lanes != 1) {
       throw std::invalid_argument(absl::StrCat("no dtype has code ", tensor.dtype.code, ", ",
                                                tensor.dtype.bits, " bits and ", tensor.dtype.lanes,
                                                " lanes"));
     }
-    Tensor described = MakeTensor(kStandardDtypes[type - kTypes.begin()],
-                                  {tensor.shape, static_cast<size_t>(tensor.ndim)});
+    Tensor described =
+        MakeTensor(OtherDtype(type->name), {tensor.shape, static_cast<size_t>(tensor.ndim)});
     if (tensor.strides != nullptr)
       std::copy_n(tensor.strides, tensor.ndim, described.strides.data());
-    described.offset = static_cast<int64_t>(tensor.byte_offset) / ElementSize(described.dtype);
+    described.offset = static_cast<int64_t>(tensor.byte_offset) / (type->bits / 8);
     const int device = tensor.device.device_type;
     described.device = device == kDLCPU    ? CpuDevice()
                        : device == kDLCUDA ? CudaDevice()
@@ -97,7 +130,6 @@ struct TensorAdapter<DlpackTensor> {
     return described;
   }
 
-  // Some libraries move `data` in a view, and leave `byte_offset` at 0.
   static absl::Span<const std::byte> Storage(const DlpackTensor& owner) {
     return {static_cast<const std::byte*>(owner.tensor->data), owner.bytes};
   }
@@ -109,18 +141,28 @@ struct TensorAdapter<DlpackTensor> {
   }
 
  private:
-  // In the order of kStandardDtypes. The first code is kDLBool, which DLPack has had since 0.8.
+  struct NamedType {
+    const char* name;
+    uint8_t code;
+    uint8_t bits;
+  };
+  // DLPack has named the code of bool since 0.8, and those of the float8s since 1.1.
   // clang-format off
-  static constexpr std::array<DLDataType, kStandardDtypes.size()> kTypes = {{
-      {6, 8, 1}, {kDLUInt, 8, 1},
-      {kDLInt, 8, 1}, {kDLInt, 16, 1}, {kDLInt, 32, 1}, {kDLInt, 64, 1},
-      {kDLFloat, 16, 1}, {kDLBfloat, 16, 1}, {kDLFloat, 32, 1}, {kDLFloat, 64, 1},
-      {kDLComplex, 32, 1}, {kDLComplex, 64, 1}, {kDLComplex, 128, 1}}};
+  static constexpr NamedType kTypes[] = {
+      {"bool", 6, 8},
+      {"u8", kDLUInt, 8}, {"uint16", kDLUInt, 16}, {"uint32", kDLUInt, 32}, {"uint64", kDLUInt, 64},
+      {"i8", kDLInt, 8}, {"i16", kDLInt, 16}, {"i32", kDLInt, 32}, {"i64", kDLInt, 64},
+      {"f16", kDLFloat, 16}, {"bf16", kDLBfloat, 16}, {"f32", kDLFloat, 32}, {"f64", kDLFloat, 64},
+      {"c32", kDLComplex, 32}, {"c64", kDLComplex, 64}, {"c128", kDLComplex, 128},
+      {"float8_e3m4", 7, 8}, {"float8_e4m3", 8, 8}, {"float8_e4m3b11fnuz", 9, 8},
+      {"float8_e4m3fn", 10, 8}, {"float8_e4m3fnuz", 11, 8}, {"float8_e5m2", 12, 8},
+      {"float8_e5m2fnuz", 13, 8}, {"float8_e8m0fnu", 14, 8}};
   // clang-format on
 
   static DlpackTensor WithoutData(const Tensor& description) {
     const bool on_cpu = description.device == CpuDevice();
-    if (!IsStandard(description.dtype) || (!on_cpu && description.device != CudaDevice())) {
+    const auto* const type = std::ranges::find(kTypes, Name(description.dtype), &NamedType::name);
+    if (type == std::end(kTypes) || (!on_cpu && description.device != CudaDevice())) {
       throw std::invalid_argument("the DLPack adapter lacks this dtype or device");
     }
     struct Header {
@@ -128,13 +170,12 @@ struct TensorAdapter<DlpackTensor> {
       DLTensor tensor;
     };
     const auto header = std::make_shared<Header>(Header{description, {}});
-    header->tensor = {
-        .device = {on_cpu ? kDLCPU : kDLCUDA, 0},
-        .ndim = description.rank(),
-        .dtype = kTypes[static_cast<int>(description.dtype)],
-        .shape = header->layout.sizes.data(),
-        .strides = header->layout.strides.data(),
-        .byte_offset = static_cast<uint64_t>(description.offset * ElementSize(description.dtype))};
+    header->tensor = {.device = {on_cpu ? kDLCPU : kDLCUDA, 0},
+                      .ndim = description.rank(),
+                      .dtype = {type->code, type->bits, 1},
+                      .shape = header->layout.sizes.data(),
+                      .strides = header->layout.strides.data(),
+                      .byte_offset = static_cast<uint64_t>(description.offset * (type->bits / 8))};
     DlpackTensor made;
     made.tensor = {header, &header->tensor};
     return made;

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "metagate/core/case.h"
@@ -37,6 +38,7 @@ struct Invocation {
   struct Returned {
     Value value;
     Storage storage;
+    bool moves_data = false;  // As TensorAdapter::kViewsMoveData.
   };
   struct State {
     Tensor description;
@@ -54,12 +56,27 @@ struct Invocation {
   Symbol device;
   bool predicts = false;  // It is a meta function.
   bool observes = false;  // The arguments' states are wanted.
+  bool sees_contents = true;
+  absl::Span<const Dtype> dtypes;  // These two are the library's.
+  bool strides = true;
 
   Stage stage = kMakingArguments;
   std::vector<Passed> tensors;
   std::vector<Returned> outputs;
   absl::Status status;
 };
+
+// An adapter does not do what it must. It ends the run, since no verdict would be true.
+class AdapterError : public std::logic_error {
+ public:
+  using logic_error::logic_error;
+};
+
+// Calls `make`, and then `describe` for what it has made. Throws
+// AdapterError if that is another tensor, or if only its dtype keeps it from being made.
+void MakeFaithfully(const Tensor& description, const Invocation& call,
+                    absl::FunctionRef<void(const Tensor&)> make,
+                    absl::FunctionRef<Tensor()> describe);
 
 struct Function {
   Form form;
@@ -163,11 +180,16 @@ T MakeArgument(const Value& value, const Invocation& call) {
   if constexpr (AdaptedTensor<T>) {
     Tensor description = *value.As<Tensor>();
     if (description.device.empty()) description.device = call.device;
-    if constexpr (requires { &TensorAdapter<T>::MakeMeta; }) {
-      if (call.predicts && description.device == call.device)
-        return TensorAdapter<T>::MakeMeta(description);
-    }
-    return TensorAdapter<T>::Make(description);
+    std::optional<T> made;
+    const auto make = [&](const Tensor& wanted) {
+      if constexpr (requires { &TensorAdapter<T>::MakeMeta; }) {
+        if (call.predicts && wanted.device == call.device)
+          return void(made.emplace(TensorAdapter<T>::MakeMeta(wanted)));
+      }
+      made.emplace(TensorAdapter<T>::Make(wanted));
+    };
+    MakeFaithfully(description, call, make, [&] { return TensorAdapter<T>::Describe(*made); });
+    return *std::move(made);
   } else if constexpr (AdaptedValue<T>) {
     return *ValueAdapter<T>::From(value);
   } else if constexpr (PlainValue<T>) {
@@ -211,7 +233,7 @@ Invocation::State StateOf(const T& tensor, const Invocation& call) {
   if (!call.observes) return {};
   Invocation::State state = {TensorAdapter<T>::Describe(tensor)};
   if constexpr (kShowsContents<T>) {
-    if (!call.predicts) state.contents = TensorAdapter<T>::Contents(tensor);
+    if (!call.predicts && call.sees_contents) state.contents = TensorAdapter<T>::Contents(tensor);
   }
   return state;
 }
@@ -261,7 +283,8 @@ void TranslateException() {
 template <typename T>
 void AddOutputs(const T& result, Invocation& call) {
   if constexpr (AdaptedTensor<T>) {
-    call.outputs.push_back({TensorAdapter<T>::Describe(result), StorageOf(result)});
+    constexpr bool kMovesData = requires { TensorAdapter<T>::kViewsMoveData; };
+    call.outputs.push_back({TensorAdapter<T>::Describe(result), StorageOf(result), kMovesData});
   } else if constexpr (std::same_as<T, absl::Status>) {
     call.status = result;
   } else if constexpr (kIsA<T, absl::StatusOr>) {

@@ -1,6 +1,5 @@
 #include "metagate/testing/function_side.h"
 
-#include <algorithm>
 #include <exception>
 #include <functional>
 #include <map>
@@ -12,6 +11,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "metagate/core/contains.h"
+#include "metagate/driver/op_finder.h"
+#include "metagate/samples/sampler.h"
 #include "metagate/testing/crash_note.h"
 
 namespace metagate::binding {
@@ -38,10 +40,13 @@ bool BeginsIn(Invocation::Storage view, Invocation::Storage storage) {
           (std::less()(storage.data(), view.data()) && std::less()(view.data(), storage.end())));
 }
 
-std::optional<Alias> AliasOf(const Invocation::Returned& output, const Invocation& call,
+// Adds to the output's offset, if its adapter says that this is in its address.
+std::optional<Alias> AliasOf(Invocation::Returned& output, const Invocation& call,
                              const Case& source) {
   for (const Invocation::Passed& passed : call.tensors) {
     if (!BeginsIn(output.storage, passed.storage)) continue;
+    if (Tensor* tensor = output.value.As<Tensor>(); output.moves_data)
+      tensor->offset += (output.storage.data() - passed.storage.data()) / ItemSize(tensor->dtype);
     int position = 0;
     while (&source.args[position].value != call.values[passed.parameter]) ++position;
     const Symbol keyword = source.args[position].keyword;
@@ -90,6 +95,10 @@ void SetReturned(Invocation& call, const Case& source, Outcome& outcome) {
   outcome.SetStatus(Outcome::kOk);
   for (Invocation::Returned& output : call.outputs) {
     if (Tensor* tensor = output.value.As<Tensor>()) {
+      if (!call.strides) {
+        std::tie(tensor->strides, tensor->offset) = std::pair(DefaultStrides(tensor->sizes), 0);
+        output.moves_data = false;
+      }
       if (tensor->strides.size() != tensor->sizes.size()) {
         outcome.SetStatus(Outcome::kCrashed,
                           absl::StrCat("an output of rank ", tensor->rank(), " has ",
@@ -100,14 +109,18 @@ void SetReturned(Invocation& call, const Case& source, Outcome& outcome) {
       tensor->values = Symbol();
       tensor->storage = 0;
     }
-    outcome.outputs.push_back({output.value, AliasOf(output, call, source)});
+    const std::optional<Alias> alias = AliasOf(output, call, source);
+    outcome.outputs.push_back({output.value, alias});
   }
 }
 
 class FunctionSide final : public Side {
  public:
-  FunctionSide(SideInfo info, Functions functions)
-      : info_(std::move(info)), functions_(std::move(functions)) {}
+  FunctionSide(SideInfo info, Functions functions, absl::Span<const Dtype> dtypes, bool strides)
+      : info_(std::move(info)),
+        functions_(std::move(functions)),
+        dtypes_(dtypes),
+        strides_(strides) {}
 
   const SideInfo& info() const override { return info_; }
 
@@ -116,7 +129,11 @@ class FunctionSide final : public Side {
     if (!info_.isolated) note.emplace();
     for (size_t i = 0; i < batch.cases.size(); ++i) {
       if (note) note->Set(info_.name, batch.cases[i]);
-      Answer(batch.cases[i], batch, outcomes[i]);
+      try {
+        Answer(batch.cases[i], batch, outcomes[i]);
+      } catch (const AdapterError& error) {
+        return absl::InvalidArgumentError(absl::StrCat(info_.name, ": ", error.what()));
+      }
     }
     return absl::OkStatus();
   }
@@ -132,17 +149,24 @@ class FunctionSide final : public Side {
                                                           : "no kernel is registered");
       return;
     }
+    if (!IsWithin(source, dtypes_, strides_))
+      return outcome.SetStatus(Outcome::kNotApplicable, kLeftOut);
     for (const Function& function : op->second) {
       std::optional<std::vector<const Value*>> values = MatchArguments(function, source);
       if (!values) continue;
       Invocation call = {.values = *std::move(values),
                          .device = info_.predicts ? batch.target : info_.device,
                          .predicts = info_.predicts,
-                         .observes = (batch.checks & info_.checks) != 0};
+                         .observes = (batch.checks & info_.checks) != 0,
+                         .sees_contents = info_.observes.writes,
+                         .dtypes = dtypes_,
+                         .strides = strides_};
       try {
         function.invoke(call);
         SetReturned(call, source, outcome);
         if (call.observes && outcome.ok()) AddRemarks(call, function, outcome);
+      } catch (const AdapterError&) {
+        throw;
       } catch (const NoKernelError& error) {
         SetThrown(call.stage, Outcome::kNoKernel, error.what(), outcome);
       } catch (const std::exception& error) {
@@ -157,6 +181,8 @@ class FunctionSide final : public Side {
 
   SideInfo info_;
   Functions functions_;
+  absl::Span<const Dtype> dtypes_;
+  bool strides_;
 };
 
 }  // namespace
@@ -165,8 +191,17 @@ bool Takes(const Function& function, const Case& call) {
   return MatchArguments(function, call).has_value();
 }
 
-std::unique_ptr<Side> MakeFunctionSide(SideInfo info, Functions functions) {
-  return std::make_unique<FunctionSide>(std::move(info), std::move(functions));
+bool IsWithin(const Case& call, absl::Span<const Dtype> dtypes, bool strides) {
+  bool within = strides || !HasTensor(call, [](const Tensor& tensor) {
+                  return tensor.offset != 0 || tensor.strides != DefaultStrides(tensor.sizes);
+                });
+  ForEachDtype(call, [&](Dtype dtype) { within &= Contains(dtypes, dtype); });
+  return within;
+}
+
+std::unique_ptr<Side> MakeFunctionSide(SideInfo info, Functions functions,
+                                       absl::Span<const Dtype> dtypes, bool strides) {
+  return std::make_unique<FunctionSide>(std::move(info), std::move(functions), dtypes, strides);
 }
 
 }  // namespace metagate::binding

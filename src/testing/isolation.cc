@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/sides/worker/channel.h"
@@ -26,6 +27,12 @@ namespace metagate::binding {
 namespace {
 
 constexpr double kForever = 1e9;
+// An outcome that no function gives stands for an error that ends the run.
+constexpr Outcome::Status kEndsTheRun = Outcome::kUnrecorded;
+
+constexpr char kDiedInDoubt[] = "the op died on an answer that a dry run could not give";
+
+int worker_replies = -1;
 
 // What is buffered when a process forks would be printed twice, and when it is killed, never.
 void FlushOutput() {
@@ -49,6 +56,7 @@ struct Fork {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     const rlimit no_core_file = {};
     setrlimit(RLIMIT_CORE, &no_core_file);
+    worker_replies = replies.write.get();
     Channel parent(std::move(requests.read), std::move(replies.write));
     [&]() noexcept { body(parent); }();  // An exception must not unwind into the parent's code.
     _exit(0);
@@ -96,6 +104,12 @@ absl::StatusOr<Outcome> DecodeOutcome(const std::string& text) {
 
 Outcome Fork::Await(double seconds) {
   const absl::StatusOr<absl::string_view> reply = channel.Receive(seconds > 0 ? seconds : kForever);
+  if (reply.ok() && *reply == absl::StripSuffix(kDiedOfADoubt, "\n")) {
+    Outcome next = Await(seconds);
+    if (!next.died()) return next;
+    process.Kill();
+    return {.status = Outcome::kNotApplicable, .message = kDiedInDoubt};
+  }
   if (absl::IsDeadlineExceeded(reply.status())) return {.status = Outcome::kTimedOut};
   if (!reply.ok()) return {.status = Outcome::kCrashed, .message = DescribeExit(process.Kill())};
   absl::StatusOr<Outcome> said = DecodeOutcome(std::string(*reply));
@@ -129,7 +143,10 @@ class IsolatedSide final : public Side {
           "\n");
       for (; worker_ != nullptr && next < batch.cases.size(); ++next) {
         outcomes[next] = worker_->Await(seconds);
-        if (outcomes[next].died()) worker_ = nullptr;
+        const Outcome& said = outcomes[next];
+        if (said.died() || said.status == kEndsTheRun || said.message == kDiedInDoubt)
+          worker_ = nullptr;
+        if (said.status == kEndsTheRun) return absl::InvalidArgumentError(said.message);
       }
     }
     return absl::OkStatus();
@@ -146,7 +163,8 @@ class IsolatedSide final : public Side {
         if (call.ok()) started_for_.cases = {&*call, 1};
         const absl::Status status =
             call.ok() ? inner_->Run(started_for_, {&outcome, 1}) : call.status();
-        if (!status.ok()) outcome.SetStatus(Outcome::kNotApplicable, status.message());
+        if (!status.ok())
+          outcome.SetStatus(call.ok() ? kEndsTheRun : Outcome::kNotApplicable, status.message());
         SendOutcome(std::move(outcome), parent);
       }
     }
@@ -160,6 +178,8 @@ class IsolatedSide final : public Side {
 };
 
 }  // namespace
+
+int WorkerReplies() { return worker_replies; }
 
 bool HasOtherThreads() {
   std::error_code error;

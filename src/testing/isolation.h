@@ -15,6 +15,11 @@ namespace metagate::binding {
 // and OpenMP's pool are such things.
 bool HasOtherThreads();
 
+// In a worker, the descriptor of its replies; else -1. If this line is written there, the case is
+// not applicable should the worker die in it.
+int WorkerReplies();
+inline constexpr char kDiedOfADoubt[] = "doubt\n";
+
 using SideProbe = std::function<absl::Status()>;
 
 absl::Status ProbeInWorker(const SideProbe& probe, double timeout_seconds);

@@ -1,5 +1,6 @@
 #include "metagate/testing/library.h"
 
+#include <algorithm>
 #include <functional>
 #include <iostream>
 #include <memory>
@@ -7,12 +8,16 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/strip.h"
 #include "gtest/gtest.h"
-#include "metagate/testing/check_command.h"
 #include "metagate/testing/op_test.h"
 
 namespace metagate {
 namespace {
+
+bool IsOneName(const std::string& library, absl::string_view a, absl::string_view b) {
+  return absl::StripPrefix(a, library + "::") == absl::StripPrefix(b, library + "::");
+}
 
 class GateTest : public ::testing::Test {
  public:
@@ -41,6 +46,21 @@ void RegisterGateTest(const std::string& group, const std::string& name, CallSit
 
 }  // namespace
 
+LibraryOp& Library::Add(LibraryOp op) {
+  const auto required = std::ranges::find_if(ops, [&](const LibraryOp& each) {
+    return each.only_required && IsOneName(name, each.name, op.name);
+  });
+  return required == ops.end() ? ops.emplace_back(std::move(op)) : *required = std::move(op);
+}
+
+void Library::RequireOps(const std::vector<std::string>& names, CallSite here) {
+  for (const std::string& op : names) {
+    if (std::ranges::none_of(ops,
+                             [&](const LibraryOp& each) { return IsOneName(name, each.name, op); }))
+      ops.push_back({.name = op, .site = here, .only_required = true});
+  }
+}
+
 int RegisterTests(Library library) {
   const auto shared = std::make_shared<const Library>(std::move(library));
   const std::vector<OpTest> tests = ListTests(*shared);
@@ -55,15 +75,6 @@ int RegisterTests(Library library) {
     });
   }
   return static_cast<int>(tests.size());
-}
-
-int Main(Library library, int argc, char** argv) {
-  if (argc > 1 && absl::string_view(argv[1]) == "check") {
-    return binding::RunCheckCommand(std::move(library), argc, argv);
-  }
-  ::testing::InitGoogleTest(&argc, argv);
-  RegisterTests(std::move(library));
-  return RUN_ALL_TESTS();
 }
 
 }  // namespace metagate

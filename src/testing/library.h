@@ -11,10 +11,13 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "metagate/check/metric.h"
 #include "metagate/core/op.h"
+#include "metagate/expectations/expectation.h"
 #include "metagate/result/kind.h"
-#include "metagate/testing/decoration.h"
 #include "metagate/testing/function.h"
+#include "metagate/testing/promotion.h"
 
 // A user's own ops, as GoogleTest tests. docs/cpp-library.md is the guide.
 namespace metagate {
@@ -33,6 +36,31 @@ enum class Isolation : uint8_t {
   kWhereSafe,  // As kAlways, unless the process has other threads, as it has once it uses CUDA.
   kAlways,     // In a copy of the process, so that a crash or a hang is a finding.
   kNever,      // In the process itself, as a debugger wants.
+};
+
+// The cases that an expected failure or a skip is about. Each field that is set narrows them.
+struct Decoration {
+  std::string suite;          // The tests of this suite alone.
+  std::string side;           // The tests of this real side alone.
+  std::optional<Kind> kind;   // For an expected failure. Left out, any but a crash.
+  std::vector<Dtype> dtypes;  // An operand has one of these.
+  std::string when;           // A condition, as findings print it.
+  // Without `when`, an expected failure holds while some of its cases fail. With it, all must,
+  // unless this is set.
+  bool some = false;
+  std::string reason;  // Required.
+  std::string link;
+};
+
+// The place that a function was called from, as a default argument.
+struct CallSite {
+  static CallSite Here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+    return {file, line};
+  }
+  std::string ToString() const { return absl::StrCat(file, ":", line); }
+
+  const char* file = "";
+  int line = 0;
 };
 
 // What was registered for one op. Each method returns the op, so that calls chain.
@@ -80,6 +108,13 @@ struct LibraryOp {
     return *this;
   }
 
+  // Adds the suite `mixed-dtype`: its examples with every pair of dtypes in each two of these
+  // tensors. Left out, they are all of its tensors.
+  LibraryOp& MixedDtypes(std::vector<std::string> names = {}) {
+    mixed = std::move(names);
+    return *this;
+  }
+
   LibraryOp& ExpectFailure(Decoration decoration, CallSite here = CallSite::Here()) {
     decorations.push_back({std::move(decoration), /*skip=*/false, here});
     return *this;
@@ -99,18 +134,27 @@ struct LibraryOp {
   std::vector<std::string> parameters;
   std::vector<std::string> written;
   std::vector<std::string> viewed;
+  std::optional<std::vector<std::string>> mixed;
+  bool only_required = false;  // RequireOps has named it, and nothing has added it.
 };
 
 struct Library {
   // A binary elementwise op, which gets the ufunc suites. Its forms are read from its functions.
   LibraryOp& AddUfunc(std::string op, Ufunc ufunc = {}, CallSite here = CallSite::Here()) {
-    return ops.emplace_back(LibraryOp{.name = std::move(op), .ufunc = ufunc, .site = here});
+    return Add({.name = std::move(op), .ufunc = ufunc, .site = here});
   }
 
   // Any other op. It needs an example.
   LibraryOp& AddOp(std::string op, CallSite here = CallSite::Here()) {
-    return ops.emplace_back(LibraryOp{.name = std::move(op), .site = here});
+    return Add({.name = std::move(op), .site = here});
   }
+
+  // Takes the names in the library's own registry, with or without `NAME::`. Each op that is not
+  // added here, before or after, is `missing`.
+  void RequireOps(const std::vector<std::string>& names, CallSite here = CallSite::Here());
+
+  // For the three functions above.
+  LibraryOp& Add(LibraryOp op);
 
   std::string name;     // The subject: its sides are `NAME:meta`, `NAME:cpu` and so on.
   std::string version;  // For the version ranges of expectations.
@@ -122,15 +166,20 @@ struct Library {
   std::deque<LibraryOp> ops;
   Isolation isolation = Isolation::kWhereSafe;
   double timeout_seconds = 30;  // For one case, under isolation.
+  // All that it has, such as OtherDtype("uint16"). The adapters must be able to make each.
+  std::vector<Dtype> dtypes = {kStandardDtypes.begin(), kStandardDtypes.end()};
+  std::optional<PromotionRule> promotion;  // Left out, PyTorch's.
+  bool strides = true;             // False if it predicts none. Then every tensor is row-major.
+  std::string capability = "9.0";  // Of the GPU that `metagate::dry` plays.
+  std::vector<Metric> metrics;     // Columns of the table of ops, for the command `check`.
 };
 
 // Registers one test for each op, suite and side, named `LIBRARY/OP.SUITE/SIDE`, and returns their
 // number. Call it before RUN_ALL_TESTS, from main or from the initialiser of a global.
 int RegisterTests(Library library);
 
-// The whole of a test program's main. It runs all GoogleTest tests, the library's among them. With
-// `check` as its first argument it checks the library in one run instead, which can write reports
-// and update the expectations file.
+// The whole of a test program's main. It runs all GoogleTest tests, the library's among them; or,
+// if its first argument is no flag, that command of docs/cli.md.
 int Main(Library library, int argc, char** argv);
 
 }  // namespace metagate

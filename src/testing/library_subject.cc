@@ -7,37 +7,13 @@
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/samples/suites.h"
-#include "metagate/samples/variations.h"
+#include "metagate/testing/cuda_watch.h"
 #include "metagate/testing/function_side.h"
 #include "metagate/testing/isolation.h"
 #include "metagate/testing/schema.h"
 #include "metagate/testing/setup.h"
 
 namespace metagate::binding {
-namespace {
-
-absl::StatusOr<Sampler> SamplerOf(const LibraryOp& op, std::vector<std::string> suites,
-                                  const SuiteOptions& options) {
-  const std::vector<std::string> own = SuitesOf(op);
-  std::erase_if(suites, [&](const std::string& suite) { return !Contains(own, suite); });
-  std::vector<Case> examples;
-  if (std::erase(suites, kExamplesSuite) > 0) {
-    METAGATE_ASSIGN_OR_RETURN(examples, ParseExamples(op));
-  }
-  // `overlap` is a handful of layouts, and joins that suite.
-  if (Contains(suites, "layout")) suites.emplace_back("overlap");
-  METAGATE_ASSIGN_OR_RETURN(const Sampler fixed, SuiteSampler(suites, options));
-  return [fixed, examples](const Op& engine, Probe probe) -> absl::StatusOr<std::vector<Part>> {
-    METAGATE_ASSIGN_OR_RETURN(std::vector<Part> parts, fixed(engine, probe));
-    if (examples.empty()) return parts;
-    METAGATE_ASSIGN_OR_RETURN(const auto varied, VaryExamples(engine, examples, {}, probe));
-    parts.insert(parts.end(), varied.begin(), varied.end());
-    return parts;
-  };
-}
-
-}  // namespace
 
 LibrarySubject::LibrarySubject(const Library& library)
     : library_(library),
@@ -47,7 +23,8 @@ LibrarySubject::LibrarySubject(const Library& library)
 absl::StatusOr<std::vector<Op>> LibrarySubject::FindOps(absl::string_view pattern) {
   std::vector<Op> ops;
   for (const LibraryOp& op : library_.ops) {
-    if (GlobMatches(pattern, op.name)) ops.push_back(EngineOp(op));
+    if (!GlobMatches(pattern, op.name)) continue;
+    ops.emplace_back(EngineOp(op)).rule = library_.promotion ? &*library_.promotion : nullptr;
   }
   return ops;
 }
@@ -59,7 +36,7 @@ const LibraryOp& LibrarySubject::OpNamed(Symbol name) const {
 std::vector<SideName> LibrarySubject::Sides() const {
   std::vector<SideName> sides = {{.name = "meta", .predicts = true, .by_default = true}};
   for (const RealSide& side : library_.sides)
-    sides.push_back({.name = side.name, .by_default = true, .required = side.required});
+    sides.push_back({.name = NameHere(side), .by_default = true, .required = side.required});
   return sides;
 }
 
@@ -67,16 +44,24 @@ absl::StatusOr<Side*> LibrarySubject::OpenSide(absl::string_view name) {
   if (name == "meta")
     return AddSide({.name = FullSideName(library_, name), .predicts = true}, nullptr);
   for (const RealSide& side : library_.sides) {
-    if (!absl::EqualsIgnoreCase(name, side.name)) continue;
+    const bool is_dry = NameHere(side) != side.name;
+    if (is_dry && absl::EqualsIgnoreCase(name, side.name))
+      return absl::UnavailableError("this program is linked to the stand-in CUDA runtime");
+    if (!is_dry && IsOfCuda(side) && absl::EqualsIgnoreCase(name, side.name + "-dry"))
+      return absl::UnavailableError("this program is not linked to metagate::dry");
+    if (!absl::EqualsIgnoreCase(name, NameHere(side))) continue;
+    if (is_dry) METAGATE_RETURN_IF_ERROR(StartDryRuntime(library_.capability));
     // Under isolation not even a probe runs here, since a copy of a process that has begun to use
     // CUDA cannot use it.
     const absl::Status status = !side.probe ? absl::OkStatus()
                                 : isolated_ ? ProbeInWorker(side.probe, library_.timeout_seconds)
                                             : side.probe();
     if (!status.ok()) return absl::UnavailableError(status.message());
-    return AddSide({.name = FullSideName(library_, side.name),
-                    .device = Symbol(side.device.empty() ? side.name : side.device)},
-                   &side);
+    SideInfo info = {.name = FullSideName(library_, NameHere(side)),
+                     .device = Symbol(side.device.empty() ? side.name : side.device)};
+    info.observes.values = info.observes.writes = !is_dry;
+    info.observes.launches = IsOfCuda(side) && HasCudaRuntime();
+    return AddSide(std::move(info), &side);
   }
   return absl::InvalidArgumentError(UnknownName("side", name, RealSideNames(library_)));
 }
@@ -93,31 +78,52 @@ Side* LibrarySubject::AddSide(SideInfo info, const RealSide* real) {
       functions[op.name] = Named(op, kernels->second);
     }
   }
-  std::unique_ptr<Side> side = MakeFunctionSide(std::move(info), std::move(functions));
+  std::unique_ptr<Side> side =
+      MakeFunctionSide(std::move(info), std::move(functions), library_.dtypes, library_.strides);
+  if (real != nullptr && side->info().observes.launches) side = WatchCuda(std::move(side));
   if (isolated_)
     side =
         Isolate(std::move(side), real != nullptr ? real->probe : nullptr, library_.timeout_seconds);
   return sides_.emplace_back(std::move(side)).get();
 }
 
-absl::Status LibrarySubject::AddCases(const std::vector<std::string>& suites,
-                                      RunOptions& run) const {
-  const SuiteOptions options = {
-      .seed = library_.seed, .mixed_devices = std::ranges::any_of(run.plan.real, IsOnAccelerator)};
-  std::map<Symbol, Sampler> samplers;
-  for (const Op& op : run.plan.ops) {
-    METAGATE_ASSIGN_OR_RETURN(samplers[op.name], SamplerOf(OpNamed(op.name), suites, options));
+std::vector<std::string> LibrarySubject::OtherDtypes() const {
+  std::vector<std::string> names;
+  for (const Dtype dtype : library_.dtypes) {
+    if (!IsStandard(dtype)) names.emplace_back(Name(dtype));
   }
-  run.plan.sampler = [samplers = std::move(samplers)](const Op& op, Probe probe) {
-    return samplers.at(op.name)(op, probe);
-  };
-  // The others ask for a compiler or a gradient, or for data that no adapter is given.
-  run.plan.checks_off = kAllChecks & ~(Bit(Check::kSchema) | Bit(Check::kEdges));
-  run.plan.jobs = 1;
-  run.plan.known.selection = {.subject = name(), .suites = suites, .seed = library_.seed};
-  run.policy = {.exact_strides = library_.exact_strides, .subject_version = version()};
-  for (const Kind kind : library_.fail_on) run.policy.fail_on |= Bit(kind);
-  return absl::OkStatus();
+  return names;
+}
+
+std::vector<std::string> LibrarySubject::Lacks() const {
+  std::vector<std::string> names;
+  for (const Dtype dtype : kStandardDtypes) {
+    if (!Contains(library_.dtypes, dtype)) names.emplace_back(Name(dtype));
+  }
+  if (!library_.strides) names.emplace_back("strides");
+  return names;
+}
+
+std::optional<Finding> LibrarySubject::MissingKernel(const LibraryOp& op, const RealSide& side,
+                                                     absl::Span<const Expectation> entries) const {
+  if (op.kernels.contains(side.name) || op.only_required) return std::nullopt;
+  Finding finding = {.op = op.name,
+                     .kind = Kind::kMissing,
+                     .meta = FullSideName(library_, "meta"),
+                     .real = FullSideName(library_, NameHere(side)),
+                     .cause = "no kernel",
+                     .note = "no kernel is registered for this side",
+                     .source = op.site.ToString()};
+  for (const Expectation& entry : entries) {
+    if (!NamesOp(entry, op.name) || !NamesSides(entry, finding.meta, finding.real) ||
+        !entry.when.ToString().empty() ||
+        !(entry.kind == Kind::kMissing || (!entry.kind && !entry.real.empty())))
+      continue;
+    finding.status = FindingStatus::kXfail;
+    finding.reason = entry.reason;
+    finding.location = entry.location;
+  }
+  return finding;
 }
 
 std::string LibrarySubject::Caveat() const {

@@ -11,6 +11,9 @@
 
 namespace metagate::binding {
 
+// The others ask for a compiler or a gradient, or for data that no adapter is given.
+inline constexpr CheckSet kChecksOfLibraries = Bit(Check::kSchema) | Bit(Check::kEdges);
+
 // A library in whose registrations there is no mistake. It must outlive this.
 class LibrarySubject : public Subject {
  public:
@@ -18,17 +21,24 @@ class LibrarySubject : public Subject {
 
   std::string name() const override { return library_.name; }
   std::string version() const override { return library_.version; }
-  Features features() const override { return {.letters = Letters::kKept}; }
+  Features features() const override {
+    return {.strides = library_.strides, .letters = Letters::kKept};
+  }
   std::vector<Op> Ufuncs() const override { return {}; }
   std::vector<std::string> DefaultOps() const override { return {"*"}; }
   absl::StatusOr<std::vector<Op>> FindOps(absl::string_view pattern) override;
+  std::vector<Dtype> Dtypes() const override { return library_.dtypes; }
+  std::vector<std::string> OtherDtypes() const override;
+  std::vector<std::string> Lacks() const override;
   std::vector<SideName> Sides() const override;
   absl::StatusOr<Side*> OpenSide(absl::string_view name) override;
 
   const LibraryOp& OpNamed(Symbol name) const;
 
-  // Completes a run that has its ops and sides, with those of `suites` that each op has.
-  absl::Status AddCases(const std::vector<std::string>& suites, RunOptions& run) const;
+  // The finding of an op that has no kernel for a side which cannot run, if it has none. The
+  // entries may expect it.
+  std::optional<Finding> MissingKernel(const LibraryOp& op, const RealSide& side,
+                                       absl::Span<const Expectation> entries) const;
 
   // A line that says why there is no isolation, unless there is or none was wanted.
   std::string Caveat() const;

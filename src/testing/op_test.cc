@@ -9,7 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/status.h"
+#include "metagate/report/block.h"
 #include "metagate/report/formats.h"
+#include "metagate/testing/library_cases.h"
 #include "metagate/testing/library_subject.h"
 #include "metagate/testing/setup.h"
 
@@ -30,8 +32,12 @@ bool IsOutdated(const Finding& finding) {
 // Runs the engine for one op and side, a suite at a time.
 class OpGate : public Listener {
  public:
-  OpGate(const OpTest& test, binding::LibrarySubject& subject, Side* real)
-      : test_(test), subject_(subject), meta_(*subject.OpenSide("meta")), real_(real) {}
+  OpGate(const Library& library, const OpTest& test, binding::LibrarySubject& subject, Side* real)
+      : library_(library),
+        test_(test),
+        subject_(subject),
+        meta_(*subject.OpenSide("meta")),
+        real_(real) {}
 
   std::string Rerun(const Finding& /*finding*/) const override {
     return absl::StrCat("ctest --output-on-failure -R '", test_.group, ".", test_.name, "$'");
@@ -87,10 +93,21 @@ class OpGate : public Listener {
   // With `alone`, entries are judged as if there were no other suite.
   absl::StatusOr<Result> Run(const std::string& suite, const std::vector<ScopedEntry>& entries,
                              bool alone) {
+    METAGATE_ASSIGN_OR_RETURN(std::vector<Op> ops, subject_.FindOps(test_.op->name));
     RunOptions options = {
-        .plan = {.ops = {binding::EngineOp(*test_.op)}, .meta = {meta_}, .real = {real_}},
+        .plan = {.ops = std::move(ops),
+                 .meta = {meta_},
+                 .real = {real_},
+                 .checks_off = kAllChecks & ~binding::kChecksOfLibraries,
+                 .known = {.selection = {.subject = library_.name,
+                                         .lacks = subject_.Lacks(),
+                                         .seed = library_.seed}}},
+        .policy = {.exact_strides = library_.exact_strides, .subject_version = library_.version},
         .instruments = {.listener = this}};
-    METAGATE_RETURN_IF_ERROR(subject_.AddCases({suite}, options));
+    for (const Kind kind : library_.fail_on) options.policy.fail_on |= Bit(kind);
+    METAGATE_RETURN_IF_ERROR(binding::AddCases(
+        library_, {suite}, {.seed = library_.seed, .mixed_devices = IsOnAccelerator(real_)},
+        VariationOptions().budget, options));
     options.policy.shrink = !alone;
     options.policy.covers_default = alone;
     for (const ScopedEntry& scoped : entries) {
@@ -101,8 +118,9 @@ class OpGate : public Listener {
     return RunGate(options);
   }
 
+  const Library& library_;
   const OpTest& test_;
-  const binding::LibrarySubject& subject_;
+  binding::LibrarySubject& subject_;
   Side* meta_;
   Side* real_;
 };
@@ -118,8 +136,9 @@ std::vector<OpTest> ListTests(const Library& library) {
         absl::StrCat(Identifier(library.name), "/", Identifier(std::string(name)));
     for (const std::string& suite : binding::SuitesOf(op)) {
       for (const RealSide& side : library.sides) {
-        tests.push_back({&op, suite, &side, group,
-                         absl::StrCat(Identifier(suite), "/", Identifier(side.name))});
+        tests.push_back(
+            {&op, suite, &side, group,
+             absl::StrCat(Identifier(suite), "/", Identifier(binding::NameHere(side)))});
       }
     }
   }
@@ -132,15 +151,25 @@ OpTestResult RunTest(const Library& library, const OpTest& test) {
 
   const RealSide& side = *test.side;
   binding::LibrarySubject subject(library);
-  const absl::StatusOr<Side*> real = subject.OpenSide(side.name);
+  const absl::StatusOr<Side*> real = subject.OpenSide(binding::NameHere(side));
   if (!real.ok()) {
-    return {side.required ? OpTestResult::kFailed : OpTestResult::kSkipped,
+    std::vector<Expectation> all;
+    for (const ScopedEntry& scoped : *entries) all.push_back(scoped.entry);
+    if (const std::optional<Finding> missing = subject.MissingKernel(*test.op, side, all);
+        missing && IsRed(missing->status)) {
+      const Result result = {.findings = {*missing}};
+      return {OpTestResult::kFailed,
+              report::BlockText(report::FoldFindings(result.findings)[0], report::Detail::kFull),
+              result};
+    }
+    return {side.required || absl::IsInvalidArgument(real.status()) ? OpTestResult::kFailed
+                                                                    : OpTestResult::kSkipped,
             absl::StrCat(binding::FullSideName(library, side.name),
                          side.required ? " is required, but" : "",
                          " did not run: ", real.status().message())};
   }
 
-  absl::StatusOr<Result> result = OpGate(test, subject, *real).Check(*std::move(entries));
+  absl::StatusOr<Result> result = OpGate(library, test, subject, *real).Check(*std::move(entries));
   if (!result.ok()) return {OpTestResult::kFailed, std::string(result.status().message())};
   const bool red =
       std::ranges::any_of(result->findings, [](const Finding& f) { return IsRed(f.status); });

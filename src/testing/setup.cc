@@ -6,29 +6,24 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/expectations/file.h"
 #include "metagate/samples/suites.h"
+#include "metagate/testing/cuda_watch.h"
 #include "metagate/testing/function_side.h"
 #include "metagate/testing/schema.h"
 
 namespace metagate::binding {
 namespace {
-
-template <typename Predicate>
-bool AnyFunction(const LibraryOp& op, Predicate holds) {
-  return std::ranges::any_of(AllFunctions(op), holds);
-}
-
-bool TakesKeyword(const LibraryOp& op, absl::string_view keyword) {
-  return AnyFunction(
-      op, [&](const Function& function) { return Contains(function.form.keywords, keyword); });
-}
 
 // Whether the suite has a case that one of the op's functions takes.
 bool SuiteApplies(const std::string& suite, const LibraryOp& op) {
@@ -49,6 +44,42 @@ absl::Status RequireKnown(absl::string_view what, const std::string& name,
   return ErrorAt(location, UnknownName(what, name, known));
 }
 
+// A condition has no brackets, so the dtypes are added to each of its alternatives.
+absl::StatusOr<Condition> NarrowToDtypes(const Condition& when, const std::vector<Dtype>& dtypes) {
+  if (dtypes.empty()) return when;
+  const std::string clause = absl::StrCat(
+      "an operand is ", absl::StrJoin(dtypes, " or ", [](std::string* out, Dtype dtype) {
+        absl::StrAppend(out, Name(dtype));
+      }));
+  std::vector<std::string> alternatives = absl::StrSplit(when.ToString(), "; or ");
+  for (std::string& alternative : alternatives) {
+    absl::StrAppend(&alternative, alternative.empty() ? "" : ", ", clause);
+  }
+  return Condition::Parse(absl::StrJoin(alternatives, "; or "));
+}
+
+// The entry that says the same in an expectations file, but for its ops, sides and suite.
+absl::StatusOr<Expectation> ToExpectation(const Decoration& decoration, bool skip, CallSite site) {
+  if (absl::StripAsciiWhitespace(decoration.reason).empty()) {
+    return absl::InvalidArgumentError("a decoration needs a reason");
+  }
+  if (skip && (decoration.kind || decoration.some)) {
+    return absl::InvalidArgumentError("skipped cases do not run, so a skip takes no kind or some");
+  }
+  const absl::StatusOr<Condition> when = Condition::Parse(decoration.when);
+  if (!when.ok()) {
+    return absl::InvalidArgumentError(absl::StrCat("in when, column ", when.status().message()));
+  }
+  METAGATE_ASSIGN_OR_RETURN(Condition narrowed, NarrowToDtypes(*when, decoration.dtypes));
+  return Expectation{.skip = skip,
+                     .kind = decoration.kind,
+                     .when = std::move(narrowed),
+                     .some = !skip && (decoration.some || when->ToString().empty()),
+                     .reason = decoration.reason,
+                     .link = decoration.link,
+                     .location = site.ToString()};
+}
+
 absl::Status AddDecorations(const Library& library, const LibraryOp& op,
                             const std::vector<std::string>& sides,
                             std::vector<ScopedEntry>& entries) {
@@ -57,7 +88,8 @@ absl::Status AddDecorations(const Library& library, const LibraryOp& op,
     if (!entry.ok()) return ErrorAt(site.ToString(), entry.status().message());
     entry->ops = {op.name};
     if (!decoration.side.empty()) {
-      METAGATE_RETURN_IF_ERROR(RequireKnown("side", decoration.side, sides, entry->location));
+      METAGATE_RETURN_IF_ERROR(RequireKnown(
+          "side", std::string(absl::StripSuffix(decoration.side, "-dry")), sides, entry->location));
       entry->real = {FullSideName(library, decoration.side)};
     }
     if (!decoration.suite.empty()) {
@@ -94,22 +126,27 @@ Op EngineOp(const LibraryOp& op) {
     engine.schemas = DeriveSchemas(op);
     return engine;
   }
-  engine.ufunc->inplace |= AnyFunction(op, [](const Function& f) { return f.form.inplace; });
-  engine.ufunc->out |= TakesKeyword(op, "out");
-  engine.ufunc->alpha |= TakesKeyword(op, "alpha");
-  engine.ufunc->rounding_modes |= TakesKeyword(op, "rounding_mode");
+  for (const Function& function : AllFunctions(op)) {
+    engine.ufunc->inplace |= function.form.inplace;
+    engine.ufunc->out |= Contains(function.form.keywords, "out");
+    engine.ufunc->alpha |= Contains(function.form.keywords, "alpha");
+    engine.ufunc->rounding_modes |= Contains(function.form.keywords, "rounding_mode");
+  }
   return engine;
 }
 
 std::vector<std::string> SuitesOf(const LibraryOp& op) {
   std::vector<std::string> suites;
   for (const SuiteInfo& suite : Suites()) {
-    if (suite.name == "default" || suite.name == "all" || suite.name == "overlap") continue;
+    if (suite.name == "default" || suite.name == "all" || suite.name == "overlap" ||
+        suite.name == "other-dtypes")
+      continue;
     // A ufunc always has one test, which fails if no function takes two operands.
     if (op.ufunc && (suite.name == "mixed-dtype" || SuiteApplies(suite.name, op))) {
       suites.push_back(suite.name);
     }
   }
+  if (!op.ufunc && op.mixed) suites.emplace_back("mixed-dtype");
   if (!op.ufunc || !op.examples.empty()) suites.emplace_back(kExamplesSuite);
   return suites;
 }
@@ -119,6 +156,14 @@ std::vector<std::string> RealSideNames(const Library& library) {
   sides.reserve(library.sides.size());
   for (const RealSide& side : library.sides) sides.push_back(side.name);
   return sides;
+}
+
+std::string NameHere(const RealSide& side) {
+  return IsOfCuda(side) && HasDryRuntime() ? side.name + "-dry" : side.name;
+}
+
+bool IsOfCuda(const RealSide& side) {
+  return (side.device.empty() ? side.name : side.device) == CudaDevice().view();
 }
 
 std::string FullSideName(const Library& library, absl::string_view side) {
@@ -152,6 +197,8 @@ absl::StatusOr<std::vector<ScopedEntry>> CollectDecorations(const Library& libra
   std::vector<ScopedEntry> entries;
   std::set<std::string> names;
   for (const LibraryOp& op : library.ops) {
+    if (op.mixed && !op.ufunc && op.examples.empty())
+      return ErrorAt(op.site.ToString(), "MixedDtypes needs an example");
     if (!names.insert(op.name).second) {
       return ErrorAt(op.site.ToString(), absl::StrCat(op.name, " is registered twice"));
     }
@@ -170,6 +217,9 @@ absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library) 
   if (library.expectations.empty()) return std::vector<Expectation>();
   METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file, LoadExpectations(library.expectations));
   std::vector<std::string> sides = RealSideNames(library);
+  for (const RealSide& side : library.sides) {
+    if (IsOfCuda(side)) sides.push_back(side.name + "-dry");
+  }
   sides.emplace_back("meta");
   // This build may lack a side that another has.
   const auto may_be_left_out = [&](const std::string& side) {

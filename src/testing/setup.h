@@ -28,6 +28,9 @@ Op EngineOp(const LibraryOp& op);
 std::vector<std::string> SuitesOf(const LibraryOp& op);
 
 std::vector<std::string> RealSideNames(const Library& library);
+bool IsOfCuda(const RealSide& side);
+// Its name; but `cuda` is `cuda-dry` in a program that is linked to the stand-in runtime.
+std::string NameHere(const RealSide& side);
 std::string FullSideName(const Library& library, absl::string_view side);
 
 absl::StatusOr<std::vector<Case>> ParseExamples(const LibraryOp& op);

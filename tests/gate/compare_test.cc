@@ -79,8 +79,8 @@ TEST(Compare, RefusalsAndDeaths) {
 
 bool Breaks(Promotion promotion, const char* line) {
   const CaseLine parsed = ParseCaseLine(line).value();
-  return BreaksPromotion({.promotion = promotion, .rounding_modes = true}, parsed.call,
-                         *parsed.outcome);
+  return BreaksPromotion({.ufunc = Ufunc{.promotion = promotion, .rounding_modes = true}},
+                         parsed.call, *parsed.outcome);
 }
 
 TEST(PromotionOracle, CommonDtypes) {

@@ -178,7 +178,7 @@ TEST_P(PlantedInCpp, IsFoundAndItsRepairedTwinIsGreen) {
   const Fault& fault = GetParam();
   const OpTestResult seeded = RunTest(fault.seeded, ListTests(fault.seeded).at(0));
   EXPECT_EQ(seeded.status, OpTestResult::kFailed);
-  ASSERT_EQ(seeded.result.findings.size(), 1) << seeded.text;
+  ASSERT_EQ(CountFindings(seeded.result.findings, FindingStatus::kFail), 1) << seeded.text;
   EXPECT_EQ(seeded.result.findings[0].kind, fault.kind);
   EXPECT_THAT(seeded.result.findings[0].when, ::testing::HasSubstr(fault.when));
 

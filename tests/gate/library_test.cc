@@ -44,7 +44,7 @@ struct metagate::TensorAdapter<metagate::user_ops::Handle> {
   using Handle = user_ops::Handle;
 
   static Handle Make(const Tensor& description) {
-    if (description.dtype == Dtype::kC32) throw std::invalid_argument("no c32");
+    if (description.dtype == Dtype::kC32) throw NoKernelError("no c32");
     return {description};
   }
   static Tensor Describe(const Handle& handle) {
@@ -390,18 +390,19 @@ TEST_F(CheckCommand, LeavesDecorationsToTheirAuthor) {
   library.ops[0].ExpectFailure({.kind = Kind::kDtype, .when = "lhs is f16 or f32", .reason = "r"});
   EXPECT_THAT(Check(library, {"--op", "f*", "--update", "--reason", "other"}), StartsWith("1: "));
   library.ops[0].Skip({.suite = "layout", .reason = "slow"});
-  EXPECT_THAT(Check(library, {"--update"}), ContainsRegex("^2: .*library_test.cc:.*--suite"));
+  EXPECT_THAT(Check(library, {"--update"}), ContainsRegex("^1: .*SKIP first.*library_test.cc:"));
 }
 
 TEST_F(CheckCommand, WritesEveryReport) {
   ASSERT_TRUE(WriteAtomically(Path("known.toml"), "version = 1\n").ok());
   Library library = WithBothKindsOfOp(FirstWidenedFromF16);
   library.sides.push_back({.name = "gpu", .probe = [] { return absl::NotFoundError("none"); }});
+  for (LibraryOp& op : library.ops) op.kernels["gpu"] = op.kernels["cpu"];
   std::vector<std::string> words = {"--dump", Path("dump")};
   const char* const formats[] = {"json", "junit", "markdown", "html", "csv"};
   for (const char* format : formats) words.push_back(absl::StrCat("--", format, "=", Path(format)));
   EXPECT_THAT(Check(library, words),
-              AllOf(StartsWith("1: "), HasSubstr("my_test check --op my::first")));
+              AllOf(StartsWith("1: "), HasSubstr("my_test explain 'my::first(")));
   for (const char* format : formats) EXPECT_THAT(Text(format), HasSubstr("my::first")) << format;
   EXPECT_EQ(ParseJsonReport(Text("json"), "json")->sides.back().status, SideResult::kNotRun);
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(Path("dump")), {}), 2);
@@ -409,7 +410,7 @@ TEST_F(CheckCommand, WritesEveryReport) {
   const std::pair<std::vector<std::string>, const char*> rows[] = {
       {{"--real", "gpu"}, "^3: .*my:gpu was named but cannot run: none"},
       {{"--op", "frist"}, R"(^2: .*did you mean "first")"},
-      {{"--suite", "examples", "stray"}, R"(^2: .*unknown option of check "stray")"},
+      {{"--suite", "examples", "stray"}, R"(^2: .*unexpected argument "stray")"},
       {{"--json"}, "^2: .*--json"},
       {{"--html", Path("known.toml")}, "^2: .*would overwrite"},
       {{"--op", "none*"}, "^3: .*matches no op"},

@@ -146,6 +146,7 @@ TEST_F(Runner, ShrinksTheExample) {
     if (first.rank() > 1 && first.strides[0] < first.strides[1])
       ResultOf(outcome).strides = first.strides;
   };
+  options_.instruments.edits = nullptr;  // An update shows no example.
   ASSERT_THAT(Findings(), ElementsAre("fail strides 1"));
   EXPECT_EQ(result_.findings[0].example, "f(f32[2,2]{1,2}, f32[])");
   EXPECT_EQ(result_.findings[0].predicted, "f32[2,2]{1,2}");

@@ -46,7 +46,7 @@ struct Scene {
   // One silent side is no fault while the other answers.
   bool silent_first_meta = OneIn(2) || fault == Planted::kSilent;
   bool first_real_lacks_kernels = OneIn(3);
-  bool kernel_dies_on_empty = OneIn(2);
+  bool kernel_dies_on_scalars = OneIn(2);
   bool recorded = OneIn(4);
   bool recording_lacks_op = recorded && OneIn(3);
   int shards = 1 + Below(3);
@@ -116,7 +116,7 @@ class Gate {
                 }),
         real_({.name = "t:cuda", .device = CudaDevice(), .other_data = 1},
               [&](const Case&, const Tensor& x, int, Outcome& outcome) {
-                if (scene.kernel_dies_on_empty && Elements(x) == 0)
+                if (scene.kernel_dies_on_scalars && x.rank() == 0)
                   outcome.SetStatus(Outcome::kCrashed);
               }) {
     for (const char* name : {"lib::op0", "lib::op1", "lib::op2"}) {

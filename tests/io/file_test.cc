@@ -16,7 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "metagate/core/limits.h"
-#include "metagate/io/file_lock.h"
+#include "metagate/io/descriptor.h"
 #include "metagate/io/scratch_dir.h"
 #include "metagate/io/spool.h"
 
@@ -219,7 +219,7 @@ TEST_F(Files, UpdatesUnderTheLockLoseNothing) {
   const std::string path = Put("f", "");
   const auto update = [&] {
     for (int i = 0; i < 10; ++i) {
-      const FileLock lock = *FileLock::Acquire(path);
+      const Descriptor lock = *LockForUpdate(path);
       const std::string text = *ReadText(path, 100);
       std::this_thread::yield();
       EXPECT_TRUE(WriteAtomically(path, text + "x").ok());

@@ -30,6 +30,13 @@ def require_onnx():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def library_folder(variable):
+    """Where `./dev test` has installed a library. Skips without it, but in CI it fails."""
+    if variable not in os.environ:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"`./dev test` sets {variable}")
+    return os.environ[variable]
+
+
 def wait_until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -14,4 +14,4 @@ def test_quick_benchmark(tmp_path):
     counts = [measure["cases"] for measure in figures["measures"].values()]
     assert counts[:7] == [884, 884, 884, 884, 1, 884, 884]
     assert 9 * counts[-2] < counts[-1] <= 10 * counts[-2]
-    assert len(figures["ratios"]) == 10 and all(r["wall"] > 0 for r in figures["ratios"].values())
+    assert len(figures["ratios"]) == 12 and all(r["wall"] > 0 for r in figures["ratios"].values())

@@ -23,7 +23,7 @@ def write_examples(folder, *names):
 
 def kinds(report, name):
     found = {f"{f['kind']} {f['status']}" for f in report["findings"] if f["op"][10:] == name}
-    return found - {"no-backward warn", "accepts warn"}
+    return found - {"no-backward warn", "accepts warn", "unguarded warn"}
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_the_report_says_what_was_not_judged_and_how_much_was(whole):
     ops = {op["op"][10:]: op for op in whole[1]["ops"]}
     checks = {name: {c["check"]: c for c in op["checks"]} for name, op in ops.items()}
     for name in ("draws", "draws_elsewhere"):
-        assert checks[name]["values"]["note"] == "not judged where the op is random"
+        assert checks[name]["values"]["note"] == "", "a seed repeats it"
     assert checks["derivable"]["devices"]["cases"] == 0 < checks["follows_x"]["devices"]["cases"]
     assert all(c["cases"] > 0 for name, c in checks["derivable"].items() if name != "devices")
     assert ops["helper"]["called_by"] == "contract::calls_helper"
@@ -91,7 +91,9 @@ def test_a_reproducer_passes_for_a_correct_op(whole, tmp_path):
 
 def test_each_example_shows_its_finding_alone(whole, check, cli, tmp_path):
     findings = [
-        f for f in whole[1]["findings"] if f["kind"] != "accepts" and kinds(whole[1], f["op"][10:])
+        f
+        for f in whole[1]["findings"]
+        if f["kind"] not in ("accepts", "unguarded") and kinds(whole[1], f["op"][10:])
     ]
     (tmp_path / "cases.txt").write_text("".join(f"{f['example']}\n" for f in findings))
     again = check(*COMMON[:-2], "--meta", "fake", "--cases", "cases.txt", "--checks", "schema,data")

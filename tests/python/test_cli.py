@@ -149,9 +149,9 @@ def test_a_pytorch_finding_reads_in_four_lines_and_reruns(check, cli, tmp_path):
     assert failing(done.report) == {("ldexp", "dtype"), ("pow", "dtype")}
     assert (
         "FAIL ldexp  dtype  torch:meta ≠ torch:cpu  24 cases\n"
-        "     when   lhs is bool or an integer, rhs is a 0-dim f16 or bf16\n"
-        "     e.g.   ldexp(bool[], f16[])    real f16[]    predicted f32[]\n"
-        "     rerun  metagate explain torch 'ldexp(bool[], f16[])'\n"
+        "     when    lhs is bool or an integer, rhs is a 0-dim f16 or bf16\n"
+        "     e.g.    ldexp(bool[], f16[])    real f16[]    predicted f32[]\n"
+        "     rerun   metagate explain torch 'ldexp(bool[], f16[])'\n"
     ) in done.stdout
     rerun = next(f["rerun"] for f in done.report["findings"] if f["kind"] == "dtype")
     assert cli(*shlex.split(rerun)[1:]).returncode == 1

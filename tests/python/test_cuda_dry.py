@@ -314,5 +314,5 @@ def test_the_measure_against_opinfo():
     assert "answers on 2 of 3 entries" in said and "agrees in 24 of 24 cells" in said
 
 
-def test_the_manuals_page(tmp_path):
+def test_the_readme(tmp_path):
     test_docs.run_page(test_docs.NEEDS_CUDA_BUILD, tmp_path)

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 import torch
-from conftest import BINARY, ROOT
+from conftest import BINARY, ROOT, library_folder
 
 FAULTY_TEST = "mini/average.mixed_dtype/cpu"
 
@@ -84,6 +84,7 @@ def test_the_planted_fault_fails_is_accepted_and_outlives_its_fix(configure):
     edit(source / "mini_test.cc", r"^  // (average\.ExpectFailure| +\.)", r"  \1")
     absent_side = """
       library.sides.push_back({.name = "gpu", .probe = [] { return absl::NotFoundError("none"); }});
+      for (auto& op : library.ops) op.kernels["gpu"] = op.kernels["cpu"];
     """
     edit(source / "mini_test.cc", r"(?=^  testing::InitGoogleTest)", absent_side)
     report = ctest(green=True)
@@ -96,23 +97,46 @@ def test_the_planted_fault_fails_is_accepted_and_outlives_its_fix(configure):
     assert re.search(r"mini_test\.cc:\d+", report)
 
 
-def test_the_cuda_project_skips_its_gpu_test_and_keeps_an_expectations_file(configure, monkeypatch):
+def test_the_cuda_project_finds_its_faults_with_no_gpu(configure, monkeypatch):
     if not os.environ.get("CI") and not os.path.exists("/usr/include/dlpack/dlpack.h"):
         pytest.skip("DLPack is not installed")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     source, build = configure("examples/cuda")
     assert "axpy.cu" in run("cmake", "--build", build) or not shutil.which("nvcc")
     report = run("ctest", "--test-dir", build, "--output-on-failure", expect_success=False)
-    assert "blas/axpy.examples/cuda (Skipped)" in report
     assert "blas/axpy.examples/cpu (Failed)" in report
     assert re.search(r"FAIL blas::axpy +dtype +blas:meta ≠ blas:cpu.*\n +when +x ", report)
 
     check = [build / "blas_test", "check", "--expect", source / "known.toml"]
-    assert "blas:cuda" in run(*check, "--update", "--reason", "y is ignored")
+    run(*check, "--update", "--reason", "y is ignored")
     edit(source / "axpy.cc", r"\{x\.dtype\.bits\}", "{x.dtype.bits, y.dtype.bits}")
     run("cmake", "--build", build)
     assert "XPASS blas::axpy" in run(*check, expect_success=False)
-    run("ctest", "--test-dir", build)
+    run(build / "blas_test")
+    if not shutil.which("nvcc"):
+        return
+    assert "blas/axpy.examples/cuda (Skipped)" in report
+    assert "blas/axpy.examples/cuda_dry (Failed)" in report
+    dry = run(build / "blas_dry_test", "check", expect_success=False)
+    assert set(re.findall(r"^FAIL blas::axpy  (\w+)  .*blas:(\S+)", dry, re.M)) == {
+        ("dtype", "cuda-dry"),
+        ("launch", "cuda-dry"),
+    }
+    assert "has an empty grid" in dry and "no kernel ran on blas:cuda-dry" in dry
+    run(build / "blas_dry_test", "run", "cuda-dry", "-o", build / "cuda.txt.gz")
+    recorded = ["check", "--real", f"recorded:{build}/cuda.txt.gz"]
+    assert "FAIL blas::axpy  dtype" in run(build / "blas_test", *recorded, expect_success=False)
+
+
+def test_a_fault_in_a_pair_of_dtypes_that_pytorch_lacks_is_found_in_mlx(configure):
+    source, build = configure("examples/mlx", f"-DMLX_ROOT={library_folder('METAGATE_MLX')}/mlx")
+    assert len((source / "mlx_test.cc").read_text().splitlines()) < 100
+    run("cmake", "--build", build)
+    report = run(build / "mlx_test", "check", expect_success=False)
+    assert re.findall(r"^FAIL (\w+)  (\w+)", report, re.M) == [("distance", "promotion")]
+    assert "when    lhs is uint16, rhs is i16" in report
+    assert "both sides break the rule of MLX, which gives i32" in report
+    assert "it lacks c32, c128, strides" in report
 
 
 def test_the_ready_adapters_work_with_libtorch(configure):
@@ -136,4 +160,4 @@ def test_the_ready_adapters_work_with_libtorch(configure):
     assert findings["t::bad_sum", "shape", "fail"]["when"] == "keepdim is True"
     assert ("t::bad_sum", "no-kernel", "warn") in findings
     [clone] = [op for op in report["ops"] if op["op"] == "t::dl_clone"]
-    assert len([cell for cell in clone["grid"] if cell["compared"] > cell["both_refused"]]) == 13
+    assert len([cell for cell in clone["grid"] if cell["compared"] > cell["both_refused"]]) == 15

@@ -21,13 +21,17 @@ def define(name, kernel):
     return op
 
 
-def crashes(report):
+def crashes(op, **options):
+    with pytest.raises(metagate.CheckFailed) as caught:
+        metagate.check(op, X, **{**QUICK, **options})
+    report = caught.value.report
+    assert report.counts["compared"] > 2 and "ran in this process" not in report.text
     return {f["real_outcome"] for f in report.findings if f["kind"] == "crash"}
 
 
 def test_a_crash_on_a_variation_costs_one_case():
     op = define("aborts", lambda x: os.abort() if x.dtype == torch.half else x.clone())
-    assert crashes(metagate.check(op, X, **QUICK)) == {"crashed: SIGABRT"}
+    assert crashes(op) == {"crashed: SIGABRT"}
 
 
 def test_a_hang_on_an_example_fails():
@@ -47,8 +51,7 @@ def test_an_op_that_shares_state_stays_in_the_process_and_that_is_said():
 def test_a_new_interpreter_finds_the_op_by_its_module(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tests/data/gate-faults")
     op = importlib.import_module("strict_ops").dies
-    report = metagate.check(op, X, isolate="import", **{**QUICK, "budget": 4})
-    assert crashes(report) == {"crashed: SIGABRT"} and "ran in this process" not in report.text
+    assert crashes(op, isolate="import", budget=4) == {"crashed: SIGABRT"}
 
 
 def test_a_domain_is_passed_on():

@@ -1,9 +1,11 @@
 """`metagate check onnx --model`, on small models whose planted faults are model-labelled."""
 
 import shlex
+import subprocess
+import sys
 
 import pytest
-from conftest import require_onnx
+from conftest import ROOT, require_onnx
 
 CHAIN = """
 chain (float[n,2] x) => (float[n,WIDTH] y)
@@ -91,3 +93,23 @@ def test_bad_input_is_refused_with_its_cause(save, cli, tmp_path):
     with open(tmp_path / "huge.onnx", "wb") as file:
         file.truncate(2**30 + 1)
     assert "the limit is 1,073,741,824" in error("huge.onnx")
+
+
+def test_models_as_people_have_them(check, tmp_path):
+    require_onnx()
+    script = ROOT / "tests/data/wrong-verdicts/make_models.py"
+    subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
+    wrong = "baked_batch baked_count wrong_power wrong_in_function".split()
+    right = "formula_input minus_one contrib_op string_and_bf16 snapshot/model".split()
+    runs = {name: check("onnx", "--model", f"{name}.onnx") for name in wrong + right}
+    codes = {name: done.returncode for name, done in runs.items()}
+    assert codes == dict.fromkeys(wrong, 1) | dict.fromkeys(right, 0)
+    compared = {op["op"]: op["counts"]["compared"] for op in runs["contrib_op"].report["ops"]}
+    assert compared == {"model::MatMulNBits": 0, "model::Relu": 1}
+
+
+def test_external_data_must_lie_with_the_model(save, cli, tmp_path, tmp_path_factory):
+    save(CHAIN.replace("WIDTH", "3"), save_as_external_data=True, location="w", size_threshold=0)
+    elsewhere = (tmp_path / "w").rename(tmp_path_factory.mktemp("elsewhere") / "w")
+    (tmp_path / "w").symlink_to(elsewhere)
+    assert "is not beside it" in cli("check", "onnx", "--model", "model.onnx").stderr

@@ -58,7 +58,7 @@ def test_case_sensitive_names_keep_their_case(cli, check, tmp_path):
     toy = scripted(has=["case-sensitive-names", "schemas"])
     (tmp_path / "examples.txt").write_text("Conv(X=f32[2])\n")
     options = [*toy, "--op", "Conv", "--examples", "examples.txt"]
-    assert findings(check(*options)) == [("Conv", "dtype", "toy:guess", "toy:run")]
+    assert findings(check(*options))[0] == ("Conv", "dtype", "toy:guess", "toy:run")
     assert check(*options, *UPDATE).returncode == check(*options, *EXPECT).returncode == 0
     assert '"Conv"' in (tmp_path / "known.toml").read_text()
 

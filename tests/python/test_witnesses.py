@@ -102,8 +102,12 @@ def test_a_released_file_keeps_its_meaning_until_update_moves_it(gate):
     text = text.replace('kind = "shape"', 'kind = "shape"  # It rounds down.', 1)
     head, _, tail = text.rpartition('kind = "shape"')
     gate.known.write_text(head + 'kind = "shape"' + tail.replace('"R"', '"Rounding"', 1))
-    assert gate.run(150) == GREEN
-    assert gate.run(150, mode="fixed") == (1, {"halve xpass"})
+    # Its conditions for `pool` were fitted to other variations, and lack one of today's.
+    assert gate.run(150)[1] == {"pool fail"}
+    found = gate.done.report["findings"]
+    assert [f["cases"] for f in found if f["status"] == "fail"] == [1]
+    assert {f["op"][6:] for f in found if f["status"] == "xfail"} == {"halve", "pool", "plus"}
+    assert gate.run(150, mode="fixed") == (1, {"halve xpass", "pool fail"})
     assert gate.run(20, "--update") == GREEN
     text = gate.known.read_text()
     assert gate.entries() == ["halve", "pool", "plus"] and "pins" not in text

@@ -84,10 +84,10 @@ def test_an_accident_an_example_and_a_request_still_fail(whole, gate):
     assert gate("picky(f32[4,6], 3)", "--fail-on", "rejects", budget=20).returncode == 1
 
 
-def test_a_backward_that_dies_fails_only_on_an_example(check, tmp_path):
+def test_a_backward_that_dies_on_another_rank_only_warns(check, tmp_path):
     write_examples(tmp_path, "gathers(f32[4,6])")
     done = check(*OPS, *EXAMPLES, "--checks", "backward", "--budget", 40)
-    assert {(f["kind"], f["status"]) for f in done.report["findings"]} == {("crash", "warn")}
+    assert {(f["kind"], f["status"]) for f in done.report["findings"]} == {("unguarded", "warn")}
     write_examples(tmp_path, "gathers(f32[4])")
     assert check(*OPS, *EXAMPLES, "--checks", "backward", "--budget", 0).returncode == 1
 

@@ -96,7 +96,7 @@ std::vector<Shard> ShardsOfFiveOps(int count) {
       findings.push_back(DtypeFinding(ops.emplace_back(kShardedOps[i])));
     }
     Result result = RunOf(ops, findings);
-    result.selection = {"torch", kShardedOps, {"default"}, 0, shard, count};
+    result.selection = {"torch", kShardedOps, {}, {}, {"default"}, 0, shard, count};
     result.sides[1].unrecorded = std::ssize(ops);
     result.sources = {{"z", {"add"}}, {"a", {}, "no sample"}};
     shards.insert(shards.begin(), {absl::StrCat(shard, ".json"), result});

@@ -46,7 +46,8 @@ inline Result ResultFullOf(const std::string& text) {
   const auto t = [&](const char* field) { return text + field; };
   const Counts counts = {9, 8, 2, 5, 1};
   Result result = {
-      .selection = {t("subject"), {t("op")}, {t("suite")}, ~uint64_t{0}, 1, 2},
+      .selection =
+          {t("subject"), {t("op")}, {t("other")}, {t("lacks")}, {t("suite")}, ~uint64_t{0}, 1, 2},
       .counts = counts,
       .sides = {{t("a"), t("label"), true, SideResult::kRan, "", t("version"), t("hardware")},
                 {t("b"), "", false, SideResult::kRecorded, "", "", "", t("origin"), 3},
@@ -65,7 +66,7 @@ inline Result ResultFullOf(const std::string& text) {
         FindingStatus::kStale, FindingStatus::kSkip}) {
     result.findings.push_back({t("op"), Kind::kStrides, t("a"), t("b"), status, 4, t("example"),
                                t("real"), t("predicted"), t("when"), 2, t("cause"), t("note"),
-                               t("rerun"), t("reason"), t("link"), t("file:3")});
+                               t("rerun"), t("fix"), t("reason"), t("link"), t("file:3")});
   }
   return result;
 }

@@ -20,9 +20,9 @@ std::string TextOf(std::vector<Finding> findings, TerminalStyle style = {}) {
 TEST(TerminalReport, AFindingIsFourLinesAboveTheSummary) {
   EXPECT_EQ(TerminalReport(RunOf({"ldexp"}, {DtypeFinding("ldexp")})),
             R"(FAIL ldexp  dtype  torch:meta ≠ torch:cpu  24 cases
-     when   rhs is 0-dim
-     e.g.   ldexp(u8[], f16[])    real f16[]    predicted f32[]
-     rerun  metagate explain torch 'ldexp(u8[], f16[])'
+     when    rhs is 0-dim
+     e.g.    ldexp(u8[], f16[])    real f16[]    predicted f32[]
+     rerun   metagate explain torch 'ldexp(u8[], f16[])'
 
 ran       torch:meta, torch:cpu (2.14.1)
 not run   torch:cuda: no CUDA device
@@ -54,7 +54,7 @@ TEST(TerminalReport, FoldingClaimsOnlyWhatHoldsForAll) {
   Finding other = DtypeFinding("mul");
   other.when = "lhs is bool";
   EXPECT_THAT(TextOf({DtypeFinding("add"), other}),
-              HasSubstr("when   add: rhs is 0-dim\n            mul: lhs is bool\n"));
+              HasSubstr("when    add: rhs is 0-dim\n             mul: lhs is bool\n"));
   other.cause = "another";
   EXPECT_THAT(TextOf({DtypeFinding("add"), other}), HasSubstr("FAIL mul  dtype"));
 }
@@ -63,7 +63,7 @@ TEST(TerminalReport, ALooseConditionSaysHowLoose) {
   Finding finding = DtypeFinding("add");
   finding.cases = 96;
   finding.passing_inside = 314;
-  EXPECT_THAT(TextOf({finding}), HasSubstr("when   96 of the 410 cases where rhs is 0-dim\n"));
+  EXPECT_THAT(TextOf({finding}), HasSubstr("when    96 of the 410 cases where rhs is 0-dim\n"));
   finding.when = "";
   EXPECT_THAT(TextOf({finding}), Not(HasSubstr("every case")));
 }
@@ -80,14 +80,14 @@ TEST(TerminalReport, ExpectationsAreCountedAndRottenOnesSayWhatToDo) {
   EXPECT_THAT(TextOf({entry(FindingStatus::kXfail)}, {.verbose = true}), HasSubstr("XFAIL add"));
   EXPECT_THAT(TextOf({entry(FindingStatus::kSkip)}), HasSubstr("findings  1 skip"));
   for (const FindingStatus status : {FindingStatus::kXpass, FindingStatus::kStale}) {
-    EXPECT_THAT(TextOf({entry(status)}), AllOf(HasSubstr("entry  known.toml:14  upstream"),
+    EXPECT_THAT(TextOf({entry(status)}), AllOf(HasSubstr("entry   known.toml:14  upstream"),
                                                HasSubstr("--update"), HasSubstr("RED")));
   }
 }
 
-TEST(TerminalReport, RedComesAfterWarnings) {
+TEST(TerminalReport, FailuresComeFirst) {
   const std::string text = TextOf({DtypeFinding("a"), DtypeFinding("b", FindingStatus::kWarn)});
-  EXPECT_LT(text.find("WARN b"), text.find("FAIL a"));
+  EXPECT_THAT(text, ::testing::ContainsRegex("^FAIL a.*\nWARN dtype  b\n"));
 }
 
 TEST(TerminalReport, SaysWhatWasNotChecked) {
@@ -101,7 +101,7 @@ TEST(TerminalReport, SaysWhatWasNotChecked) {
                      .unrecorded = 12};
   result.sources = {{"add", {"add"}}, {"nonzero", {"nonzero"}}, {"item", {}, "no tensor result"}};
   result.incomplete = {"shard 2/4 is missing"};
-  const std::string text = TerminalReport(result);
+  const std::string text = TerminalReport(result, {.verbose = true});
   for (const char* line :
        {"100 not compared", "none compared for nonzero",
         "add: 212 of 260 variations valid; never valid: x 0-dim",

@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <optional>
 #include <system_error>
 
@@ -20,6 +19,7 @@
 #include "metagate/cli/python.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/io/dump_layout.h"
 #include "metagate/io/file.h"
 #include "metagate/io/interrupt.h"
 #include "metagate/io/scratch_dir.h"
@@ -32,13 +32,8 @@ namespace {
 constexpr int kCapturedNothing = 3;
 
 absl::Status PutInSpool(const std::filesystem::path& path, absl::string_view text) {
-  std::error_code ignored;  // The write then fails too.
-  std::filesystem::create_directories(path.parent_path(), ignored);
-  std::ofstream file(path, std::ios::binary);
-  file << text << std::flush;
-  if (file) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat("cannot write ", path.string(), ": ", std::strerror(errno)));
+  METAGATE_RETURN_IF_ERROR(MakeFolder(path.parent_path()));
+  return WriteAtomically(path, text);
 }
 
 absl::Status LayOutSpool(const std::filesystem::path& spool, const Options& options) {
@@ -119,7 +114,7 @@ absl::StatusOr<int> RunCapture(const Options& options) {
   }
   METAGATE_RETURN_IF_ERROR(CheckWritable(options.output));
   METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<ScratchDir> scratch, ScratchDir::Make());
-  const std::filesystem::path spool = std::filesystem::absolute(scratch->path());
+  const std::filesystem::path spool = scratch->path();
   METAGATE_RETURN_IF_ERROR(LayOutSpool(spool, options));
   METAGATE_ASSIGN_OR_RETURN(
       const int status,

@@ -6,6 +6,11 @@
 
 #include "metagate/conditions/learn/fact_table.h"
 
+// Each case is reduced to facts about its arguments, and each clause that those allow gets a cost
+// for how much it asks of a reader. A beam search looks for the cheapest clauses that hold for all
+// failing cases and no passing one. If there are none, it takes the widest such rule for some of
+// the failures and goes on. What no short rule separates gets a broad condition. Cases that both
+// sides refuse never split a finding, and add clauses only if there are too many to fit by chance.
 namespace metagate {
 
 // Failing cases, and the condition that says which they are.

@@ -75,8 +75,11 @@ void AddDtypeRules(const Schema& schema, const Parameters& tensors, Dtype some, 
                         subset.size() == 1 ? " promoted" : "",
                         by_priority ? ", where a 0-dim tensor counts only by its category" : ""),
            [=](const Sample& sample) {
-             return conditions::CommonDtype(Given(sample, subset), by_priority) ==
-                    sample.Result().dtype;
+             const std::vector<const Value*> given = Given(sample, subset);
+             return sample.Result().dtype ==
+                    (sample.facts.rule() != nullptr
+                         ? conditions::CommonDtype(sample.facts.rule(), given)
+                         : conditions::CommonDtype(given, by_priority));
            }});
     }
   }

@@ -22,6 +22,25 @@ void NoteLeftOut(const OpContext& context, OpRun& run) {
   }
 }
 
+// The optional parameters that no call which the kernel took has.
+std::vector<std::string> NeverGiven(const Op& op, const OpRun& run) {
+  std::map<std::string, bool> given;
+  for (const PairRun& sets : run.pairs) {
+    for (const auto& [call, outcome] : sets.results) {
+      const vary::BoundCall bound = vary::Bind(op, call);
+      for (int i = 0; i < bound.size(); ++i) {
+        if (bound.parameter(i).optional)
+          given[bound.parameter(i).name.str()] |= !bound.values[i].As<None>();
+      }
+    }
+  }
+  std::vector<std::string> never;
+  for (const auto& [name, once] : given) {
+    if (!once) never.push_back(name);
+  }
+  return never;
+}
+
 }  // namespace
 
 absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run) {
@@ -32,7 +51,10 @@ absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run) {
     result.notes.push_back(absl::StrCat("left out ", Counted(count, "variation"),
                                         " that crashed, hung or grew, as others had"));
   }
+  if (context.prober().spares_the_meta())
+    result.notes.emplace_back("left out most large sizes, since its meta function is slow");
   NoteLeftOut(context, run);
+  if (result.reach) result.reach->never_given = NeverGiven(context.op(), run);
   if (context.prober().ran_out_of_time())
     result.notes.emplace_back("the time limit cut the search for variations short");
   if (run.cut > 0) result.notes.push_back("the time limit cut " + Counted(run.cut, "case"));

@@ -14,7 +14,7 @@ class Turn : public CheckRun {
       : CheckRun(context.op(), which), context_(context), run_(run) {
     checks = context.checks();
     real = context.plan().real;
-    if (run.cases.Has(Part::kExample) && context.plan().variations.budget > 0)
+    if (run.cases.Has(Part::kExample) && context.plan().variations.budget > 0 && !late_)
       variations = &context.plan().variations;
     predicts_unknown_size = std::ranges::any_of(run.pairs, &PairRun::predicts_unknown_size);
   }
@@ -30,6 +30,7 @@ class Turn : public CheckRun {
         note = "not judged where the op is " + said.As<remark::Unjudged>()->why;
     }
     if (compared.empty() && note.empty()) note = WhyNoCase();
+    if (late_ && spec_.choose != nullptr) note = "the time limit kept it to the examples";
     return CheckResult{which, compared.Count(), note};
   }
 
@@ -58,6 +59,28 @@ class Turn : public CheckRun {
       }
     }
     return kinds;
+  }
+
+  KindSet FoundIn(const Case& call) const override {
+    KindSet kinds = 0;
+    for (const PairRun& sets : run_.pairs) {
+      for (const auto& [index, seen] : sets.seen) {
+        for (int k = 0; k < kKindCount && seen.call.op == call.op && seen.call.args == call.args;
+             ++k) {
+          if (sets.differing[k].Contains(index) && !sets.warning[k].Contains(index))
+            kinds |= Bit(static_cast<Kind>(k));
+        }
+      }
+    }
+    return kinds;
+  }
+
+  void Forget(const Fault& fault) override {
+    for (PairRun& sets : run_.pairs) {
+      if (const auto found = sets.faults.find({fault.kind, fault.symptom});
+          found != sets.faults.end())
+        sets.Withdraw(fault.kind, found->second.cases & Own());
+    }
   }
 
   absl::StatusOr<std::vector<Case>> CasesWithUnknowns(size_t most) const override {
@@ -89,8 +112,9 @@ class Turn : public CheckRun {
                     : sets.both_ok;
     }
     if (!spec_.takes_made_cases) doubtful |= run_.cases.Of(Part::kCheck);
-    usable -= doubtful;
     const CaseSet given = run_.cases.Given();
+    usable -= doubtful;
+    if (late_) usable &= given;
     METAGATE_ASSIGN_OR_RETURN(examples, run_.cases.Collect((usable & given).Spread(kMostExamples)));
     METAGATE_ASSIGN_OR_RETURN(valid, run_.cases.Collect((usable - given).Spread(kMostOthers)));
     valid.insert(valid.begin(), examples.begin(), examples.end());
@@ -108,6 +132,7 @@ class Turn : public CheckRun {
   OpRun& run_;
   const CheckSpec& spec_ = SpecOf(which);
   const size_t start_ = run_.cases.size();
+  const bool late_ = context_.HasSpent(kEndOfChecks);
 };
 
 // Empty if some pair of the sides can run the check.
@@ -139,12 +164,9 @@ absl::Status RunChecks(OpContext& context, OpRun& run) {
       if (knows_any || context.plan().checks) run.result.checks.push_back({which, 0, why});
       continue;
     }
-    if (SpecOf(which).choose != nullptr && context.HasSpent(kEndOfChecks)) {
-      run.result.checks.push_back({which, 0, "not run: cut by the time limit"});
-      continue;
-    }
     const int64_t start = Profiler::NowNs();
     METAGATE_ASSIGN_OR_RETURN(run.result.checks.emplace_back(), Turn(context, run, which).Take());
+    METAGATE_RETURN_IF_ERROR(SetAsideInvalidCalls(context, run));
     if (const Batch batch = context.MakeBatch({}, false); batch.profiler != nullptr)
       batch.profiler->AddSince(start, std::string(Name(which)), "check", batch.job);
   }

@@ -45,7 +45,7 @@ bool AppliesToPair(const Expectation& entry, const RunOptions& options, const Si
 }
 
 bool Expects(const Expectation& entry, const Op& op, Kind kind, const Difference& failure) {
-  return !entry.skip && entry.kind.value_or(kind) == kind && Covers(entry, op, failure.call) &&
+  return !entry.skip && NamesKind(entry, kind) && Covers(entry, op, failure.call) &&
          ShowsSymptoms(op, kind, failure, entry.symptoms);
 }
 

@@ -59,6 +59,11 @@ class OpContext {
   // Whether the op has used this part of its share of the time limit.
   bool HasSpent(double part) const;
 
+  // Tells the listener what is being done with the op.
+  void Announce(absl::string_view phase) const {
+    if (instruments().listener != nullptr) instruments().listener->Reached(op_.name.view(), phase);
+  }
+
   // Later batches go to fresh workers.
   void ReplaceWorkers() { ++job_.generation; }
 

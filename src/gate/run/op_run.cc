@@ -15,6 +15,7 @@ namespace metagate {
 namespace {
 
 constexpr size_t kMostSeen = 4096;
+constexpr Part::Origin kUsersOwn[] = {Part::kExample, Part::kListed};
 constexpr Part::Origin kNeverCut[] = {Part::kExample, Part::kListed, Part::kWitness};
 
 // A worker reuses inputs within a batch, so it gains from large ones. In this process, a small one
@@ -40,16 +41,12 @@ bool IsTooLong(const Case& call, const Outcome& predicted, const Outcome& real) 
 // Takes the cases of refuted faults out of the pair's differences.
 void DropRefuted(PairRun& sets) {
   for (auto& [key, found] : sets.faults) {
-    // A kernel that reads past an invalid input gives garbage there, and is not random for that.
-    const int64_t enough = key.first == Kind::kValues ? found.cases.Count() : 1;
-    if (found.refutations == 0 || found.refutations < enough) continue;
+    if (found.refutations == 0) continue;
     CaseSet gone = std::exchange(found.cases, {});
     for (const auto& [other_key, other] : sets.faults) {
       if (other_key.first == key.first) gone -= other.cases;
     }
-    sets.cannot_show[static_cast<int>(key.first)] |= gone;
-    sets.differing[static_cast<int>(key.first)] -= gone;
-    sets.warning[static_cast<int>(key.first)] -= gone;
+    sets.Withdraw(key.first, gone);
   }
 }
 
@@ -97,7 +94,8 @@ class OpRunner {
             cases_.emplace_back();
             sources_.emplace_back();
           }
-          if (differentiates_ && (part.origin == Part::kExample || part.origin == Part::kListed))
+          if (context_.checks() != 0 &&
+              (part.origin == Part::kExample || part.origin == Part::kListed))
             run_.given.insert(PlainFingerprint(call));
           cases_[filled_] = call;
           sources_[filled_].origin = part.origin;
@@ -127,13 +125,15 @@ class OpRunner {
     KindSet warning = 0;
   };
 
+  bool IsGiven(const Case& call) const { return run_.given.contains(PlainFingerprint(call)); }
+
   // Once time is up, only what the user gave or stored still runs.
   CaseSet CutCases() const {
     CaseSet cut;
     const bool of_check = sources_[0].origin == Part::kCheck;
     if (done_ == 0 || !context_.HasSpent(of_check ? kEndOfChecks : kEndOfCases)) return cut;
     for (size_t i = 0; i < filled_; ++i) {
-      if (!Contains(kNeverCut, sources_[i].origin)) cut.Insert(i);
+      if (!Contains(kNeverCut, sources_[i].origin) && !IsGiven(cases_[i])) cut.Insert(i);
     }
     return cut;
   }
@@ -151,6 +151,10 @@ class OpRunner {
     if (!failure_.ok()) return;
     for (size_t i = 0; i < filled_; ++i, ++done_) {
       if (cut.Contains(i)) continue;
+      departure_ = run_.relations && !Contains(kUsersOwn, sources_[i].origin)
+                       ? run_.relations->Of(cases_[i])
+                       : Departure();
+      if (departure_.firm && !IsGiven(cases_[i])) run_.unusual.Insert(done_);
       Tally tally;
       for (size_t pair = 0; pair < sides_.pairs().size(); ++pair) RecordPair(pair, i, tally);
       if (sources_[i].origin != Part::kCheck) RecordCase(i, tally);
@@ -182,6 +186,8 @@ class OpRunner {
       sets.left_out.Insert(index);
       if (call.with.empty()) run_.left_out.try_emplace(Fingerprint(call), real.message);
     }
+    if (real.Find<remark::Outside>()) run_.outside.Insert(index);
+    if (real.died() || HasNegativeSize(real)) run_.died.Insert(index);
     if (real.refused()) sets.real_refused.Insert(index);
     if (real.status == Outcome::kMissing) sets.no_kernel.Insert(index);
     if (real.ok()) sets.real_ok.Insert(index);
@@ -227,9 +233,10 @@ class OpRunner {
     const Trial trial{context_.op(), cases_[i], sides_.answers()[pair.meta].outcomes[i],
                       sides_.answers()[pair.real].outcomes[i]};
     const KindSet kinds = pair.kinds[i];
-    const bool users_call =
-        Has(kinds, Kind::kCrash) && run_.given.contains(PlainFingerprint(trial.call));
-    Excuses excuses = ExcusesOf(trial, sources_[i].origin, users_call);
+    const bool ordinary = (run_.relations || IsGiven(trial.call)) &&
+                          !run_.unusual.Contains(done_) &&
+                          !(departure_.grown && IsExhausted(trial.real));
+    Excuses excuses = ExcusesOf(trial, sources_[i].origin, ordinary);
     if (options_.policy.examples_were_made && trial.real.died()) excuses |= kKernelFailsToo;
     const auto has_kernel = [&](const SidePairs::Pair& other) {
       return other.judged[i] &&
@@ -272,7 +279,7 @@ class OpRunner {
     sets.under_checks.Insert(done_);
     const Observes observes = sides_.answers()[pair.real].side->info().observes;
     const KindSet unseen = KindsUnseenBy(observes, cases_[i]) & ~KindsUnseenBy(observes);
-    const KindSet shown = KindsShownBy(context_.op(), cases_[i]) & ~pair.plain_kinds[i] & ~unseen;
+    const KindSet shown = KindsShownBy(cases_[i]) & ~pair.plain_kinds[i] & ~unseen;
     for (int kind = 0; kind < kKindCount; ++kind) {
       if (!Has(shown, static_cast<Kind>(kind))) sets.cannot_show[kind].Insert(done_);
     }
@@ -297,6 +304,9 @@ class OpRunner {
                            .unknown = tally.unknown};
     if (tally.compared) grid_.Add(cases_[i], both_refused, tally.failing, tally.warning);
     if (sources_[i].origin != Part::kVariation) return;
+    if (HasTensor(cases_[i], [](const Tensor& each) { return Elements(each) == 0; }) &&
+        !HasTensor(cases_[i], [](const Tensor& each) { return Elements(each) > 0; }))
+      run_.empty.Insert(done_);
     std::optional<Reach>& reach = run_.result.reach;
     if (!reach) reach.emplace();
     ++reach->variations;
@@ -341,9 +351,9 @@ class OpRunner {
   const RunOptions& options_;
   SidePairs& sides_;
   OpRun& run_;
-  size_t done_;  // The position of the case being recorded.
+  size_t done_;          // The position of the case being recorded.
+  Departure departure_;  // Of that case.
   bool keeps_results_ = false;
-  const bool differentiates_ = (context_.checks() & ChecksWith(&CheckSpec::differentiates)) != 0;
   absl::Status failure_;
   // The batch being gathered is the first `filled_` of each.
   std::vector<Case> cases_;
@@ -395,6 +405,15 @@ bool PairRun::AnyDiffer() const {
   return std::ranges::any_of(differing, [](const CaseSet& set) { return !set.empty(); });
 }
 
+void PairRun::Withdraw(Kind kind, const CaseSet& cases) {
+  cannot_show[static_cast<int>(kind)] |= cases;
+  differing[static_cast<int>(kind)] -= cases;
+  warning[static_cast<int>(kind)] -= cases;
+  for (auto& [key, found] : faults) {
+    if (key.first == kind) found.cases -= cases;
+  }
+}
+
 std::map<std::string, FaultCases> PairRun::FaultsOf(Kind kind) const {
   std::map<std::string, FaultCases> of_kind;
   for (const auto& [key, found] : faults) {
@@ -440,7 +459,16 @@ absl::StatusOr<OpRun> RunOp(OpContext& context) {
     parts.emplace();
   }
   METAGATE_RETURN_IF_ERROR(parts.status());
-  for (Part& part : *parts) part.reduced |= context.prober().ran_out_of_time();
+  std::vector<Case> examples;
+  for (Part& part : *parts) {
+    part.reduced |= context.prober().ran_out_of_time();
+    if (context.prober().ran_out_of_time()) part.why_empty = "the time limit came first";
+    examples.insert(examples.begin(), part.seeds.begin(), part.seeds.end());
+    if (part.origin != Part::kExample) continue;
+    METAGATE_RETURN_IF_ERROR(part.emit(
+        [&](const Case& call, absl::Span<const Symbol> /*traits*/) { examples.push_back(call); }));
+  }
+  if (!examples.empty()) run.relations = std::make_shared<Relations>(context.op(), examples);
   if (probed) context.ReplaceWorkers();  // An invalid guess may have damaged the worker.
 
   const auto has = [&](Part::Origin origin) {

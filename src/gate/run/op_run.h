@@ -12,6 +12,7 @@
 #include "metagate/core/case_set.h"
 #include "metagate/gate/run/op_cases.h"
 #include "metagate/gate/run/op_context.h"
+#include "metagate/samples/relations.h"
 
 namespace metagate {
 
@@ -20,6 +21,14 @@ struct Gap {
   Kind kind = Kind::kUnchecked;  // Or kMissing, if there is no valid case.
   bool warns = false;
   std::string note;
+};
+
+// A fault of the op as a whole. An expectation names it by its kind and symptom alone.
+struct Flaw {
+  Kind kind = Kind::kMissing;
+  std::string symptom;
+  std::string advice;
+  CaseSet cases;  // Perhaps none.
 };
 
 // The cases that have one fault.
@@ -57,6 +66,7 @@ struct PairRun {
   bool predicts_unknown_size = false;
   std::string why_silent;  // The first reason that a side gave for not answering.
   std::optional<Gap> gap;
+  std::vector<Flaw> flaws;
 
   const CaseSet& Differing(Kind kind) const { return differing[static_cast<int>(kind)]; }
   const CaseSet& Warning(Kind kind) const { return warning[static_cast<int>(kind)]; }
@@ -64,6 +74,8 @@ struct PairRun {
   // nothing of strides, and nor does one whose shape is wrong.
   CaseSet Passing(Kind kind) const;
   bool AnyDiffer() const;
+  // Makes these cases say nothing of this kind.
+  void Withdraw(Kind kind, const CaseSet& cases);
   // Those of `faults` that are of this kind and have cases, by symptom.
   std::map<std::string, FaultCases> FaultsOf(Kind kind) const;
 };
@@ -77,7 +89,16 @@ struct OpRun {
   std::vector<int64_t> asked;
   std::vector<int64_t> unrecorded;
   std::vector<std::pair<Case, Remark>> remarks;  // On cases under a check.
-  absl::flat_hash_set<uint64_t> given;       // The user's own cases, if their backward is checked.
+  absl::flat_hash_set<uint64_t> given;           // The user's own cases, if they get checks.
+  // Which calls count, if the op has examples.
+  std::shared_ptr<const Relations> relations;
+  CaseSet unusual;  // They break a firm relation.
+  CaseSet outside;  // The kernel left its arguments.
+  CaseSet died;     // Or gave a negative size.
+  CaseSet empty;    // Variations none of whose tensors has an element.
+  CaseSet invalid;
+  CaseSet weighed;                           // Evidence has been sought that they are invalid.
+  std::string incomplete;                    // Why the machine kept the op from being checked.
   std::map<uint64_t, std::string> left_out;  // Why a real side could not answer, by fingerprint.
   std::map<size_t, std::string> why_silent;  // Of a side, to a case under a check.
   int64_t cut = 0;                           // The cases that a time limit kept from running.

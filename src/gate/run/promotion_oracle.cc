@@ -6,37 +6,40 @@
 namespace metagate {
 namespace {
 
-// The rule is silent on two scalars, and on dtypes outside the standard 13.
-std::optional<Dtype> RuledCommonDtype(const Value& lhs, const Value& rhs) {
-  const auto is_ruled = [](const Value& operand) {
-    return IsScalar(operand) || (operand.As<Tensor>() && IsStandard(operand.As<Tensor>()->dtype));
+// Any rule is silent on two scalars, and PyTorch's on dtypes outside the standard 13.
+std::optional<Dtype> RuledCommonDtype(const Op& op, const Value& lhs, const Value& rhs) {
+  const auto is_known = [&](Dtype dtype) { return op.rule != nullptr || IsStandard(dtype); };
+  const auto is_ruled = [&](const Value& operand) {
+    return IsScalar(operand) || (operand.As<Tensor>() && is_known(operand.As<Tensor>()->dtype));
   };
   if (!is_ruled(lhs) || !is_ruled(rhs) || (IsScalar(lhs) && IsScalar(rhs))) return std::nullopt;
-  const std::optional<Dtype> common = conditions::CommonDtype({&lhs, &rhs});
-  return IsStandard(*common) ? common : std::nullopt;
+  const std::optional<Dtype> common = conditions::CommonDtype(op.rule, {&lhs, &rhs});
+  return common && is_known(*common) ? common : std::nullopt;
 }
 
-std::optional<Dtype> RuledDtype(const Ufunc& ufunc, const Case& call) {
+std::optional<Dtype> RuledDtype(const Op& op, const Case& call) {
   static const Symbol kRoundingMode("rounding_mode");
   if (call.args.size() < 2 || !call.args[1].keyword.empty()) return std::nullopt;
-  const std::optional<Dtype> common = RuledCommonDtype(call.args[0].value, call.args[1].value);
+  const std::optional<Dtype> common = RuledCommonDtype(op, call.args[0].value, call.args[1].value);
   if (!common) return std::nullopt;
-  const Value* mode = ufunc.rounding_modes ? FindKeyword(call, kRoundingMode) : nullptr;
+  const Value* mode = op.ufunc->rounding_modes ? FindKeyword(call, kRoundingMode) : nullptr;
   if (mode != nullptr && mode->As<None>() == nullptr) return common;
-  switch (ufunc.promotion) {
+  switch (op.ufunc->promotion) {
     case Promotion::kUndeclared:
       return std::nullopt;
     case Promotion::kDefault:
       return common;
     case Promotion::kIntToFloat:
-      return CategoryOf(*common) < Category::kFloating ? Dtype::kF32 : *common;
+      if (conditions::CategoryByName(*common) >= Category::kFloating) return common;
+      return op.rule != nullptr ? op.rule->to_floating(*common) : Dtype::kF32;
     case Promotion::kAlwaysBool:
       return Dtype::kBool;
     case Promotion::kToComplex:
-      if (CategoryOf(*common) != Category::kFloating || common == Dtype::kBF16) return std::nullopt;
+      if (conditions::CategoryByName(*common) != Category::kFloating || common == Dtype::kBF16)
+        return std::nullopt;
       return conditions::ComplexWithParts(*common);
     case Promotion::kToDouble:
-      return CategoryOf(*common) == Category::kComplex ? Dtype::kC128 : Dtype::kF64;
+      return conditions::CategoryByName(*common) == Category::kComplex ? Dtype::kC128 : Dtype::kF64;
   }
   return std::nullopt;
 }
@@ -50,24 +53,29 @@ const Tensor* WrittenTarget(const Case& call) {
 
 }  // namespace
 
-bool BreaksPromotion(const Ufunc& ufunc, const Case& call, const Outcome& outcome) {
+bool BreaksPromotion(const Op& op, const Case& call, const Outcome& outcome) {
   const Tensor* result =
       outcome.outputs.size() == 1 ? outcome.outputs[0].value.As<Tensor>() : nullptr;
   if (result == nullptr) return false;
-  const std::optional<Dtype> ruled = RuledDtype(ufunc, call);
+  const std::optional<Dtype> ruled = RuledDtype(op, call);
   if (!ruled) return false;
   const Tensor* target = WrittenTarget(call);
   if (target == nullptr) return result->dtype != *ruled;
-  return result->dtype != target->dtype || CategoryOf(target->dtype) < CategoryOf(*ruled);
+  return result->dtype != target->dtype ||
+         conditions::CategoryByName(target->dtype) < conditions::CategoryByName(*ruled);
 }
 
-std::string DescribePromotion(const Ufunc& ufunc, const Case& call) {
-  const std::optional<Dtype> ruled = RuledDtype(ufunc, call);
+std::string DescribePromotion(const Op& op, const Case& call) {
+  const std::optional<Dtype> ruled = RuledDtype(op, call);
   if (!ruled) return "";
-  std::string rule = absl::StrCat("the op's promotion rule gives ", Name(*ruled));
+  std::string rule =
+      absl::StrCat(op.rule != nullptr ? "both sides break the rule of " + op.rule->name + ", which"
+                                      : "both sides break the op's promotion rule, which",
+                   " gives ", Name(*ruled));
   const Tensor* target = WrittenTarget(call);
   if (target == nullptr) return rule;
-  const bool holds = CategoryOf(target->dtype) >= CategoryOf(*ruled);
+  const bool holds =
+      conditions::CategoryByName(target->dtype) >= conditions::CategoryByName(*ruled);
   return absl::StrCat(rule, holds ? ", stored as the target's " : ", which cannot be cast to ",
                       Name(target->dtype));
 }

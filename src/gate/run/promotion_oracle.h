@@ -11,10 +11,10 @@
 namespace metagate {
 
 // Whether the outcome's dtype breaks the op's rule, or its target cannot hold what the rule gives.
-bool BreaksPromotion(const Ufunc& ufunc, const Case& call, const Outcome& outcome);
+bool BreaksPromotion(const Op& op, const Case& call, const Outcome& outcome);
 
 // What the rule asks for, in words, for a case that breaks it.
-std::string DescribePromotion(const Ufunc& ufunc, const Case& call);
+std::string DescribePromotion(const Op& op, const Case& call);
 
 }  // namespace metagate
 

@@ -74,7 +74,7 @@ void SidePairs::AddFaults(const Op& op, const Batch& batch, Pair& pair) const {
     // A refused launch needs no check.
     const bool unchecked = checks == 0 && call.with.empty();
     if (!pair.judged[i] || (unchecked && real.outcomes[i].remarks.empty())) continue;
-    if (!unchecked) pair.kinds[i] &= KindsShownBy(op, call);
+    if (!unchecked) pair.kinds[i] &= KindsShownBy(call);
     pair.faults[i] = FindFaults({op, call, meta.outcomes[i], real.outcomes[i], checks,
                                  static_cast<CheckSet>(batch.checks & meta.side->info().checks),
                                  static_cast<CheckSet>(batch.checks & info.checks), info.observes});
@@ -160,7 +160,7 @@ void SidePairs::ComparePair(const Op& op, absl::Span<const Case> cases, Pair& pa
     // together.
     const bool agree =
         predicted.ok() && real.ok() && (kinds & (Bit(Kind::kDtype) | Bit(Kind::kCount))) == 0;
-    if (agree && op.ufunc && cases[i].with.empty() && BreaksPromotion(*op.ufunc, cases[i], real))
+    if (agree && op.ufunc && cases[i].with.empty() && BreaksPromotion(op, cases[i], real))
       kinds |= Bit(Kind::kPromotion);
   }
 }

@@ -13,16 +13,19 @@ namespace {
 constexpr double kLongSeconds = 3;
 constexpr double kShortSeconds = 0.25;
 constexpr int kMostSlow = 2;
+constexpr int kMostSlowOrdinary = 16;  // A kernel may be compiled for each dtype.
 constexpr int kMostCrashes = 24;
 constexpr int kMostCostly = 48;  // Then nothing more is tried.
 // A meta function that has taken so many single changes has no checks that the kernel lacks.
 constexpr int64_t kEnoughTaken = 200;
 
 absl::StatusOr<std::vector<Outcome>> RunOnReal(const OpContext& context,
-                                               absl::Span<const Case> cases, double timeout) {
+                                               absl::Span<const Case> cases, double timeout,
+                                               Batch::Try attempt) {
   const std::vector<CaseSet> skipped = context.Skipped(cases);
   Batch batch = context.MakeBatch(cases, /*messages=*/true);
   batch.timeout = timeout;
+  batch.attempt = attempt;
   return RunOnAny(context.plan().real, batch, [&](const Side& side, size_t i) {
     for (size_t pair = 0; pair < skipped.size(); ++pair) {
       if (&context.sides().RealOf(pair) == &side && !skipped[pair].Contains(i)) return false;
@@ -36,7 +39,30 @@ absl::StatusOr<std::vector<Outcome>> RunOnReal(const OpContext& context,
 double SideProber::Timeout(const RunOptions& options) const {
   return options.plan.full_timeout || examples_seconds_ == 0
              ? 0
-             : std::max(kLongSeconds, 10 * examples_seconds_);
+             : std::max({kLongSeconds, 10 * examples_seconds_, 2 * slowest_seconds_});
+}
+
+absl::StatusOr<bool> SideProber::WaitLonger(const OpContext& context, const Case& call,
+                                            Outcome& answer) {
+  const Departure departure = relations_->Of(call);
+  const bool ordinary = !departure.firm && !departure.grown;
+  Costs& costs = costs_[ordinary];
+  if (!IsExhausted(answer)) return ++costs.crashes <= kMostCrashes;
+  // Long cases are few, and each is the only one of its kind.
+  const bool is_long = IsPastLaunchLimits(call);
+  if (!is_long && costs.slow++ >= (ordinary ? kMostSlowOrdinary : kMostSlow)) return false;
+  if (answer.status != Outcome::kTimedOut) return true;
+  const double timeout = ordinary  ? 0
+                         : is_long ? std::max(kLongSeconds, 4 * examples_seconds_)
+                                   : Timeout(context.options());
+  const int64_t start = Profiler::NowNs();
+  METAGATE_ASSIGN_OR_RETURN(const auto again, RunOnReal(context, {call}, timeout, Batch::kLast));
+  answer = again[0];
+  if (answer.ok())
+    slowest_seconds_ =
+        std::max(slowest_seconds_, static_cast<double>(Profiler::NowNs() - start) * 1e-9);
+  if (ordinary && answer.died()) costs.slow = kMostSlowOrdinary;
+  return true;
 }
 
 absl::Status SideProber::AskReal(const OpContext& context, absl::Span<const Case> cases,
@@ -44,29 +70,24 @@ absl::Status SideProber::AskReal(const OpContext& context, absl::Span<const Case
   const bool first = examples_seconds_ == 0;
   const double brief = first ? 0 : std::max(kShortSeconds, 4 * examples_seconds_);
   const int64_t start = Profiler::NowNs();
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Outcome> answers, RunOnReal(context, cases, brief));
-  if (first) examples_seconds_ = static_cast<double>(Profiler::NowNs() - start + 1) * 1e-9;
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Outcome> answers,
+                            RunOnReal(context, cases, brief, Batch::kBrief));
+  if (first) {
+    examples_seconds_ = static_cast<double>(Profiler::NowNs() - start + 1) * 1e-9;
+    relations_.emplace(context.op(), cases);
+    examples_leave_ = std::ranges::any_of(answers, &Outcome::Find<remark::Outside>);
+  }
   for (size_t i = 0; i < cases.size(); ++i) {
-    const bool is_long = IsPastLaunchLimits(cases[i]);
     bool costly = false;
-    if (!first && IsExhausted(answers[i])) {
-      // A busy machine can make any case miss the brief wait, so it gets a longer one.
-      costly = slow_ >= kMostSlow;
-      if (!costly && answers[i].status == Outcome::kTimedOut) {
-        const int64_t retried = Profiler::NowNs();
-        const double timeout = is_long ? std::max(kLongSeconds, brief) : Timeout(context.options());
-        METAGATE_ASSIGN_OR_RETURN(const auto again, RunOnReal(context, {cases[i]}, timeout));
-        answers[i] = again[0];
-        slow_ +=
-            static_cast<double>(Profiler::NowNs() - retried) * 1e-9 > 2 * brief || again[0].died();
-      } else {
-        ++slow_;
-      }
-    } else if (!first && answers[i].died()) {
-      costly = ++crashes_ > kMostCrashes;
+    if (!first && answers[i].died()) {
+      METAGATE_ASSIGN_OR_RETURN(const bool kept, WaitLonger(context, cases[i], answers[i]));
+      costly = !kept;
     }
+    if (examples_leave_)
+      std::erase_if(answers[i].remarks, std::mem_fn(&Remark::As<remark::Outside>));
     too_costly_ += costly;
-    if (answers[i].status == Outcome::kNotApplicable && !answers[i].message.empty())
+    if (answers[i].status == Outcome::kNotApplicable && !answers[i].message.empty() &&
+        answers[i].message != kLeftOut)
       unanswered_.try_emplace(Fingerprint(cases[i]), answers[i].message);
     outcomes[i] = costly
                       ? Outcome{.status = Outcome::kNotApplicable, .message = std::string(kLeftOut)}
@@ -102,16 +123,43 @@ absl::Status SideProber::AskMeta(const OpContext& context, absl::Span<const Case
     meta_is_strict_ |= RefusesOnPurpose(predicted[i]);
     if (RefusesOnPurpose(predicted[i]))
       outcomes[i].SetStatus(Outcome::kRejected, predicted[i].message);
-    outcomes[i].remarks = predicted[i].remarks;
+    outcomes[i].remarks.push_back(predicted[i].remarks[0]);
   }
   return absl::OkStatus();
+}
+
+// A meta function takes a millisecond or so, once it has been called.
+absl::Status SideProber::TimeMeta(const OpContext& context, absl::Span<const Case> examples) {
+  constexpr int64_t kSlowNs = 100'000'000;
+  if (taken_by_meta_ < 2 || context.Skipped(examples)[0].Contains(0)) return absl::OkStatus();
+  Batch batch = context.MakeBatch(examples.first(1), /*messages=*/false);
+  batch.target = context.sides().answers()[context.sides().pairs()[0].meta].target;
+  for (int tries = 0; tries < 3; ++tries) {
+    const int64_t start = Profiler::NowNs();
+    METAGATE_ASSIGN_OR_RETURN(const auto said, RunAll(context.sides().MetaOf(0), batch));
+    if (!said[0].ok() || Profiler::NowNs() - start < kSlowNs) return absl::OkStatus();
+  }
+  spares_the_meta_ = true;
+  return absl::OkStatus();
+}
+
+bool SideProber::IsTooLargeForMeta(const Case& call) {
+  constexpr int64_t kSmall = 20;
+  constexpr int kMostLarge = 32;
+  const auto is_large = [](const Tensor& tensor) {
+    return std::ranges::any_of(tensor.sizes, [](int64_t size) { return size > kSmall; });
+  };
+  return spares_the_meta_ && HasTensor(call, is_large) &&
+         (relations_->Of(call).grown || IsPastLaunchLimits(call) || ++large_cases_ > kMostLarge);
 }
 
 absl::StatusOr<std::vector<Outcome>> SideProber::Ask(const OpContext& context,
                                                      absl::Span<const Case> cases, double until) {
   const bool first = examples_seconds_ == 0;
   // Small batches let the first costly cases, and the clock, decide about the others.
-  const size_t most = first ? cases.size() : context.has_time_limit() || slow_ > 0 ? 8 : 256;
+  const size_t most = first ? cases.size()
+                      : context.has_time_limit() || costs_[0].slow + costs_[1].slow > 0 ? 8
+                                                                                        : 256;
   std::vector<Outcome> outcomes(
       cases.size(), {.status = Outcome::kNotApplicable, .message = std::string(kLeftOut)});
   for (size_t next = 0; next < cases.size();) {
@@ -123,13 +171,14 @@ absl::StatusOr<std::vector<Outcome>> SideProber::Ask(const OpContext& context,
     std::vector<size_t> positions;
     std::vector<Case> some;
     for (; next < cases.size() && some.size() < most; ++next) {
-      if (!first && !context.IsInDomain(cases[next])) continue;
+      if (!first && (!context.IsInDomain(cases[next]) || IsTooLargeForMeta(cases[next]))) continue;
       positions.push_back(next);
       some.push_back(cases[next]);
     }
     std::vector<Outcome> answers(some.size());
     METAGATE_RETURN_IF_ERROR(AskReal(context, some, absl::MakeSpan(answers)));
     METAGATE_RETURN_IF_ERROR(AskMeta(context, some, absl::MakeSpan(answers)));
+    if (first) METAGATE_RETURN_IF_ERROR(TimeMeta(context, some));
     for (size_t k = 0; k < some.size(); ++k) outcomes[positions[k]] = std::move(answers[k]);
   }
   return outcomes;

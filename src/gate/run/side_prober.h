@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "metagate/gate/runner.h"
+#include "metagate/samples/relations.h"
 
 namespace metagate {
 
@@ -30,22 +31,37 @@ class SideProber {
   int64_t too_costly() const { return too_costly_; }
   // Why no real side could answer, by the case's fingerprint.
   const std::map<uint64_t, std::string>& unanswered() const { return unanswered_; }
+  // Whether it kept sizes small, for a meta function that loops over them.
+  bool spares_the_meta() const { return spares_the_meta_; }
   bool ran_out_of_time() const { return ran_out_of_time_; }
 
  private:
+  // For a case that died or missed the brief wait. Returns whether it stays in the run.
+  absl::StatusOr<bool> WaitLonger(const OpContext& context, const Case& call, Outcome& answer);
   absl::Status AskReal(const OpContext& context, absl::Span<const Case> cases,
                        absl::Span<Outcome> outcomes);
   absl::Status AskMeta(const OpContext& context, absl::Span<const Case> cases,
                        absl::Span<Outcome> outcomes);
 
+  absl::Status TimeMeta(const OpContext& context, absl::Span<const Case> examples);
+  bool IsTooLargeForMeta(const Case& call);
+
   double examples_seconds_ = 0;  // 0 until they have run.
-  int slow_ = 0;
-  int crashes_ = 0;
+  double slowest_seconds_ = 0;   // Of a case that was waited for.
+  std::optional<Relations> relations_;
+  bool examples_leave_ = false;  // Their arguments, so that it says nothing if other calls do.
+  // Those of other calls and of ordinary ones, so that the first cannot use up the second.
+  struct Costs {
+    int slow = 0;
+    int crashes = 0;
+  } costs_[2];
   int64_t too_costly_ = 0;
   std::map<uint64_t, std::string> unanswered_;
   bool ran_out_of_time_ = false;
   int64_t taken_by_meta_ = 0;
   bool meta_is_strict_ = false;
+  bool spares_the_meta_ = false;
+  int large_cases_ = 0;
   std::set<std::string> refusals_of_examples_;
 };
 

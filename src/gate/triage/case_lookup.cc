@@ -37,7 +37,7 @@ CaseSet CaseLookup::ExpectedBy(size_t pair, const Expectation& entry) const {
   CaseSet expected;
   for (int k = 0; k < kKindCount && !entry.skip; ++k) {
     const auto kind = static_cast<Kind>(k);
-    if (entry.kind.value_or(kind) != kind) continue;
+    if (!NamesKind(entry, kind)) continue;
     const CaseSet failing = sets.differing[k] & CoverOf(entry);
     if (entry.symptoms.empty()) {
       expected |= failing;

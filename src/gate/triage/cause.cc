@@ -100,6 +100,7 @@ std::string CauseOf(const Op& op, const Finding& finding,
   if (!finding.reason.empty())
     return absl::StrCat(finding.location, " ", finding.reason, " ", finding.when);
   if (finding.kind == Kind::kMissing && finding.cases > 0) return "missing";
+  if (finding.kind == Kind::kUnguarded) return finding.op;
   if (finding.kind == Kind::kUnchecked || finding.kind == Kind::kNoBackward) return finding.note;
   const bool refusal =
       example && (finding.kind == Kind::kAccepts || finding.kind == Kind::kRejects);

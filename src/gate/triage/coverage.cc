@@ -1,9 +1,12 @@
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
+#include "metagate/core/text.h"
 #include "metagate/gate/steps.h"
+#include "metagate/gate/triage/cause.h"
 #include "metagate/gate/triage/severity.h"
 #include "metagate/result/compare.h"
 
@@ -66,6 +69,8 @@ class GapFinder {
       if (other_device && sets.unrecorded.empty()) excuses |= kKernelElsewhere;
       if (any_checked && !sets.why_silent.empty() && !IsChecked(pair) && sets.unrecorded.empty())
         excuses |= kOtherSideAnswers;
+      if (any_valid && std::ranges::any_of(context_.op().schemas, &Schema::opaque))
+        excuses |= kOtherSideAnswers;
       sets.gap->warns = Has(WarningKinds(excuses, options_.policy.fail_on), sets.gap->kind);
     }
     return absl::OkStatus();
@@ -97,6 +102,30 @@ class GapFinder {
                      refusal.message.empty() ? "" : "\nof the first it says: ", refusal.message)};
   }
 
+  // One call says next to nothing of an op, so green must rest on more unless the user chose so.
+  std::optional<Gap> TooFewVariations(size_t pair) const {
+    constexpr int kLeastTried = 8;
+    const PairRun& sets = run_.pairs[pair];
+    const int budget = options_.plan.variations.budget;
+    if (!run_.cases.Has(Part::kVariation) || run_.Valid(pair).empty() || !sets.unrecorded.empty())
+      return std::nullopt;
+    const CaseSet variations = run_.cases.Of(Part::kVariation);
+    const int64_t valid = run_.Valid(pair).CountCommon(variations - run_.empty);
+    if ((run_.cut > 0 || context_.prober().ran_out_of_time()) &&
+        valid < std::min(kLeastTried, budget / 2)) {
+      run_.incomplete = absl::StrCat("the time limit left ", context_.op().name.view(), " ",
+                                     Counted(valid, "valid variation"));
+      return Gap{.note = run_.incomplete};
+    }
+    const int64_t tried = (variations - sets.skipped).Count() + context_.prober().too_costly();
+    const int64_t examples = run_.Valid(pair).CountCommon(run_.cases.Of(Part::kExample));
+    if (tried < kLeastTried || valid + examples > 3 || 10 * valid >= tried ||
+        !context_.DomainText().empty())
+      return std::nullopt;
+    return Gap{.note = absl::StrCat("the kernel took ", valid, " of ", Counted(tried, "variation"),
+                                    "; give examples of the other calls that it takes")};
+  }
+
   absl::StatusOr<std::optional<Gap>> GapOf(size_t pair) const {
     const PairRun& sets = run_.pairs[pair];
     const std::string& meta = context_.sides().MetaOf(pair).info().name;
@@ -115,6 +144,7 @@ class GapFinder {
         return NoValidCase(pair, refused);
     }
     if (IsChecked(pair)) {
+      if (std::optional<Gap> gap = TooFewVariations(pair)) return gap;
       if (!sets.predicts_unknown_size || sets.predicts_known_size) return std::nullopt;
       METAGATE_ASSIGN_OR_RETURN(const bool may, SizesMayFollowData(context_, run_, pair));
       if (may) return std::nullopt;
@@ -145,6 +175,38 @@ class GapFinder {
 };
 
 }  // namespace
+
+void FindFlaws(const OpContext& context, OpRun& run) {
+  if (run.cases.Has(Part::kListed)) return;  // The user asked about just those calls.
+  for (size_t pair = 0; pair < run.pairs.size(); ++pair) {
+    PairRun& sets = run.pairs[pair];
+    if (!context.sides().MetaOf(pair).info().predicts ||
+        context.sides().MetaOf(pair).info().recorded)
+      continue;
+    for (const Schema& schema : context.op().schemas) {
+      const auto shown = [&](absl::FunctionRef<bool(const Outcome&)> by) {
+        return std::ranges::any_of(sets.seen, [&](const auto& seen) {
+          return seen.second.call.op == schema.name && !run.invalid.Contains(seen.first) &&
+                 by(seen.second.predicted);
+        });
+      };
+      const auto is_missing = [](const Outcome& said) { return said.status == Outcome::kMissing; };
+      const auto is_misfit = [](const Outcome& said) {
+        return said.refused() && absl::StrContains(said.message, " argument") &&
+               RaisedAt(said).empty();
+      };
+      if (schema.lacks_meta && !shown(is_missing))
+        sets.flaws.push_back(
+            {Kind::kMissing, absl::StrCat(schema.name.view(), " has no fake"), "register one"});
+      if (!schema.meta_misfit.empty() && !shown(is_misfit)) {
+        sets.flaws.push_back(
+            {Kind::kRejects,
+             absl::StrCat("the fake of ", schema.name.view(), " does not fit its schema"),
+             schema.meta_misfit});
+      }
+    }
+  }
+}
 
 absl::Status FindGaps(const OpContext& context, OpRun& run) {
   return GapFinder(context, run).Run();

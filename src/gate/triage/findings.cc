@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -11,6 +12,7 @@
 #include "metagate/gate/run/promotion_oracle.h"
 #include "metagate/gate/steps.h"
 #include "metagate/gate/triage/cause.h"
+#include "metagate/gate/triage/evidence.h"
 #include "metagate/result/promise.h"
 #include "metagate/samples/edges.h"
 #include "metagate/samples/nearer.h"
@@ -50,7 +52,9 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const OpR
     if (!grouped.Contains(index)) return;
     std::pair complexity(DistanceFrom(context.op(), examples, call),
                          ComplexityOf(context.op(), call));
-    complexity.first[0] += std::ssize(call.with) + (of_checks.Contains(index) ? 2 : 0);
+    complexity.first[0] += std::ssize(call.with) + (of_checks.Contains(index) ? 2 : 0) +
+                           (run.unusual.Contains(index) ? 2 : 0) +
+                           (run.outside.Contains(index) ? 1 : 0);
     for (size_t c = 0; c < groups.size(); ++c) {
       if (!groups[c].region.cases.Contains(index)) continue;
       Picks& pick = picks[c];
@@ -70,7 +74,7 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const OpR
 std::string ShownOutcome(Outcome outcome) {
   std::erase_if(outcome.remarks, [](const Remark& said) {
     return said.As<remark::Notes>() || said.As<remark::Refuses>() || said.As<remark::Calls>() ||
-           said.As<remark::Guards>();
+           said.As<remark::Guards>() || said.As<remark::Mentions>();
   });
   for (Remark& said : outcome.remarks) {
     if (auto* failure = std::get_if<remark::Fails>(&said)) failure->raised_at.clear();
@@ -88,17 +92,22 @@ struct OpFacts {
 // Runs cases on the two sides of one group.
 class FindingMaker {
  public:
-  FindingMaker(OpContext& context, const OpRun& run, const CaseGroup& group, OpFacts& facts)
+  FindingMaker(OpContext& context, const OpRun& run, CaseGroup& group, OpFacts& facts)
       : context_(context), run_(run), group_(group), facts_(facts), runner_(context, group.pair) {}
 
   absl::Status Shrink(Picks& picks) {
     if (!picks.smallest || !IsUnexpected() || !context_.policy().shrink ||
-        group_.kind == Kind::kMissing || !IsWorthShrinking(*picks.smallest))
+        group_.kind == Kind::kMissing || group_.kind == Kind::kUnguarded ||
+        context_.instruments().edits != nullptr || !IsWorthShrinking(*picks.smallest))
       return absl::OkStatus();
     if (SeenExhausted(picks) != nullptr) return absl::OkStatus();
     METAGATE_ASSIGN_OR_RETURN(const Difference sampled, RunAlone(*picks.smallest));
     if (!Shows(0) || Hung(0)) return absl::OkStatus();
     METAGATE_ASSIGN_OR_RETURN(Case shrunk, Simplest(sampled));
+    if (shrunk != sampled.call && run_.unusual.Contains(picks.smallest_index)) {
+      METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, group_.pair, {shrunk}));
+      if (said[0].Find<remark::Outside>()) return absl::OkStatus();  // It has become invalid.
+    }
     if (shrunk != sampled.call) picks.shrunk = std::move(shrunk);
     return absl::OkStatus();
   }
@@ -126,11 +135,13 @@ class FindingMaker {
     }
     if (picks.smallest) finding.example = ToString(example ? example->call : *picks.smallest);
     if (example) {
+      finding.changed = ChangesFrom(context_.op(), facts_.examples, example->call);
+      finding.unusual = group_.region.cases.IsIn(run_.unusual);
       if (!Has(kKernelKinds, group_.kind) && !RunsUnder(example->call, &CheckSpec::kernel_alone))
         finding.predicted = ShownOutcome(example->predicted);
       finding.real_outcome = ShownOutcome(example->real);
       if (group_.kind == Kind::kPromotion && finding.note.empty() && context_.op().ufunc) {
-        finding.note = DescribePromotion(*context_.op().ufunc, example->call);
+        finding.note = DescribePromotion(context_.op(), example->call);
       }
       if (group_.kind == Kind::kShape && example->predicted.ok() && example->real.ok() &&
           example->predicted.outputs.size() == example->real.outputs.size()) {
@@ -144,15 +155,34 @@ class FindingMaker {
     }
     if (example) METAGATE_RETURN_IF_ERROR(AskThirdSide(example->call, finding));
     finding.cause = CauseOf(context_.op(), finding, example);
-    if (const Listener* listener = context_.instruments().listener)
+    if (const Listener* listener = context_.instruments().listener;
+        listener && group_.kind != Kind::kUnguarded) {
       finding.rerun = listener->Rerun(finding);
-    if (example && context_.instruments().observer != nullptr)
+      if (NeedsAnotherMeta(example)) finding.fix = listener->Fix(finding);
+    }
+    if (example && context_.instruments().observer != nullptr && group_.kind != Kind::kUnguarded)
       METAGATE_RETURN_IF_ERROR(Show(finding, *example, picks.all));
     findings.push_back({std::move(finding), example ? PathOf(*example) : ""});
     return absl::OkStatus();
   }
 
  private:
+  // Whether the op takes a new meta function, and a right one would end the finding.
+  bool NeedsAnotherMeta(const std::optional<Difference>& example) const {
+    const auto takes_one = [](const Schema& schema) { return !schema.declaration.empty(); };
+    if (!Has(kComparedKinds, group_.kind) ||
+        std::ranges::none_of(context_.op().schemas, takes_one) ||
+        (group_.status != FindingStatus::kFail && group_.status != FindingStatus::kXfail))
+      return false;
+    if (!example) return !group_.symptom.empty();  // A flaw of the meta function.
+    // A kernel that returns an argument is at fault itself, and that tensor has its own layout.
+    const bool of_memory =
+        Has(Bit(Kind::kAlias) | Bit(Kind::kStrides) | Bit(Kind::kOffset), group_.kind);
+    const auto aliases = [](const Output& output) { return output.alias.has_value(); };
+    return example->real.ok() && !RunsUnder(example->call, &CheckSpec::differentiates) &&
+           (!of_memory || std::ranges::none_of(example->real.outputs, aliases));
+  }
+
   // Says where the fault is, what the kernel does instead, and what it breaks.
   void Explain(const Difference& example, Finding& finding) {
     const Sources& sources = facts_.sources;
@@ -247,6 +277,8 @@ class FindingMaker {
   absl::StatusOr<Difference> Confirm(const Picks& picks, bool& worker_is_fresh, Finding& finding) {
     const std::map<size_t, Difference>& seen = run_.pairs[group_.pair].seen;
     const auto first = seen.find(picks.smallest_index);
+    // An invalid call may do anything, so it is not run again.
+    if (group_.kind == Kind::kUnguarded && first != seen.end()) return first->second;
     if (!IsUnexpected()) {
       const bool whole =
           first != seen.end() && first->second.predicted.ok() && first->second.real.ok();
@@ -265,6 +297,7 @@ class FindingMaker {
       METAGATE_ASSIGN_OR_RETURN(shown, ShownAfterOthers(picks, finding));
     }
     if (shown) return *std::move(shown);
+    if (group_.kind == Kind::kValues) group_.status = finding.status = FindingStatus::kWarn;
     finding.AddNote(
         "it did not show again in a fresh worker, so it depends on earlier calls or on chance");
     return first != seen.end() ? first->second : witness;
@@ -318,11 +351,20 @@ class FindingMaker {
 
   absl::StatusOr<Case> Simplest(const Difference& sampled) {
     const Op& op = context_.op();
+    // A step that broke another relation might be invalid.
+    const auto breaks_more = [&, own = run_.relations ? run_.relations->Of(sampled.call)
+                                                      : Departure()](const Case& step) {
+      return run_.relations &&
+             std::ranges::any_of(run_.relations->Of(step).broken, [&](const Relation* each) {
+               return each->firm && !Contains(own.broken, each);
+             });
+    };
     const auto steps = [&](const Case& call) {
       std::vector<Case> below =
           facts_.examples.empty() ? SimplerCases(op, call) : NearerCases(op, facts_.examples, call);
       std::erase_if(below, [&](const Case& step) {
-        return !group_.region.when.Holds(op, step) || !context_.IsInDomain(step);
+        return !group_.region.when.Holds(op, step) || !context_.IsInDomain(step) ||
+               breaks_more(step);
       });
       return below;
     };
@@ -330,6 +372,7 @@ class FindingMaker {
     const auto is_alike = [&](const Difference& step) {
       return step.predicted.status == sampled.predicted.status &&
              step.real.status == sampled.real.status &&
+             (sampled.real.Find<remark::Outside>() || !step.real.Find<remark::Outside>()) &&
              (op.ufunc || CauseKey(group_.kind, step.predicted, step.real) == key) &&
              !IsExpectedElsewhere(step);
     };
@@ -389,7 +432,7 @@ class FindingMaker {
 
   OpContext& context_;
   const OpRun& run_;
-  const CaseGroup& group_;
+  CaseGroup& group_;
   OpFacts& facts_;
   PairRunner runner_;
 };
@@ -397,7 +440,7 @@ class FindingMaker {
 }  // namespace
 
 absl::StatusOr<std::vector<Finding>> MakeFindings(OpContext& context, const OpRun& run,
-                                                  const std::vector<CaseGroup>& groups,
+                                                  std::vector<CaseGroup>& groups,
                                                   const Sources& sources) {
   constexpr size_t kMostExamples = 16;
   if (groups.empty()) return std::vector<Finding>();

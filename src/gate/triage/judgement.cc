@@ -7,6 +7,7 @@
 #include "metagate/core/text.h"
 #include "metagate/gate/steps.h"
 #include "metagate/gate/triage/cause.h"
+#include "metagate/gate/triage/severity.h"
 #include "metagate/result/compare.h"
 
 namespace metagate {
@@ -32,6 +33,7 @@ class PairJudge {
         continue;
       }
       if (!sets_.unsupported.empty() && IsForAnotherPair(*entry)) continue;
+      if (ExpectsFlaw(*entry)) continue;
       if (ExpectsGap(*entry)) {
         gap_expected_ = true;
         GroupFor(*entry, sets_.gap->kind, FindingStatus::kXfail, {}, sets_.gap->note);
@@ -44,6 +46,11 @@ class PairJudge {
     for (int k = 0; k < kKindCount; ++k) {
       const auto kind = static_cast<Kind>(k);
       for (const auto& [key, cases] : SplitByKey(kind, unexpected_[k])) Group(kind, key, cases);
+    }
+    for (const Flaw& flaw : flaws_) {
+      const bool warns = Has(WarningKinds(kAlways, context_.policy().fail_on), flaw.kind);
+      judgement_.groups.push_back(
+          GroupOf(flaw, warns ? FindingStatus::kWarn : FindingStatus::kFail));
     }
     if (!sets_.gap || gap_expected_) return;
     judgement_.groups.push_back(
@@ -66,6 +73,22 @@ class PairJudge {
       if (Has(kOutputKinds, kind)) counts.insert(seen->second.real.outputs.size());
     }
     if (parts.empty() || counts.size() > 1) return {{"", cases}};
+    // An output that is wrong wherever an earlier one is has that cause, where it is wrong alone
+    // too.
+    for (auto later = parts.begin(); Has(kOutputKinds, kind) && later != parts.end();) {
+      const size_t output = std::stoi(later->first);
+      const auto same = std::find_if(parts.begin(), later, [&](const auto& earlier) {
+        return std::ranges::all_of(earlier.second.Members(), [&](size_t index) {
+          const auto& [call, predicted, real] = sets_.seen.at(index);
+          return output < std::min(predicted.outputs.size(), real.outputs.size()) &&
+                 Has(CompareOutputs(predicted.outputs[output], real.outputs[output],
+                                    /*exact_strides=*/false),
+                     kind);
+        });
+      });
+      if (same != later) same->second |= later->second;
+      later = same != later ? parts.erase(later) : std::next(later);
+    }
     return parts;
   }
 
@@ -134,9 +157,27 @@ class PairJudge {
     return nullptr;
   }
 
+  CaseGroup GroupOf(const Flaw& flaw, FindingStatus status,
+                    const Expectation* entry = nullptr) const {
+    return {pair_,       flaw.kind,
+            status,      {.cases = flaw.cases},
+            entry,       absl::StrCat(flaw.symptom, "; ", flaw.advice),
+            flaw.symptom};
+  }
+
+  bool ExpectsFlaw(const Expectation& entry) {
+    const auto flaw = std::ranges::find_if(flaws_, [&](const Flaw& each) {
+      return entry.kind == each.kind && entry.witnesses.empty() && SpeaksOf(entry, each.symptom);
+    });
+    if (flaw == flaws_.end()) return false;
+    judgement_.groups.push_back(GroupOf(*flaw, FindingStatus::kXfail, &entry));
+    flaws_.erase(flaw);
+    return !ExpectsGap(entry) && lookup_.ExpectedBy(pair_, entry).empty();
+  }
+
   // That nothing was checked must be expected by name.
   bool ExpectsGap(const Expectation& entry) const {
-    return sets_.gap && entry.witnesses.empty() &&
+    return sets_.gap && entry.witnesses.empty() && entry.symptoms.empty() &&
            entry.kind.value_or(Kind::kMissing) == sets_.gap->kind;
   }
 
@@ -189,7 +230,7 @@ class PairJudge {
     if (entry.kind && entry.witnesses.empty() && Contains(entry.suites, "variations"))
       unexpected_[static_cast<int>(*entry.kind)] -= of_checks_ - sets_.under_checks;
     for (auto& [key, found] : faults_) {
-      if (entry.kind.value_or(key.first) == key.first && SpeaksOf(entry, key.second))
+      if (NamesKind(entry, key.first) && SpeaksOf(entry, key.second))
         found.cases -= outdated.failing;
     }
     bool current = true;
@@ -204,7 +245,7 @@ class PairJudge {
     }
     for (int k = 0; k < kKindCount; ++k) {
       const auto kind = static_cast<Kind>(k);
-      if (entry.kind.value_or(kind) != kind) continue;
+      if (!NamesKind(entry, kind)) continue;
       unexpected_[k] -= outdated.failing;
       if (expected.CountCommon(sets_.differing[k]) == 0) continue;
       GroupFor(entry, kind, FindingStatus::kXfail, expected & sets_.differing[k])
@@ -336,6 +377,7 @@ class PairJudge {
   Judgement& judgement_;
   std::array<CaseSet, kKindCount> unexpected_;
   std::map<std::pair<Kind, std::string>, FaultCases> faults_;  // The unexpected ones.
+  std::vector<Flaw> flaws_ = sets_.flaws;                      // The same.
   const Observes observes_ = context_.sides().RealOf(pair_).info().observes;
   // The cases on which a recording or a dry run is silent, where the device itself would not be.
   const CaseSet unseen_ = sets_.unrecorded | (observes_.values ? CaseSet() : sets_.left_out);

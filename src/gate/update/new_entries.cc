@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -10,6 +11,7 @@
 #include "metagate/expectations/symptom.h"
 #include "metagate/gate/triage/case_lookup.h"
 #include "metagate/gate/update/probing.h"
+#include "metagate/samples/nearer.h"
 #include "metagate/samples/smaller.h"
 
 namespace metagate {
@@ -39,9 +41,8 @@ Aspects AspectsOf(const Case& call) {
   return {categories, ranks, others, layouts, dtypes};
 }
 
-// Adds simple cases that differ from those chosen, in each aspect in turn.
-void AddUnlike(const Op& op, std::vector<Case> candidates, size_t most, std::vector<Case>& chosen) {
-  std::ranges::stable_sort(candidates, {}, ByComplexity(op));
+// Adds the first cases that differ from those chosen, in each aspect in turn.
+void AddUnlike(const std::vector<Case>& candidates, size_t most, std::vector<Case>& chosen) {
   for (size_t before = -1; before != chosen.size();) {
     before = chosen.size();
     for (size_t aspect = 0; aspect < Aspects().size() && chosen.size() < most; ++aspect) {
@@ -99,6 +100,13 @@ class EntryMaker {
       }
       if (!entry.location.empty() || cases.CountCommon(request.unexpected) > 0) {
         METAGATE_RETURN_IF_ERROR(Describe(request.pair, cases, entry));
+        if (!entry.passing.empty()) {
+          const std::string when = entry.when.ToString();
+          edit.notes.push_back(absl::StrCat(
+              "widened: no short condition is exact for the ", Name(request.kind), " of ", edit.op,
+              ", so its entry covers ", when.empty() ? "every case" : "the cases where " + when,
+              ", and stores some that pass"));
+        }
         edit.add.push_back(std::move(entry));
       } else if (const CaseSet other = cases - sets.Warning(request.kind); !other.empty()) {
         edit.notes.push_back(absl::StrCat("not expected: probing met another ", Name(request.kind),
@@ -147,9 +155,12 @@ class EntryMaker {
     const CaseSet passing =
         sets.Passing(*entry.kind) & (Has(kKernelKinds, *entry.kind) ? sets.real_ok : sets.both_ok);
     const std::vector<Condition> alternatives = Generalise(*entry.kind, failing, passing);
-    entry.when = alternatives[0];
-    for (size_t i = 1; i < alternatives.size(); ++i) entry.when = entry.when.Or(alternatives[i]);
-    const CaseSet inside = lookup_.finder().Where(entry.when) & passing;
+    CaseSet inside;
+    for (const Condition& each : alternatives) inside |= lookup_.finder().Where(each) & passing;
+    std::vector<Condition> written = alternatives;
+    METAGATE_RETURN_IF_ERROR(KeepCheck(failing, written));
+    entry.when = written[0];
+    for (size_t i = 1; i < written.size(); ++i) entry.when = entry.when.Or(written[i]);
     if (run_.cases.Has(Part::kListed) && failing.CountCommon(run_.cases.Of(Part::kCheck)) == 0 &&
         (failing.Count() <= kFewCases || passing.empty() || !inside.empty())) {
       entry.symptoms.clear();
@@ -214,21 +225,56 @@ class EntryMaker {
     return cases;
   }
 
+  // By their distance from the examples, and then the simplest first.
+  absl::StatusOr<std::vector<Case>> NearestFirst(const CaseSet& set) const {
+    const Op& op = context_.op();
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> examples,
+                              all_.cases.Collect(all_.cases.Of(Part::kExample).Spread(16)));
+    METAGATE_ASSIGN_OR_RETURN(std::vector<Case> cases, all_.cases.Collect(set));
+    std::multimap<std::pair<Distance, Complexity>, Case> ranked;
+    for (const Case& call : cases)
+      ranked.emplace(std::pair(DistanceFrom(op, examples, call), ComplexityOf(op, call)), call);
+    std::ranges::copy(ranked | std::views::values, cases.begin());
+    return cases;
+  }
+
+  // Failures that all need a check say nothing of the plain call, so the entry must not cover that.
+  absl::Status KeepCheck(const CaseSet& failing, std::vector<Condition>& alternatives) const {
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases, all_.cases.Collect(failing));
+    for (const auto& [check, trait] : conditions::ChecksWithWords()) {
+      const auto is_under_it = [check = check](const Case& call) {
+        return Has(ChecksOf(call), check);
+      };
+      if (!std::ranges::all_of(cases, is_under_it)) continue;
+      const std::string clause = absl::StrCat("the call is ", RowOf(check).words);
+      for (Condition& when : alternatives) {
+        if (const std::string text = when.ToString();
+            !absl::StrContains(text, RowOf(check).words)) {
+          METAGATE_ASSIGN_OR_RETURN(
+              when, Condition::Parse(absl::StrCat(clause, text.empty() ? "" : ", ", text)));
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status ChooseWitnesses(size_t pair, const CaseSet& failing,
                                absl::Span<const Condition> alternatives, Expectation& entry) {
     CaseSet fit = Harmless(failing, entry.kind);
     if (fit.empty()) fit = failing;
+    for (const CaseSet* doubtful : {&all_.outside, &all_.unusual}) {
+      if (!fit.IsIn(*doubtful)) fit -= *doubtful;
+    }
     std::vector<Case> chosen;
     // Each witness of a crash costs every later run a worker or a timeout.
     const size_t most = entry.kind == Kind::kCrash ? 1 : kMostWitnesses;
     for (const Condition& alternative : alternatives) {
       METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases,
-                                all_.cases.Collect(fit & lookup_.finder().Where(alternative)));
-      if (!cases.empty())
-        chosen.push_back(*std::ranges::min_element(cases, {}, ByComplexity(context_.op())));
+                                NearestFirst(fit & lookup_.finder().Where(alternative)));
+      if (!cases.empty()) chosen.push_back(cases[0]);
     }
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> candidates, all_.cases.Collect(fit));
-    AddUnlike(context_.op(), candidates, most, chosen);
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> candidates, NearestFirst(fit));
+    AddUnlike(candidates, most, chosen);
     for (const Case& call : chosen) METAGATE_RETURN_IF_ERROR(TryWitness(pair, call, entry));
     if (entry.witnesses.empty() && !entry.some)
       METAGATE_RETURN_IF_ERROR(TryWitness(pair, candidates.front(), entry));
@@ -260,12 +306,14 @@ class EntryMaker {
   // Where the condition is wider than the fault, these notice the fault spreading.
   absl::Status ChoosePassing(size_t pair, const CaseSet& inside, Expectation& entry) {
     if (entry.some) return absl::OkStatus();
-    CaseSet fit = Harmless(inside, std::nullopt);
+    CaseSet fit = Harmless(inside, std::nullopt) - all_.outside - all_.unusual;
     for (const PairRun& sets : all_.pairs) fit -= sets.Differing(*entry.kind);
-    METAGATE_ASSIGN_OR_RETURN(std::vector<Case> candidates, all_.cases.Collect(fit));
+    METAGATE_ASSIGN_OR_RETURN(std::vector<Case> candidates, NearestFirst(fit));
     std::vector<Case> chosen;
+    std::erase_if(candidates,
+                  [&](const Case& call) { return !entry.when.Holds(context_.op(), call); });
     for (Case& call : candidates) call = WithoutValues(std::move(call));
-    AddUnlike(context_.op(), std::move(candidates), kMostPassing, chosen);
+    AddUnlike(candidates, kMostPassing, chosen);
     PairRunner runner(context_, pair);
     METAGATE_RETURN_IF_ERROR(runner.Run(chosen));
     for (size_t i = 0; i < chosen.size(); ++i) {
@@ -294,6 +342,7 @@ absl::Status AddNewEntries(OpContext& context, const OpRun& run,
   METAGATE_ASSIGN_OR_RETURN(const Probing probing, ProbeFailures(context, run, requests));
   CaseLookup lookup(context, probing.run);
   METAGATE_RETURN_IF_ERROR(lookup.Gather());
+  context.Announce("confirming witnesses");
   EntryMaker maker(context, run, probing, lookup);
   for (const EntryRequest& request : requests)
     METAGATE_RETURN_IF_ERROR(maker.Make(request, edits[request.pair]));

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "metagate/core/status.h"
+#include "metagate/core/text.h"
 #include "metagate/gate/steps.h"
 #include "metagate/samples/variations.h"
 
@@ -11,7 +13,7 @@ namespace metagate {
 namespace {
 
 constexpr int kProbeRounds = 2;
-constexpr int kProbesOfARound = 600;  // For each kind.
+constexpr int kProbesOfARound = 200;  // For all kinds together.
 constexpr size_t kProbeSeeds = 24;
 
 absl::Status RunVariations(OpContext& context, const CaseSet& seeds, int budget, OpRun& run) {
@@ -75,8 +77,10 @@ absl::StatusOr<Probing> ProbeFailures(OpContext& context, const OpRun& run,
 
   OpRun& all = probing.run;
   if (std::ranges::any_of(run.cases.parts(), [](const auto& s) { return s.reduced; })) {
+    context.Announce("running the default budget, for --update");
     METAGATE_RETURN_IF_ERROR(
         RunVariations(context, run.cases.Of(Part::kExample), VariationOptions().budget, all));
+    METAGATE_RETURN_IF_ERROR(SetAsideInvalidCalls(context, all));
     METAGATE_RETURN_IF_ERROR(RunChecks(context, all));
   }
   size_t start = 0;
@@ -87,9 +91,14 @@ absl::StatusOr<Probing> ProbeFailures(OpContext& context, const OpRun& run,
         failures[request.kind] |= FailuresSince(start, context, all, request);
     }
     start = all.cases.size();
-    for (const auto& [kind, cases] : failures)
-      METAGATE_RETURN_IF_ERROR(
-          RunVariations(context, cases.Spread(kProbeSeeds), kProbesOfARound, all));
+    context.Announce(absl::StrCat("probing its failures, round ", round + 1, " of ", kProbeRounds,
+                                  ", after ", Counted(start, "case")));
+    for (auto& [kind, cases] : failures) {
+      if (!cases.IsIn(all.unusual)) cases -= all.unusual;
+      METAGATE_RETURN_IF_ERROR(RunVariations(context, cases.Spread(kProbeSeeds),
+                                             kProbesOfARound / std::ssize(failures), all));
+    }
+    METAGATE_RETURN_IF_ERROR(SetAsideInvalidCalls(context, all));
   }
   probing.held_out = CaseSet::FirstOf(all.cases.size()) - CaseSet::FirstOf(start);
   return probing;

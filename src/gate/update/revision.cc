@@ -30,13 +30,16 @@ class PairReviser {
       if (outdated.pair == pair_) Revise(outdated);
     }
     for (const Expectation* entry : context_.EntriesOf(pair_)) {
-      if (!changed_.contains(entry) && ShouldMigrate(*entry)) Replace(*entry);
+      if (changed_.contains(entry) || !ShouldMigrate(*entry)) continue;
+      Replace(*entry);
+      if (!entry->witnesses.empty()) requests_[*entry->kind].outdated.insert(entry);
     }
     for (const CaseGroup& group : judgement.groups) {
       if (group.pair != pair_ || group.status != FindingStatus::kFail || group.entry != nullptr)
         continue;
-      if (group.region.cases.empty()) {
-        edit_.add.push_back({.kind = group.kind});
+      if (group.region.cases.empty() || group.kind == Kind::kUnguarded) {
+        Expectation& entry = edit_.add.emplace_back(Expectation{.kind = group.kind});
+        if (!group.symptom.empty()) entry.symptoms = {group.symptom};
       } else if (varied_ || listed_ || group.region.cases.IsIn(run_.cases.Of(Part::kCheck))) {
         requests_[group.kind].unexpected |= group.region.cases;
       } else {
@@ -54,8 +57,10 @@ class PairReviser {
   }
 
  private:
-  // Whether the entry would turn red under another budget or with other cases.
+  // Whether the entry rests on invalid calls, or would turn red under another budget or with other
+  // cases.
   bool ShouldMigrate(const Expectation& entry) const {
+    if (lookup_.table().Find(entry.witnesses).CountCommon(run_.invalid) > 0) return true;
     if (!entry.kind || !entry.witnesses.empty() || !entry.cases.empty()) return false;
     if (varied_) {
       return WasFittedTo(entry, {"examples", "variations"}) &&
@@ -181,6 +186,9 @@ absl::StatusOr<std::vector<ExpectationEdit>> ReviseExpectations(OpContext& conte
   }
   // A kernel that accepts no call is more likely broken than known.
   if (!any_valid) return std::vector<ExpectationEdit>();
+  // The entries of a suite are exact, so they need all of its cases.
+  if (!run.incomplete.empty() || (run.cut > 0 && run.cases.Has(Part::kFixed)))
+    return std::vector<ExpectationEdit>();
   std::vector<EntryRequest> requests;
   for (size_t pair = 0; pair < edits.size(); ++pair) {
     PairReviser(context, run, lookup, pair, edits[pair]).Run(judgement, requests);

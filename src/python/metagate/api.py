@@ -10,9 +10,9 @@ import shutil
 import tempfile
 import unittest
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Union, cast
+from typing import TYPE_CHECKING, Any, Union
 
-from . import dry, names
+from . import dry, names, project
 from .decorators import Expectation, FileName, open_scopes
 from .engine import run_engine
 from .names import Names
@@ -42,6 +42,7 @@ def check(
     checks: Names | None = None,
     strides: str | None = None,
     vary: bool = True,
+    other_overloads: bool = True,
     domain: str | None = None,
     isolate: bool | str | None = None,
     timeout: float | None = None,
@@ -61,7 +62,8 @@ def check(
     """Holds the op's fake against its kernel, on the examples and on many variations of them.
 
     The op runs in a copy of this process, so it may be defined in a test or a notebook, and a crash
-    or a hang costs one case. The examples' tensors are only described, never changed.
+    or a hang costs one case. The examples' tensors are only described, never changed. An option
+    that is left out comes from the project's [tool.metagate], and so do the examples.
 
     Args:
         op: A custom op, `torch.ops.NAMESPACE.NAME` with or without an overload, or a name or glob.
@@ -80,6 +82,7 @@ def check(
             `"none"`. Left out: all of them for a custom op.
         strides: `"exact"` also compares the strides that address no second element.
         vary: False checks the examples alone.
+        other_overloads: False leaves out the overloads that no example calls.
         domain: A condition, such as `"x is floating"`, that the variations are kept to.
         isolate: `"fork"` runs the op in a copy of this process, and `"import"` in a new one that
             imports its module. True takes the first for the CPU and the second for a GPU. Left
@@ -112,13 +115,21 @@ def check(
     from .torch import example_lines
 
     given = [*examples, *([] if args is None else [tuple(args)]), *([kwargs] if kwargs else [])]
+    configured = project.find()
+    configured.import_ops()
+    given = given or [*map(pathlib.Path, configured.get("examples"))]
     gathered = example_lines.gather(names.op_name(op), given)
     defaults = {key: value for scope in open_scopes() for key, value in scope.defaults.items()}
-    real = real or defaults.get("real")
+    real = real or defaults.get("real") or configured.get("real")
     devices = [dry.SIDE if dry.runtime and name == "cuda" else name for name in gathered.devices]
     options = {
         "--real": real or dict.fromkeys(devices or ["cpu"]).keys(),
-        "--capability": _capability(capability or defaults.get("capability")),
+        "--capability": _capability(
+            capability
+            or defaults.get("capability")
+            or "".join(configured.get("capability"))
+            or None
+        ),
         "--meta": meta or defaults.get("meta"),
         "--fail-on": fail_on or defaults.get("fail_on"),
         "--checks": defaults.get("checks") if checks is None else checks or "none",
@@ -140,22 +151,19 @@ def check(
     flags += [f"--metric={metric}" for metric in names.listed(metrics)]
     flags += [f"--label={side}={label}" for side, label in (labels or {}).items()]
     flags += ["--verbose"] * verbose + ["--impact"] * impact + ["--fall-back"] * (not real)
+    flags += ["--no-other-overloads"] * (not other_overloads) + configured.flags()
     where = isolation.choose(gathered.op, names.listed(options["--real"]), isolate)  # type: ignore[arg-type]
 
     entries = [*as_list(expect), *(e for scope in open_scopes() for e in scope.expect)]
+    files = {os.path.abspath(each) for each in entries if not isinstance(each, Expectation)}
+    entries += [path for path in configured.get("expect") if os.path.abspath(path) not in files]
 
-    def run(examples: Examples, last: bool) -> Report | None:
-        __tracebackhide__ = True
-        with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
-            run = _Run(examples.op, vary, pathlib.Path(folder), list(flags), where)
-            run.add_examples(examples)
-            for entry in entries:
-                run.add_expectation(entry)
-            return run.finish(last)
-
-    # Floats' values make cases long, so they are kept only for a kernel that insists on them.
-    report = run(gathered, last=not gathered.drops_values)
-    return report or cast(Report, run(example_lines.gather(gathered.op, given, True), last=True))
+    with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
+        run = _Run(gathered.op, vary, pathlib.Path(folder), flags, where)
+        run.add_examples(gathered)
+        for entry in entries:
+            run.add_expectation(entry)
+        return run.finish()
 
 
 def _capability(wanted: str | None) -> str | None:
@@ -229,8 +237,7 @@ class _Run:
         elif entry.table == "expect" and "::" in self._op:  # The op's backward may call its op.
             self._flags.append(f"--expect={self._write(entry.toml('*'), entry.location, _LINES)}")
 
-    def finish(self, last: bool) -> Report | None:
-        """None if the kernel took no case, and this is not the last try."""
+    def finish(self) -> Report:
         __tracebackhide__ = True
         path = self._folder / "report.json"
         command = ["check", "torch", "--color=never", "--jobs=1", f"--json={path}", *self._flags]
@@ -251,8 +258,6 @@ class _Run:
         if done.returncode not in (_GREEN, _RED, _UNCHECKED) or not path.exists():
             raise CheckFailed(f"could not check {self._op}: {errors} (status {done.returncode})")
         report = self._report(done.stdout, json.loads(path.read_text("utf-8")))
-        if not last and any(f["kind"] == "missing" and not f["cases"] for f in report.findings):
-            return None
         for scope in open_scopes():
             scope.reports.append(report)
         if done.returncode == _GREEN:

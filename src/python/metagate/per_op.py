@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import pathlib
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import names
+from . import names, project
 from .api import Expectations, as_list, check
 from .decorators import Expectation, FileName
+
+_OP_OF_DOMAIN = re.compile(r"\s*((?:[^\s:]|::)+):(?!:)")
 
 
 def op_tests(
@@ -20,7 +24,8 @@ def op_tests(
 
     Args:
         *ops: Ops, names and globs; and mappings from an op to an example or a list of them. An op
-            with no example gets one from its schema. Left out: the ops of `examples`.
+            with no example gets one from its schema. A `pathlib.Path` is an examples file.
+            Left out: the ops of the examples files, or else those of [tool.metagate].
         examples: An examples file, such as `metagate capture` writes.
         expect: As for `check`. An expectation that names none of the ops is stale.
         **options: Any other options of `check`.
@@ -33,9 +38,17 @@ def op_tests(
 
     from .torch import example_lines  # Imports PyTorch.
 
-    file = [] if examples is None else [pathlib.Path(examples).absolute()]
-    if file and not ops:
-        called = map(example_lines.op_of_line, example_lines.read_lines(file[0]))
+    paths = [examples, *(each for each in ops if isinstance(each, os.PathLike))]
+    files = [pathlib.Path(path).absolute() for path in paths if path is not None]
+    ops = tuple(each for each in ops if not isinstance(each, os.PathLike))
+    configured = project.find()
+    configured.import_ops()
+    if not ops and not files:
+        ops = tuple(name for each in configured.get("op") for name in names.listed(each))
+    if not ops:
+        sources = files or [*map(pathlib.Path, configured.get("examples"))]
+        lines = (line for file in sources for line in example_lines.read_lines(file))
+        called = map(example_lines.op_of_line, lines)
         ops = tuple(names.plain_name(name) for name in called if name)
     by_op: dict[str, list[Any]] = {}
     for each in ops:
@@ -49,9 +62,16 @@ def op_tests(
         if isinstance(entry, Expectation) and not any(map(entry.applies_to, by_op)):
             raise entry.stale(f"no test is of {' or '.join(entry.ops)}")
 
+    owner = _OP_OF_DOMAIN.match(options.get("domain") or "")
+    if owner and not any(names.is_named(op, [owner[1]]) for op in by_op):
+        raise ValueError(f"the domain is of {owner[1]}, and no test is")
+
     def test(op: str) -> None:
         __tracebackhide__ = True
-        check(op, *map(example_lines.one_example, by_op[op]), *file, expect=entries, **options)
+        own = (
+            {**options, "domain": None} if owner and not names.is_named(op, [owner[1]]) else options
+        )
+        check(op, *map(example_lines.one_example, by_op[op]), *files, expect=entries, **own)
 
     parametrized: Callable[..., None] = pytest.mark.parametrize("op", list(by_op))(test)
     return parametrized

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import pytest
 
-from . import dry
+from . import dry, project
 from .decorators import Scope, entered, open_scopes
 from .torch.capture.session import Capture
 
@@ -48,9 +48,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A conftest.py may import PyTorch, and a dry run must start before that."""
     options = early_config.known_args_namespace
+    project.folder = str(early_config.rootpath)
     if options.metagate_dry:
         try:
-            dry.start_dry_cuda(options.metagate_capability or dry.DEFAULT_CAPABILITY)
+            capability = options.metagate_capability or "".join(project.find().get("capability"))
+            dry.start_dry_cuda(capability or dry.DEFAULT_CAPABILITY)
         except (dry.Unavailable, ValueError) as error:
             raise pytest.UsageError(f"--metagate-dry: {error}") from None
 

@@ -82,6 +82,32 @@ Alternatives Corners(const BoundCall& seed, size_t most, Prober& prober) {
   return calls;
 }
 
+// Among three or more tensors, each pair of the dtypes that two of them take alone or together.
+Alternatives DtypePairs(const BoundCall& seed, size_t most, Prober& prober) {
+  const std::vector<Slot> slots = MainSlots(seed);
+  Alternatives calls;
+  for (size_t j = slots.size(); j-- > 1 && slots.size() > 2;) {
+    for (size_t i = j; i-- > 0 && calls.size() < most;) {
+      const auto with = [&](Dtype first, Dtype second) {
+        BoundCall call = seed;
+        Retype(*TensorAt(call, slots[i]), first);
+        Retype(*TensorAt(call, slots[j]), second);
+        return call;
+      };
+      // A tensor that must keep its dtype, as a mask must, is in no pair.
+      Alternatives both;
+      for (const Dtype dtype : {Dtype::kF16, Dtype::kF64, Dtype::kI32, Dtype::kI64})
+        both.push_back(with(dtype, dtype == Dtype::kF16 ? Dtype::kBF16 : dtype));
+      if (prober.FirstValid({both})[0] < 0) continue;
+      for (const Dtype first : kStandardDtypes) {
+        for (const Dtype second : kStandardDtypes) calls.push_back(with(first, second));
+      }
+    }
+  }
+  calls.resize(std::min(calls.size(), most));
+  return calls;
+}
+
 }  // namespace
 }  // namespace vary
 
@@ -97,8 +123,9 @@ absl::StatusOr<std::vector<Case>> FindEdges(const Op& op, absl::Span<const Case>
     // Values are about the example's own sizes, so it is not made small for them.
     vary::Alternatives calls = vary::WithIndexEdges(seed, options.value_dirs);
     const size_t most = options.budget / 8 / seeds.size();
-    std::ranges::move(vary::Corners(vary::Shrink(seed, prober), most, prober),
-                      std::back_inserter(calls));
+    const vary::BoundCall small = vary::Shrink(seed, prober);
+    std::ranges::move(vary::Corners(small, most, prober), std::back_inserter(calls));
+    std::ranges::move(vary::DtypePairs(small, 3 * most, prober), std::back_inserter(calls));
     for (size_t done = 0; done < calls.size() && !prober.exhausted(); done += kProbedAtOnce) {
       const auto some = absl::MakeConstSpan(calls).subspan(done, kProbedAtOnce);
       const std::vector<const Outcome*> outcomes = prober.Ask(some);

@@ -13,14 +13,14 @@ namespace {
 constexpr int64_t kLaunchLimit = 65535;
 constexpr int64_t kTrialSize = 1024;
 
-// The call with each other axis at the least size that the kernel takes.
+// The call with each other axis at this size, or at 2, if the kernel takes that.
 BoundCall WithTinyOthers(BoundCall call, const std::vector<Axis>& axes, const Axis& kept,
-                         Prober& prober) {
+                         int64_t size, Prober& prober) {
   for (const Axis& axis : axes) {
     const bool apart = std::ranges::none_of(
         axis, [&](const Link& link) { return std::ranges::count(kept, link.place, &Link::place); });
     if (!apart || SizeAt(call, axis[0].place) <= 2) continue;
-    const Alternatives tiny = {WithSize(call, axis, 1), WithSize(call, axis, 2)};
+    const Alternatives tiny = {WithSize(call, axis, size), WithSize(call, axis, 2)};
     if (const int found = prober.FirstValid({tiny})[0]; found >= 0) call = tiny[found];
   }
   return call;
@@ -95,7 +95,10 @@ absl::StatusOr<std::vector<Case>> FindLongCases(const Op& op, absl::Span<const C
   for (const Axis& axis : absl::MakeSpan(axes).subspan(0, kMostAxes)) {
     if (const auto longer = for_launches ? WithManyBlocks(seed, axis, prober) : std::nullopt)
       cases.push_back(ToCase(*longer));
-    const BoundCall tiny = WithTinyOthers(seed, axes, axis, prober);
+    // A size of 1 hides its stride, so it is only for a case that would else be too large.
+    BoundCall tiny = WithTinyOthers(seed, axes, axis, 2, prober);
+    if (LargestTensor(WithSize(tiny, axis, kLaunchLimit + 257)) > kMostLongElements / 4)
+      tiny = WithTinyOthers(seed, axes, axis, 1, prober);
     if (!IsWorthLengthening(tiny, axis, kMostLongElements / 64, prober)) continue;
     // The second is for a kernel that takes whole blocks.
     Alternatives calls = {WithSize(tiny, axis, kLaunchLimit + 2),

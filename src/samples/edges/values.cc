@@ -1,6 +1,7 @@
 #include "metagate/samples/edges/values.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
@@ -108,6 +109,26 @@ std::vector<Case> WithOtherData(const Case& call) {
         tensor.values = (integer || tensor.dtype == Dtype::kBool ? kOthers : kFloats)[fill];
       });
     }
+  }
+  return cases;
+}
+
+std::vector<Case> WithExtremeData(const Case& call) {
+  static const Symbol kFloats[] = {Symbol("[60000,-0.5,-60000,40,0,-40,0.0001]"),
+                                   Symbol("[nan,0.5,inf,-0.25,-inf,0.75,-0.5]"),
+                                   Symbol("[0.5,0.25,0.875,0.125,0.75,0.375,0.625]")};
+  static const Symbol kIntegers("[100,-3,-100,2,1,-1,7]");
+  std::vector<Case> cases;
+  for (const Symbol fill : kFloats) {
+    bool first = true;
+    ForEachMutableTensor(cases.emplace_back(call), [&](Tensor& tensor) {
+      const bool may_index = !std::exchange(first, false) && tensor.dtype >= Dtype::kI32;
+      if (CategoryOf(tensor.dtype) > Category::kInteger) {
+        tensor.values = fill;
+      } else if (tensor.dtype != Dtype::kBool && !may_index && tensor.values.empty()) {
+        tensor.values = kIntegers;
+      }
+    });
   }
   return cases;
 }

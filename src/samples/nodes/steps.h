@@ -2,7 +2,6 @@
 #define METAGATE_SAMPLES_NODES_STEPS_H_
 
 #include <optional>
-#include <vector>
 
 #include "absl/types/span.h"
 #include "metagate/samples/variations.h"

@@ -11,17 +11,17 @@ using ::ranges::views::cartesian_product;
 Value Ranked(Dtype dtype) { return MakeTensor(dtype, {5}); }
 Value ZeroDim(Dtype dtype) { return MakeTensor(dtype, {}); }
 
-std::vector<Value> RankedAndZeroDim() {
+std::vector<Value> RankedAndZeroDim(absl::Span<const Dtype> dtypes) {
   std::vector<Value> tensors;
   for (const auto make : {Ranked, ZeroDim}) {
-    for (const Dtype dtype : kStandardDtypes) tensors.push_back(make(dtype));
+    for (const Dtype dtype : dtypes) tensors.push_back(make(dtype));
   }
   return tensors;
 }
 
 // Ranked tensors, 0-dim tensors and Python scalars: the three priorities of promotion.
 std::vector<Value> EveryPriority() {
-  std::vector<Value> operands = RankedAndZeroDim();
+  std::vector<Value> operands = RankedAndZeroDim(kStandardDtypes);
   for (const Value& scalar : PythonScalars()) operands.push_back(scalar);
   return operands;
 }
@@ -42,6 +42,20 @@ void EmitOutTriples(UfuncCalls& calls, bool quick) {
 void EmitMixedDtypes(UfuncCalls& calls) {
   const std::vector<Value> operands = EveryPriority();
   for (const auto [lhs, rhs] : cartesian_product(operands, operands)) calls.Plain(lhs, rhs);
+}
+
+void EmitOtherDtypes(UfuncCalls& calls) {
+  std::vector<Value> operands = EveryPriority();
+  for (const Value& own : RankedAndZeroDim(calls.other_dtypes())) {
+    operands.push_back(own);
+    for (const Value& other : operands) {
+      calls.Plain(own, other);
+      calls.Inplace(own, other);
+      if (other == own) continue;
+      calls.Plain(other, own);
+      calls.Inplace(other, own);
+    }
+  }
 }
 
 void EmitInplaceDtypes(UfuncCalls& calls) {

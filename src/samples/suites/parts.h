@@ -15,9 +15,10 @@ namespace metagate {
 // that the op lacks.
 class UfuncCalls {
  public:
-  UfuncCalls(const Op& op, CaseSink sink);
+  UfuncCalls(const Op& op, absl::Span<const Dtype> other_dtypes, CaseSink sink);
 
   const Ufunc& ufunc() const { return ufunc_; }
+  absl::Span<const Dtype> other_dtypes() const { return other_dtypes_; }
   // Two dtypes that the op is likely to compute in, for the cases that vary layouts.
   Dtype wide() const { return ufunc_.integral ? Dtype::kI64 : Dtype::kF32; }
   Dtype narrow() const { return ufunc_.integral ? Dtype::kI16 : Dtype::kF16; }
@@ -31,6 +32,7 @@ class UfuncCalls {
   void Emit(Symbol name, const Value& lhs, const Value& rhs, const Value* alpha, const Value* out);
 
   Ufunc ufunc_;
+  absl::Span<const Dtype> other_dtypes_;
   Symbol name_;
   Symbol inplace_name_;
   CaseSink sink_;
@@ -43,6 +45,7 @@ inline std::vector<Value> PythonScalars() {
 }
 
 void EmitMixedDtypes(UfuncCalls& calls);
+void EmitOtherDtypes(UfuncCalls& calls);
 void EmitInplaceDtypes(UfuncCalls& calls);
 void EmitOutDtypes(UfuncCalls& calls);
 void EmitOtherOutDtypes(UfuncCalls& calls);

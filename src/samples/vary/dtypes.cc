@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
 #include "metagate/samples/vary/change.h"
@@ -19,16 +18,9 @@ std::vector<RankedDtype> RankDtypes(const std::vector<Dtype>& other_dtypes) {
       {Dtype::kF16, 0}, {Dtype::kI32, 0},  {Dtype::kBF16, 0}, {Dtype::kF32, 0}, {Dtype::kF64, 1},
       {Dtype::kI64, 1}, {Dtype::kBool, 1}, {Dtype::kC64, 1},  {Dtype::kU8, 1},  {Dtype::kI8, 2},
       {Dtype::kI16, 2}, {Dtype::kC128, 2}, {Dtype::kC32, 2}};
-  // The rest are placeholders, such as `int3` and `bits8`, that no kernel is written for.
-  for (const Dtype dtype : other_dtypes) {
-    const absl::string_view name = Name(dtype);
-    if (name == "float8_e4m3fn" || name == "float8_e5m2") {
-      ranked.push_back({dtype, 2});
-    } else if (absl::StartsWith(name, "float8") || name == "uint16" || name == "uint32" ||
-               name == "uint64") {
-      ranked.push_back({dtype, 3});
-    }
-  }
+  for (const Dtype dtype : other_dtypes)
+    ranked.push_back(
+        {dtype, Name(dtype) == "float8_e4m3fn" || Name(dtype) == "float8_e5m2" ? 2 : 3});
   return ranked;
 }
 

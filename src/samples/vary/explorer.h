@@ -5,6 +5,9 @@
 
 #include "metagate/samples/vary/change_table.h"
 
+// The budget goes first to single changes, each changed argument that is no tensor also with
+// permuted layouts and another dtype. Then to follow-ups, as the dtype of a bias that was added; to
+// pairs of dtypes, and each dtype with each mode; and last to mixtures that were not yet tried.
 namespace metagate::vary {
 
 // One valid call to vary.

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
 #include "metagate/samples/vary/change.h"
 
 namespace metagate::vary {
@@ -75,6 +76,102 @@ Alternatives Give(const BoundCall& call, const std::vector<Slot>& slots, int fir
   return alternatives;
 }
 
+bool NamesBounds(const Parameter& parameter) {
+  return NameHas(parameter, {"cu_", "offset", "indptr", "start_loc"});
+}
+
+// The tensors that the call has; and those that start as one of them and end as another, as new
+// keys have the batch of the queries and the heads of the cache.
+std::vector<Tensor> TensorsFromOthers(const BoundCall& call) {
+  std::vector<Tensor> tensors;
+  const auto add = [&](const Tensor& tensor) {
+    if (!Contains(tensors, tensor)) tensors.push_back(tensor);
+  };
+  for (const Slot slot : MainSlots(call)) {
+    const Tensor& start = *TensorAt(call, slot);
+    add(MakeTensor(start.dtype, start.sizes));
+    for (const Slot other : MainSlots(call)) {
+      const Tensor& end = *TensorAt(call, other);
+      for (int kept = 1; kept <= std::min(2, start.rank()) && other != slot; ++kept) {
+        for (const int skipped : {kept, 0}) {
+          if (skipped >= end.rank()) continue;
+          Dims sizes(start.sizes.begin(), start.sizes.begin() + kept);
+          sizes.insert(sizes.end(), end.sizes.begin() + skipped, end.sizes.end());
+          if (skipped > 0 || sizes.size() <= 2) add(MakeTensor(end.dtype, sizes));
+        }
+      }
+    }
+  }
+  return tensors;
+}
+
+// The same for each of those.
+Alternatives GiveFromOthers(const BoundCall& call, const std::vector<Slot>& slots) {
+  Alternatives alternatives = Give(call, slots, 0, 1);
+  if (alternatives.empty()) return {};
+  const BoundCall given = alternatives[0];
+  alternatives.clear();
+  for (const Tensor& tensor : TensorsFromOthers(call)) {
+    BoundCall& alternative = alternatives.emplace_back(given);
+    for (const Slot slot : slots) {
+      for (const Slot each : TensorsIn(given, slot)) *TensorAt(alternative, each) = tensor;
+    }
+  }
+  return alternatives;
+}
+
+// What an optional argument of attention holds for so many sequences of this length, or None.
+Value ForSequences(const Parameter& parameter, int64_t count, int64_t length, Dtype dtype) {
+  if (parameter.type == Parameter::kInt && NameHas(parameter, {"max_", "len"})) return length;
+  if (parameter.type != Parameter::kTensor || parameter.list) return None{};
+  List values;
+  for (int64_t i = 0; i < count + NamesBounds(parameter); ++i)
+    values.emplace_back(NamesBounds(parameter)                ? i * length
+                        : NameHas(parameter, {"len", "used"}) ? length
+                                                              : i);
+  Tensor tensor = MakeTensor(dtype, {std::ssize(values)});
+  tensor.values = InlineValues(values);
+  if (NameHas(parameter, {"table"})) Resize(tensor, {count, 1});
+  return NamesBounds(parameter) || NameHas(parameter, {"len", "used", "table"}) ? Value(tensor)
+                                                                                : None{};
+}
+
+// Gives the optionals that describe sequences. With their bounds, a batch is packed into one
+// dimension; with a table, each sequence is a page.
+Alternatives GiveSequences(const BoundCall& call, bool packed) {
+  constexpr int64_t kMostSequences = 64;
+  const Tensor* main = MainTensor(call);
+  if (main == nullptr || main->rank() < 2 || main->sizes[0] > kMostSequences) return {};
+  const int64_t count = main->sizes[0];
+  std::vector<Slot> batched = TensorSlots(call);
+  std::erase_if(batched, [&](Slot slot) {
+    return TensorAt(call, slot)->rank() != main->rank() || TensorAt(call, slot)->sizes[0] != count;
+  });
+  Alternatives alternatives;
+  for (const Dtype dtype : {Dtype::kI32, Dtype::kI64}) {
+    BoundCall given = call;
+    for (int i = 0; i < call.size(); ++i) {
+      const Parameter& parameter = call.parameter(i);
+      const bool of_keys = NameHas(parameter, {"_k", "kv", "cache"});
+      const int64_t length = TensorAt(call, of_keys ? batched.back() : batched[0])->sizes[1];
+      if (call.values[i].As<None>() &&
+          (packed ? !NameHas(parameter, {"table", "used"}) : !NamesBounds(parameter)))
+        given.values[i] = ForSequences(parameter, count, length, dtype);
+    }
+    if (given.values == call.values) return {};
+    if (packed) {
+      alternatives.push_back(Resized(given, batched, [](Dims& sizes) {
+        sizes[1] *= sizes[0];
+        sizes.erase(sizes.begin());
+      }));
+      alternatives.push_back(
+          Resized(given, batched, [](Dims& sizes) { sizes[1] *= std::exchange(sizes[0], 1); }));
+    }
+    alternatives.push_back(std::move(given));
+  }
+  return alternatives;
+}
+
 void AddGiven(const std::string& who, const std::vector<Slot>& slots, Changes& changes) {
   const Change given{.role = Change::kGiven,
                      .tier = slots.size() == 1 ? 0 : 1,
@@ -84,6 +181,9 @@ void AddGiven(const std::string& who, const std::vector<Slot>& slots, Changes& c
                      .opens = true,
                      .apply = [slots](const BoundCall& c) { return Give(c, slots, 0, 32); }};
   changes.push_back(given);
+  changes.emplace_back(given).detail = "from the others";
+  changes.back().tier = 0;
+  changes.back().apply = [slots](const BoundCall& c) { return GiveFromOthers(c, slots); };
   for (int shape = 1; slots.size() == 1 && shape < kShapesGuessed; ++shape) {
     Change& other = changes.emplace_back(given);
     other.role = Change::kPlain;
@@ -103,7 +203,12 @@ void AddWithheld(const std::string& who, const std::vector<Slot>& slots, Changes
                        for (const Slot slot : slots) {
                          if (Value* value = ValueAt(c, slot)) *value = None{};
                        }
-                       return {std::move(c)};
+                       // Without their bounds, packed sequences may be a batch.
+                       Alternatives alternatives = MainTensor(c) != nullptr
+                                                       ? WithRank(c, MainTensor(c)->rank() + 1)
+                                                       : Alternatives();
+                       alternatives.insert(alternatives.begin(), std::move(c));
+                       return alternatives;
                      }});
 }
 
@@ -138,6 +243,21 @@ void AddOptionalTensorChanges(const BoundCall& call, Changes& changes) {
     for (int j = 0; j < std::min<int>(list->size(), kMostElements); ++j) sort({i, j});
   }
   AddAloneAndTogether(call, absent, AddGiven, changes);
+  for (const bool packed : {true, false}) {
+    const auto asks_for_it = [&](Slot slot) {
+      const Parameter& parameter = call.parameter(slot.parameter);
+      return packed ? NamesBounds(parameter) : NameHas(parameter, {"table", "len"});
+    };
+    const auto slot = std::ranges::find_if(absent, asks_for_it);
+    if (slot == absent.end()) continue;
+    changes.push_back({.role = Change::kGiven,
+                       .trait = absl::StrCat(NameOf(call, *slot), " given"),
+                       .detail = packed ? "packed" : "paged",
+                       .slot = *slot,
+                       .guess = true,
+                       .opens = true,
+                       .apply = [packed](const BoundCall& c) { return GiveSequences(c, packed); }});
+  }
   AddAloneAndTogether(call, present, AddWithheld, changes);
 }
 

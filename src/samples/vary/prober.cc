@@ -23,6 +23,8 @@ std::vector<const Outcome*> Prober::Ask(absl::Span<const BoundCall> calls) {
   status_ = outcomes.status();
   for (size_t i = 0; outcomes.ok() && i < pending.size(); ++i) {
     *pending[i] = std::move(outcomes->at(i));
+    if (const auto* mentions = pending[i]->Find<remark::Mentions>(); mentions && mentioned_.empty())
+      mentioned_ = mentions->words;
     if (pending[i]->died()) damage_ += pending[i]->status == Outcome::kTimedOut ? 50 : 1;
   }
   return answers;
@@ -46,7 +48,8 @@ std::vector<int> Prober::FirstValid(const std::vector<Alternatives>& lists, bool
     const std::vector<const Outcome*> outcomes = Ask(wave);
     for (size_t i = 0; i < wave.size(); ++i) {
       const auto [list, alternative] = origins[i];
-      const bool doubted = for_all_sides && outcomes[i]->Find<remark::Refuses>();
+      const bool doubted = outcomes[i]->Find<remark::Outside>() ||
+                           (for_all_sides && outcomes[i]->Find<remark::Refuses>());
       if (found[list] < 0 && outcomes[i]->ok() && !doubted) found[list] = alternative;
       if (found[list] >= 0 || outcomes[i]->died()) settled[list] = true;
     }

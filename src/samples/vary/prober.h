@@ -24,6 +24,7 @@ class Prober {
 
   // For each list, the index of its first valid call, or -1. A list is given up at a call that
   // kills the kernel, since the rest probably would too.
+  // One that makes the kernel leave its arguments is not valid.
   // With `for_all_sides`, a call that a meta side refuses, even by accident, will not do.
   std::vector<int> FirstValid(const std::vector<Alternatives>& lists, bool for_all_sides = false);
 
@@ -32,11 +33,14 @@ class Prober {
 
   // Whether the kernel has died or hung so often that guessing further costs too much.
   bool exhausted() const { return damage_ >= 100 || !status_.ok(); }
+  // The words that stand as strings in the kernel's code, if a side has said so.
+  const std::vector<std::string>& mentioned() const { return mentioned_; }
   const absl::Status& status() const { return status_; }
 
  private:
   Probe probe_;
   std::map<uint64_t, Outcome> outcomes_;  // By fingerprint.
+  std::vector<std::string> mentioned_;
   int damage_ = 0;
   absl::Status status_;
 };

@@ -60,7 +60,7 @@ void AddAxisChanges(const BoundCall& call, const Axis& axis, int index, bool min
   const auto by_parity = [&](int64_t size, int tier) {
     if (size > 1) add(size % 2 == 1 ? " odd" : " even", size, tier, SetAxis);
   };
-  by_parity(old + 1, 0), by_parity(2, 1), by_parity(3, 1), by_parity(old * 2, 2);
+  by_parity(old + 1, 0), by_parity(2, 1), by_parity(3, 1), by_parity(old * 2, 0);
   by_parity(old - 1, 2), by_parity(4, 3), by_parity(5, 3), by_parity(10, 3);
   for (const int64_t other : DistinctSizes(call)) {
     if (other > 1 && other != old) add(" equal to another size", other, 2, SetAxis);
@@ -72,18 +72,24 @@ void AddAxisChanges(const BoundCall& call, const Axis& axis, int index, bool min
 // refused.
 void AddApart(const BoundCall& call, Place place, Changes& changes) {
   const int64_t old = SizeAt(call, place);
+  const bool last = place.dim + 1 == TensorAt(call, place.slot)->rank();
   for (const auto& [size, tier] :
        {std::pair<int64_t, int>{1, 0}, {old + 1, 1}, {old - 1, 3}, {0, 3}}) {
     if (size < 0) continue;
     changes.push_back(
         {.family = Change::kSize,
-         .tier = place.dim > 0 && tier < 3 ? tier + 1 : tier,
+         .tier = size == old + 1             ? !last
+                 : place.dim > 0 && tier < 3 ? tier + 1
+                                             : tier,
          .trait = absl::StrCat(NameOf(call, place), size == 1 ? "=1 alone" : " apart"),
          .detail = absl::StrCat(size),
          .slot = place.slot,
          .opens = size == 1,
-         .apply = [place, to = size](const BoundCall& c) {
-           return Alternatives{WithSize(c, {{place}}, to)};
+         .apply = [place, old, to = size](const BoundCall& c) {
+           Alternatives alternatives = {WithSize(c, {{place}}, to)};
+           // For a kernel that needs a multiple of something.
+           if (to > old) alternatives.push_back(WithSize(c, {{place}}, 2 * old));
+           return alternatives;
          }});
   }
 }

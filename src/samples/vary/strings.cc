@@ -109,8 +109,9 @@ std::vector<Value> FindStrings(const BoundCall& call, int index, Prober& prober)
   const std::string like = old != nullptr ? *old : "";
   const Outcome& unknown = prober.Ask(with("?"));
   std::vector<std::string> strings = SuitedStrings(call.parameter(index), like);
-  const size_t suited = strings.size();
   if (unknown.died()) return {strings.begin(), strings.end()};
+  strings.insert(strings.begin(), prober.mentioned().begin(), prober.mentioned().end());
+  const size_t suited = strings.size();
   AddOnce(strings, WordsOfRefusal(unknown.message));
   AddOnce(strings, UsualStrings(call.parameter(index), like));
   Alternatives calls;
@@ -119,12 +120,19 @@ std::vector<Value> FindStrings(const BoundCall& call, int index, Prober& prober)
 
   // A string means something to the kernel if it fares otherwise than nonsense does. Where nonsense
   // is taken too, the meaning may show only on other tensors, so the suited strings are kept.
+  const auto fares_as_nonsense = [&](size_t i) {
+    return outcomes[i]->status == unknown.status && outcomes[i]->outputs == unknown.outputs &&
+           outcomes[i]->remarks.empty() == unknown.remarks.empty();
+  };
   std::vector<Value> found;
   for (size_t i = 0; i < strings.size(); ++i) {
-    if (outcomes[i]->ok() && *outcomes[i] != unknown) found.emplace_back(strings[i]);
+    // One that only the meta side refuses may be a mode that it has left out.
+    const bool taken = outcomes[i]->ok() || outcomes[i]->Find<remark::Refuses>();
+    if (taken && !fares_as_nonsense(i) && !Contains(found, Value(strings[i])))
+      found.emplace_back(strings[i]);
   }
   for (size_t i = 0; unknown.ok() && i < suited; ++i) {
-    if (*outcomes[i] == unknown) found.emplace_back(strings[i]);
+    if (fares_as_nonsense(i) && !Contains(found, Value(strings[i]))) found.emplace_back(strings[i]);
   }
   // One that the refusal offers may need other tensors.
   for (size_t i = 0; !unknown.ok() && i < strings.size(); ++i) {

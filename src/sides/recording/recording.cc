@@ -15,7 +15,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/io/byte_source.h"
+#include "metagate/io/file.h"
 
 namespace metagate {
 namespace {

@@ -248,7 +248,10 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const WireJson& json) {
     schema.name = Symbol(row.at("name").get<std::string>());
     schema.builtin = row.value("builtin", false);
     schema.decomposes = row.value("decomposes", false);
-    schema.row_major_inputs = row.value("row_major_inputs", false);
+    schema.opaque = row.value("opaque", false);
+    schema.lacks_meta = row.value("lacks_meta", false);
+    schema.declaration = row.value("declaration", "");
+    schema.meta_misfit = row.value("meta_misfit", "");
     schema.flaw = row.value("flaw", "");
     schema.node = row.value("node", false);
     schema.other_names = StringsOf(row, "other_names");
@@ -276,6 +279,8 @@ absl::StatusOr<Reply> ReplyDecoder::Decode(const WireJson& json) {
 std::string EncodeRequest(absl::string_view request, absl::Span<const RequestField> fields) {
   return LineOf(RequestOf(request, fields));
 }
+
+std::string EncodeValue(const Value& value) { return LineOf(ValueOnWire(value)); }
 
 std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField> fields,
                         const Batch& batch) {
@@ -316,6 +321,7 @@ std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField
   json["cases"] = std::move(cases);
   if (batch.other_data > 0) json["other_data"] = batch.other_data;
   if (batch.probing) json["probing"] = 1;
+  if (batch.evidence) json["evidence"] = true;
   for (int i = 0; i < kCheckCount; ++i) {
     if (kCheckRows[i].watches && Has(batch.checks, static_cast<Check>(i)))
       json["checks"].push_back(kCheckRows[i].name);

@@ -25,6 +25,9 @@ using RequestField =
 
 std::string EncodeRequest(absl::string_view request, absl::Span<const RequestField> fields = {});
 
+// As one of a batch's values.
+std::string EncodeValue(const Value& value);
+
 // A request that also holds the batch's cases and settings.
 std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField> fields,
                         const Batch& batch);

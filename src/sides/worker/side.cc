@@ -7,6 +7,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/profiler.h"
 #include "metagate/core/status.h"
+#include "metagate/sides/worker/patience.h"
 
 namespace metagate {
 namespace {
@@ -48,6 +49,12 @@ absl::Status WorkerSide::Run(const Batch& batch, absl::Span<Outcome> outcomes) {
   for (size_t done = 0; done < batch.cases.size();) {
     Batch rest = batch;
     rest.cases = batch.cases.subspan(done, most);
+    const size_t before_hang = BeforeKnownHang(rest.cases);
+    if (before_hang == 0) {
+      outcomes[done++].SetStatus(Outcome::kTimedOut);
+      continue;
+    }
+    rest.cases = rest.cases.first(before_hang);
     rest.checks &= info_.checks;
     // Tracing and compiling take their time whatever the kernel's is. An accelerator's kernel is
     // quick, but may be compiled for each new dtype.
@@ -59,6 +66,9 @@ absl::Status WorkerSide::Run(const Batch& batch, absl::Span<Outcome> outcomes) {
     if (status.ok() && answered.next_filling > 0 && answered.cases > 0) {
       rest.cases = batch.cases.subspan(done - 1, 1);
       status = TryOtherFillings(answered.next_filling, rest, outcomes[done - 1]);
+    } else if (status.ok() && answered.cases > 0 && outcomes[done - 1].died()) {
+      rest.cases = batch.cases.subspan(done - 1, 1);
+      status = TryAgain(rest, outcomes[done - 1]);
     }
     // Where a batch's lines were miscounted, only single cases show which is to blame.
     if (answered.cases == 0) most = 1;
@@ -70,6 +80,47 @@ absl::Status WorkerSide::Run(const Batch& batch, absl::Span<Outcome> outcomes) {
                                                  info_.name, ": ", status.message()));
     }
   }
+  return absl::OkStatus();
+}
+
+size_t WorkerSide::BeforeKnownHang(absl::Span<const Case> cases) {
+  const std::lock_guard lock(mutex_);
+  if (deaths_.empty()) return cases.size();
+  return std::ranges::find_if(cases,
+                              [&](const Case& call) {
+                                const auto known = deaths_.find(Fingerprint(call));
+                                return known != deaths_.end() &&
+                                       known->second == Outcome::kTimedOut;
+                              }) -
+         cases.begin();
+}
+
+// The machine may have killed or stalled the worker, or an earlier case damaged it.
+absl::Status WorkerSide::TryAgain(Batch batch, Outcome& outcome) {
+  const uint64_t fingerprint = Fingerprint(batch.cases[0]);
+  const bool hung = outcome.status == Outcome::kTimedOut;
+  if (const std::lock_guard lock(mutex_);
+      !pool_.isolated() || batch.evidence || deaths_.contains(fingerprint) ||
+      (hung && batch.attempt == Batch::kBrief && batch.timeout > 0))
+    return absl::OkStatus();
+  if (batch.attempt != Batch::kLast) {
+    // Twice, for an op that dies of what its own last call left behind.
+    const Case twice[] = {batch.cases[0], batch.cases[0]};
+    Outcome again[2];
+    Answered answered;
+    batch.cases = twice;
+    METAGATE_RETURN_IF_ERROR(RunFrom(0, batch, absl::MakeSpan(again), answered));
+    if (answered.cases == 2 && !again[1].died()) {
+      if (again[0].ok() && !hung && outcome.message != "SIGKILL") {
+        again[0].remarks.emplace_back(remark::Notes{absl::StrCat(
+            "a call died once (", outcome.message, "), and not when it was tried again")});
+      }
+      outcome = std::move(again[0]);
+      return absl::OkStatus();
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  deaths_[fingerprint] = outcome.status;
   return absl::OkStatus();
 }
 
@@ -114,7 +165,8 @@ absl::Status WorkerSide::RunOn(Worker& worker, int filling, const Batch& batch,
   std::optional<Outcome> draft;  // It stands if the worker is lost in this case.
   bool miscounted = false;
   while (true) {
-    line = channel.Receive(Timeout(batch.timeout), static_cast<int64_t>(count - done));
+    line = ReceiveInOwnTime(channel, worker.pid(), Timeout(batch.timeout),
+                            static_cast<int64_t>(count - done));
     if (!line.ok()) break;
     if (IsReply(*line)) {
       const absl::StatusOr<Reply> reply = DecodeReply(*line);

@@ -48,6 +48,9 @@ class WorkerSide : public Side {
   absl::Status RunOn(Worker& worker, int filling, const Batch& batch, absl::Span<Outcome> outcomes,
                      Answered& answered) const;
   absl::Status TryOtherFillings(int filling, Batch batch, Outcome& outcome);
+  absl::Status TryAgain(Batch batch, Outcome& outcome);
+  // How many of the cases come before the first that is known to hang.
+  size_t BeforeKnownHang(absl::Span<const Case> cases);
   double Timeout(double timeout = 0) const;
   int FillingOf(const Case& call);
 
@@ -58,6 +61,7 @@ class WorkerSide : public Side {
   const std::function<Side*(Side* meta)> beside_;
   std::mutex mutex_;
   std::map<uint64_t, int> fillings_;  // By fingerprint: the first that did not cost the device.
+  std::map<uint64_t, Outcome::Status> deaths_;  // By fingerprint: those that came twice.
 };
 
 }  // namespace metagate

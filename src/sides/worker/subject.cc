@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -70,6 +71,17 @@ class WorkerSubject : public Subject {
     ops.reserve(schemas.size());
     for (auto& [name, list] : schemas) ops.push_back({.name = name, .schemas = std::move(list)});
     return ops;
+  }
+
+  std::vector<std::string> NamesOfOps(absl::string_view pattern) override {
+    const std::lock_guard lock(mutex_);
+    std::set<std::string> found;
+    for (const auto& [pool, reply] : names_) {
+      for (const std::string& name : reply.names) {
+        if (GlobMatches(pattern, PlainName(name))) found.emplace(PlainName(name));
+      }
+    }
+    return std::vector(found.begin(), found.end());
   }
 
   std::vector<std::string> DefaultOps() const override { return pool_->greeting().default_ops; }

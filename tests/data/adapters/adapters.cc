@@ -12,6 +12,7 @@
 // As in ATen/DLConvertor.h, which includes every op's header.
 namespace at {
 TORCH_API DLManagedTensor* toDLPack(const Tensor& src);
+TORCH_API DLManagedTensorVersioned* toDLPackVersioned(const Tensor& src);
 TORCH_API Tensor fromDLPack(DLManagedTensor* src, std::function<void(void*)> deleter);
 }  // namespace at
 
@@ -24,6 +25,8 @@ at::Tensor Borrow(const DLTensor& tensor) {
   return at::fromDLPack(
       new DLManagedTensor{tensor, nullptr, [](DLManagedTensor* self) { delete self; }}, nullptr);
 }
+
+bool StorageIsEmpty(const DLTensor& x) { return Borrow(x).numel() == 0; }
 
 at::Tensor Sum(const at::Tensor& x, at::IntArrayRef dims, bool keepdim,
                std::optional<at::ScalarType> dtype) {
@@ -73,10 +76,23 @@ void AddDlpackOps(metagate::Library& library) {
   library.AddOp("t::dl_clone")
       .Parameters({"x"})
       .Meta([](const at::Tensor& x) { return x.clone(); })
-      .Kernel("cpu", [](const DLTensor* x) { return at::toDLPack(Borrow(*x).clone()); })
+      .Kernel("cpu",
+              [](const DLManagedTensorVersioned* x) {
+                return at::toDLPackVersioned(Borrow(x->dl_tensor).clone());
+              })
       .Example("t::dl_clone(f32[2,3])");
 
   // libtorch puts a view's offset into `data`.
+  library.AddOp("t::dl_tail")
+      .Parameters({"x"})
+      .Views({"x"})
+      .Meta([](const at::Tensor& x) { return x.select(0, -1); })
+      .Kernel("cpu",
+              [](const DLTensor& x) {
+                return StorageIsEmpty(x) ? throw std::invalid_argument("empty")
+                                         : at::toDLPack(Borrow(x).select(0, -1));
+              })
+      .Example("t::dl_tail(f32[4])");
   library.AddOp("t::bad_dl_tail")
       .Parameters({"x"})
       .Meta([](const at::Tensor& x) { return x.select(0, -1).clone(); })
@@ -98,6 +114,8 @@ void AddDlpackOps(metagate::Library& library) {
 
 int main(int argc, char** argv) {
   metagate::Library library = {.name = "t"};
+  for (const char* name : {"uint16", "float8_e4m3fn"})
+    library.dtypes.push_back(metagate::OtherDtype(name));
   AddTorchOps(library);
   AddDlpackOps(library);
   return metagate::Main(library, argc, argv);

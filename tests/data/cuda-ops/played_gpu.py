@@ -39,4 +39,6 @@ def greedy(x: Tensor) -> Tensor:
 
 @op()
 def seeded(x: Tensor) -> Tensor:
-    return like(x) if torch.cuda.initial_seed() == 0 else x.new_empty(1)
+    return (
+        like(x) if torch.cuda.initial_seed() == torch.initial_seed() < 1 << 32 else x.new_empty(1)
+    )

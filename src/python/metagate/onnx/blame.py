@@ -43,7 +43,10 @@ def _excused(side: str, cause: str, said: list[Type], kinds: list[set[str]]) -> 
     return f"{spell(right)}; notes({quoted(note)})"
 
 
-def judge(flow: Flow, side: str, types: dict[str, Type], refusal: Refusal | None) -> dict[str, str]:
+def judge(
+    flow: Flow, side: str, types: dict[str, Type], refusal: Refusal | None
+) -> tuple[dict[str, str], set[str]]:
+    """Each node's outcome, and the nodes that are to blame."""
     symbols = dict(flow.symbols)
     blamed: dict[str, str] = {}  # For each value that is in doubt, the node that caused it.
     outcomes = {}
@@ -68,4 +71,4 @@ def judge(flow: Flow, side: str, types: dict[str, Type], refusal: Refusal | None
             cleared = each == flow.real[output] and each.dtype not in _SIZE_DTYPES
             if wrong or refused or (cause is not None and not cleared):
                 blamed[output] = cause or name
-    return outcomes
+    return outcomes, set(blamed.values())

@@ -22,6 +22,13 @@ DTYPE_NAMES: dict[int, str] = {
     for name, dtype in TensorProto.DataType.items()
 }
 
+
+def _power(base: Fraction, exponent: Fraction) -> Any:
+    if abs(exponent) > 64 or abs(base) >= 1 << 63:
+        raise OverflowError
+    return base**exponent
+
+
 _OPERATIONS: dict[object, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -29,6 +36,7 @@ _OPERATIONS: dict[object, Callable[..., Any]] = {
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
+    ast.Pow: _power,
     ast.USub: operator.neg,
     "floor": math.floor,
     "ceiling": math.ceil,
@@ -36,6 +44,13 @@ _OPERATIONS: dict[object, Callable[..., Any]] = {
     "Max": max,
     "Mod": operator.mod,
     "Abs": abs,
+    "ceil": math.ceil,
+    "min": min,
+    "max": max,
+    "FloorDiv": operator.floordiv,
+    "CeilToInt": math.ceil,
+    "FloorToInt": math.floor,
+    "IntTrueDiv": operator.truediv,
 }
 
 

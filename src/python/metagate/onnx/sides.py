@@ -269,7 +269,7 @@ def _ort_value(value: Any) -> Any:
     return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(value, dtype)
 
 
-def ort_session(model: Any, side: str) -> Any:
+def ort_session(model: Any, side: str, hints: bool = False) -> Any:
     provider = ORT_PROVIDERS[side]
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -280,9 +280,12 @@ def ort_session(model: Any, side: str) -> Any:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     for library in LIBRARIES:
         options.register_custom_ops_library(library)
-    serialized = _without_hints(model).SerializeToString()
+    serialized = (model if hints else _without_hints(model)).SerializeToString()
     try:
-        return onnxruntime.InferenceSession(serialized, options, [provider], enable_fallback=0)
+        session = onnxruntime.InferenceSession(serialized, options, [provider], enable_fallback=0)
+        if provider in session.get_providers():
+            return session
+        refusal = Refusal("not-applicable", f"{provider} did not start")
     except Exception as error:
         refusal = _ort_refusal(error)
     if refusal.status == "no-kernel" and any(

@@ -28,6 +28,20 @@ _SIDES: list[Message] = [
 _STORED: Message = {"name": "stored", "role": "meta", "default": True}
 
 
+def _why_no_gpu() -> str:
+    """The list of providers names those that were compiled in, whatever the machine has."""
+    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+        return "this ONNX Runtime has no CUDA provider"
+    node = sides.Node(
+        "", "Neg", 13, [sides.Input(onnx.TensorProto.FLOAT, (2,), [1], (2,))], {}, [1]
+    )
+    try:
+        sides.types_by("ort-cuda", sides.build(node), sides.feeds_of(node))
+    except Refusal as refusal:
+        return f"no usable CUDA device: {one_line(refusal.message, 160)}"
+    return ""
+
+
 class OnnxWorker(Worker):
     dtypes = {name: dtype for dtype, name in DTYPE_NAMES.items() if dtype}
     folders = (os.path.dirname(onnx.__file__), os.path.dirname(onnxruntime.__file__))
@@ -74,11 +88,8 @@ class OnnxWorker(Worker):
 
     def open(self, request: Message) -> Message:
         side = request["side"]
-        if (
-            side == "ort-cuda"
-            and "CUDAExecutionProvider" not in onnxruntime.get_available_providers()
-        ):
-            return {"unavailable": "this ONNX Runtime has no CUDA provider"}
+        if side == "ort-cuda" and (why := _why_no_gpu()):
+            return {"unavailable": why}
         if side == "ort-symbolic":
             try:
                 sides.symbolic_inference()
@@ -127,7 +138,11 @@ class OnnxWorker(Worker):
             "schemas": [
                 self._registry.describe(name)
                 if self._registry.find(name)
-                else {"name": name, **of_model}
+                else {
+                    "name": name,
+                    "opaque": bool(self._model and self._model.is_unknown(name)),
+                    **of_model,
+                }
                 for name in request["names"]
             ]
         }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import traceback
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -14,7 +15,8 @@ from ..worker.channel import explain
 from ..worker.notation import Layout, layouts, leaves, map_leaves
 from . import describe, fills, ops
 from .describe import OWN_DEVICE
-from .sides import Side
+from .margins import Margins
+from .sides import Side, content
 
 
 class NotApplicable(Exception):
@@ -82,6 +84,10 @@ class Call(NamedTuple):
         pairs = zip(parameters, self.arguments)
         return [name for name, argument in pairs for _ in layouts(argument)]
 
+    def seed(self) -> int:
+        """The same on every run. It follows the sizes, so that a random op takes each branch."""
+        return zlib.crc32(str([each.sizes for each in layouts(self.arguments)]).encode()) >> 2
+
 
 @dataclasses.dataclass
 class Attempt:
@@ -92,6 +98,9 @@ class Attempt:
     observes: Collection[str]  # The checks that ask for more in every outcome.
     stored: Mapping[str, Any]  # The values that tensors name.
     memory: dict[Any, Any]  # Lasts as long as the batch.
+    seed: int = 0
+    placement: str = ""  # Of a real CPU's inputs: between "margins", "tight" ones, or anywhere.
+    margins: dict[str, Margins] = dataclasses.field(default_factory=dict)  # Of the first inputs.
 
     @property
     def form(self) -> Form:
@@ -118,7 +127,7 @@ class Attempt:
                     raise ValueError("the notation gives no scale for a quantized tensor")
             side.imitate_compiler(not form.is_ufunc)
             with side.building():
-                bases = [side.storage(storage) for storage in self.plan.storages]
+                bases = [self._base(*each) for each in enumerate(self.plan.storages)]
                 names = form.parameters(len(self.call.arguments))
                 arguments = [
                     map_leaves(functools.partial(build, bases, name), argument)
@@ -129,6 +138,18 @@ class Attempt:
         side.hold(self._read_only(bases))
         return arguments
 
+    def _base(self, number: int, storage: fills.Storage) -> Any:
+        if not self.placement or not storage.size or storage.device:
+            return self.side.storage(storage)
+        margins = Margins(content(storage), self.placement == "tight")
+        self.margins.setdefault(self._owners[number], margins)
+        return margins.tensor
+
+    @functools.cached_property
+    def _owners(self) -> dict[int, str]:
+        """For each storage, a parameter that views it."""
+        return dict(zip(self.plan.views, self.call.parameters_of_tensors()))
+
     def _read_only(self, bases: list[Any]) -> Iterator[Any]:
         """The storages that no written argument views. Only a schema says which are written."""
         if self.form.schema or self.form.is_ufunc:
@@ -137,6 +158,8 @@ class Attempt:
             yield from (base for view, base in enumerate(bases) if view not in written)
 
     def invoke(self, arguments: list[Any]) -> Any:
+        if not self.side.predicts:
+            self.side.seed(self.seed)
         try:
             with self.side.dispatching():
                 result = self.form.call(arguments)
@@ -157,7 +180,11 @@ class Attempt:
             own_devices.append(self.target)  # The real side does not mark what is there either.
         by_address = "schema" in self.observes and not self.side.predicts
         shares = describe.overlap if by_address else torch._C._is_alias_of
-        return outcome_text(self.form, arguments, result, own_devices, number, shares)
+        text = outcome_text(self.form, arguments, result, own_devices, number, shares)
+        if self.form.is_custom and isinstance(result, tuple):
+            lengths = [len(each) for each in result if isinstance(each, list)]
+            text += describe.remark("lists", lengths) * (len(lengths) > 1)
+        return text
 
 
 def outcome_text(form: Form, arguments: list[Any], result: Any, *options: Any) -> str:

@@ -15,12 +15,14 @@ from ..worker.channel import Channel, Message, explain
 from ..worker.notation import Layout, Unknown, leaves
 from . import checks, describe, failures, fills, ops, recompiling, sources
 from .attempt import Attempt, Call, Form, NotApplicable, outcome_text
+from .checks import values
 from .describe import OWN_DEVICE
 from .doubts import Doubts
 from .refusals import Refusals
 from .sides import Side
 
 _MAX_KEPT_ELEMENTS = 1 << 14  # A larger input is made for each case, to bound a batch's memory.
+_MOST_STRINGS = 96
 _REFUSED = b"rejected"
 _SILENT = b"not-applicable"
 _is_alias = torch._C._is_alias_of
@@ -47,6 +49,7 @@ class Batch:
         self._isolated = isolated
         self._target = request["target"]
         self._messages = request["messages"]
+        self._for_evidence = request.get("evidence", False)
         self._other_data = request.get("other_data", 0)
         self._observes = request.get("checks", ())
         self._memory: dict[Any, Any] = {}
@@ -105,9 +108,9 @@ class Batch:
         return self._prepared(call, next(accepted, plans[0]))
 
     def _call(self, form: Form, indices: list[int]) -> Call:
-        values = [self._values[i] for i in indices]
-        count = len(values) - len(form.checks)
-        return Call(form, values[:count], dict(zip(form.checks, values[count:])))
+        given = [self._values[i] for i in indices]
+        count = len(given) - len(form.checks)
+        return Call(form, given[:count], dict(zip(form.checks, given[count:])))
 
     def _is_usual(self, value: Any) -> bool:
         if not isinstance(value, Layout):
@@ -223,7 +226,7 @@ class Batch:
 
     def _plans(self, call: Call) -> Iterator[fills.Plan]:
         layouts = notation.layouts(call.arguments)
-        varied = not call.settings.keys().isdisjoint(("values", "compile"))
+        varied = self._for_evidence or not call.settings.keys().isdisjoint(("values", "compile"))
         plain_ufunc = call.form.is_ufunc and not varied and not any(s.values for s in layouts)
         if self._side.predicts or plain_ufunc:
             return iter([fills.plan(layouts, [fills.ONES] * len(layouts))])
@@ -251,12 +254,15 @@ class Batch:
         line = first = self._attempt(call, next(plans))
         refusal, tried = self._refusal, self._first_filling + 1
         if first.startswith(_REFUSED) and not (self._refusals and self._refusals.stands(refusal)):
+            lifted = False  # Also if other values only get as far as another refusal.
             for plan in plans:
                 tried += 1
-                if not (line := self._attempt(call, plan)).startswith(_REFUSED):
+                line = self._attempt(call, plan)
+                lifted |= not line.startswith(_REFUSED) or self._refusal != refusal
+                if not line.startswith(_REFUSED):
                     break
             if self._refusals:
-                self._refusals.note(refusal, lifted=not line.startswith(_REFUSED))
+                self._refusals.note(refusal, lifted)
         if self._channel and failures.is_device_assert(line) and next(plans, None):
             self._channel.send({"draft": line.decode().strip(), "next_filling": tried})
         return first if line.startswith(_REFUSED) else line
@@ -266,19 +272,45 @@ class Batch:
         return describe.remark("launch", why) if why else ""
 
     def _prepared(self, call: Call, plan: fills.Plan) -> Attempt:
-        return Attempt(
-            self._side, call, plan, self._target, self._observes, self._stored, self._memory
+        side = self._side
+        attempt = Attempt(
+            side, call, plan, self._target, self._observes, self._stored, self._memory
         )
+        if not side.predicts and not self._for_evidence:
+            attempt.seed = call.seed()
+        if call.form.is_custom and not side.predicts and side.device.type == "cpu":
+            attempt.placement = "tight" if self._for_evidence else "margins"
+        return attempt
 
-    def _attempt(self, call: Call, plan: fills.Plan) -> bytes:
+    def _outcome(self, attempt: Attempt) -> str:
+        if self._for_evidence:
+            return values.digested(attempt)
+        form, known = attempt.form, self._refusals
+        takes_strings = form.is_custom and "str" in str(form.schema) and not self._side.predicts
+        if not known or not takes_strings or form.op in known.read_for_strings:
+            return checks.outcome(attempt, remarks=not known)
+        strings: dict[str, None] = {}
+        with sources.noting_strings(strings):
+            outcome = checks.outcome(attempt, remarks=False)
+        known.read_for_strings.add(form.op)
+        return outcome + describe.remark("mentions", *list(strings)[:_MOST_STRINGS])
+
+    def _attempt(self, call: Call, plan: fills.Plan, movable: bool = False) -> bytes:
         try:
             self._side.refused_launch = ""
-            outcome = checks.outcome(self._prepared(call, plan), remarks=not self._refusals)
-            outcome += self._launch_remark()
+            attempt = self._prepared(call, plan)
+            if movable:
+                attempt.placement = ""
+            outcome = self._outcome(attempt) + self._launch_remark()
+            for name, margins in attempt.margins.items():
+                if deed := margins.trespass():
+                    outcome += describe.remark("outside", name, deed)
             if self._isolated and not self._side.predicts:
                 outcome += recompiling.notice()
             return _encoded(outcome)
         except BaseException as error:
+            if not movable and isinstance(error, RuntimeError) and "resizable" in str(error):
+                return self._attempt(call, plan, movable=True)
             self._refusal = self._refusals and self._refusals.key(error)
             return self._failure(error, call.form)
 

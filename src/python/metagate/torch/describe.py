@@ -17,7 +17,8 @@ MAX_VALUES = 1 << 20
 """The most elements of a tensor whose values are stored."""
 
 VALUES_VERSION = 1
-_MAX_RANK = 64
+# As in src/core/limits.h.
+_MAX_RANK, _MAX_ELEMENTS, _MAX_CASE_BYTES = 64, 1 << 28, 1 << 30
 _PLAIN = (bool, int, float, complex, str, torch.dtype, torch.layout, torch.memory_format)
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
@@ -119,6 +120,8 @@ def describe(
             return OWN_DEVICE if leaf.type == own else leaf.type
         if isinstance(leaf, torch.Generator):
             return None
+        if type(leaf).__module__ == "numpy" and not leaf.shape:
+            leaf = leaf.item()
         if leaf is None or isinstance(leaf, _PLAIN):
             if isinstance(leaf, int) and not -(1 << 63) <= leaf < 1 << 63:
                 raise Unspellable("an integer past 64 bits")
@@ -129,6 +132,18 @@ def describe(
     arguments += [Argument(n, True, map_leaves(convert, v)) for n, v in kwargs.items()]
     op = f"{schema.name}.{schema.overload_name}" if schema.overload_name else schema.name
     return Call(op, tuple(arguments), own), tensors
+
+
+def require_within_limits(schema: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    """Raises Unspellable unless a case can stand for the call."""
+    call, tensors = describe(schema, args, kwargs)
+    if any(type(each) not in (torch.Tensor, torch.nn.Parameter) for each in tensors):
+        raise Unspellable("a tensor subclass")
+    found = [layout for _, layout in call.tensors()]
+    sizes = [max(each.elements, each.extent) for each in found]
+    size = sum(count * each.dtype.itemsize for count, each in zip(sizes, found))
+    if size > _MAX_CASE_BYTES or max(sizes, default=0) > _MAX_ELEMENTS:
+        raise Unspellable("tensors this large")
 
 
 def values_file(dtype: Any, sizes: Any, values: Any, version: int = VALUES_VERSION) -> str:
@@ -150,8 +165,7 @@ def with_values(call: Call, values: Mapping[int, torch.Tensor]) -> tuple[Call, d
         if (tensor := gpu.on_host(tensor.detach())) is None:
             continue
         flat = tensor.flatten().tolist()
-        if tensor.is_floating_point() and not all(map(math.isfinite, flat)):
-            continue  # JSON has no spelling for these.
+        flat = [number if math.isfinite(number) else str(number) for number in flat]  # For JSON.
         text = values_file(_spell(tensor.dtype), list(tensor.shape), flat)
         name = digest(text.encode())
         files[name] = text
@@ -212,6 +226,7 @@ def outputs_text(
             if layout.dtype not in DTYPE_NAMES or len(layout.sizes) > _MAX_RANK:
                 raise Unspellable(f"a tensor of {layout.dtype} and rank {len(layout.sizes)}")
             text = layout.spell(DTYPE_NAMES[layout.dtype])
+            text += ":conj" * output.is_conj() + ":neg" * output.is_neg()
             texts.append(text + _alias(output, arguments, shares))
         elif isinstance(output, _SYMBOLIC):
             texts.append(str(number(output)))

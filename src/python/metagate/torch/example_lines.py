@@ -32,8 +32,6 @@ class Examples:
     files: dict[str, list[str]] = dataclasses.field(default_factory=dict)  # Lines, by file name.
     values: dict[str, str] = dataclasses.field(default_factory=dict)  # Stored values, by hash.
     devices: list[str] = dataclasses.field(default_factory=list)  # Of the real tensors.
-    all_values: bool = False  # Whether every tensor's are kept, or only indices' and masks'.
-    drops_values: bool = False
 
 
 def op_of_line(line: str) -> str | None:
@@ -49,12 +47,12 @@ def read_lines(path: str | os.PathLike[str]) -> list[str]:
     return done.stdout.decode(errors="replace").split("\n")
 
 
-def gather(op: str, given: Sequence[Any], all_values: bool = False) -> Examples:
+def gather(op: str, given: Sequence[Any]) -> Examples:
     """Raises TypeError for arguments that the op does not take."""
     if "::" not in op and not all(isinstance(example, (str, os.PathLike)) for example in given):
         # Only its schema takes tensors.
         op = "aten::" + op.removeprefix("torch.").replace(".", "_")
-    examples = Examples(op, all_values=all_values)
+    examples = Examples(op)
     if given and _is_bare_argument(given[0]):
         calls = _bare_readings(given)
         given = next((c for c in calls if all(_overload(op, one) for one in c)), calls[0])
@@ -198,19 +196,16 @@ def _add_call(op: str, call: Arguments, examples: Examples) -> None:
     if all(tensor.is_meta for tensor in tensors):  # They stand for real ones.
         described = described.with_tensors([t._replace(device="") for _, t in described.tensors()])
     real = {position: tensor for position, tensor in enumerate(tensors) if not tensor.is_meta}
-    kept = {
-        position: tensor
-        for position, tensor in real.items()
-        if examples.all_values or tensor.dtype in (torch.bool, torch.int32, torch.int64)
-    }
-    examples.drops_values |= len(kept) < len(real)
+    kept = {i: t for i, t in real.items() if t.dtype in (torch.bool, torch.int32, torch.int64)}
     marked = zip(described.tensors(), tensors)
     described = described.with_tensors(
         [layout._replace(requires_grad=tensor.requires_grad) for (_, layout), tensor in marked]
     )
-    described, values = describe.with_values(described, kept)
-    examples.lines.append(str(described))
-    examples.values.update(values)
+    # Floats' values make cases long, so the call that is varied keeps only indices and masks.
+    for some in (kept, real):
+        call_with_values, values = describe.with_values(described, some)
+        examples.lines += {str(call_with_values)} - set(examples.lines[-1:])
+        examples.values.update(values)
     for leaf in leaves([*call.args, *call.kwargs.values()]):
         device = leaf.device if isinstance(leaf, torch.Tensor) else leaf
         if isinstance(device, torch.device) and device.type not in ("cpu", "meta"):

@@ -88,7 +88,7 @@ def _depends_on_data(op: Any) -> bool:
     return torch.Tag.dynamic_output_shape in tags or torch.Tag.data_dependent_output in tags
 
 
-def _needs_no_fake(op: Any) -> bool:
+def needs_no_fake(op: Any) -> bool:
     """Whether it only mutates its arguments, so that fake tensors make up its fake themselves."""
     utils = getattr(getattr(torch, "_library", None), "utils", None)
     test = getattr(utils, "can_generate_trivial_fake_impl", None)
@@ -125,7 +125,7 @@ def _without_implementation(text: str, side: Side, function: Any) -> tuple[str, 
     if not side.predicts:
         inner = op is not function and hasattr(function, "_schema")
         return "no-kernel" if inner else "missing", f"{name} has no {side.device.type} kernel"
-    if _needs_no_fake(op):
+    if needs_no_fake(op):
         return "not-applicable", f"{name} returns nothing and needs no fake"
     return "missing", f"{name} has no fake or Meta kernel"
 

@@ -1,10 +1,17 @@
-"""The values in a case's tensors. A refusal counts only if other values cannot lift it."""
+"""The values in a case's tensors. A refusal counts only if other values cannot lift it.
+
+A ufunc's inputs are all 1. Any other op's are each of these in turn: the tensor's own values, cast,
+tiled or cut to fit; floats of both signs, a mixed mask, 0 for what looks like indices and 1 to 3
+for other integers; positive floats with integers of 0, and then of 1; integers that count along
+the last dimension; identity matrices; and floats of 0.
+"""
 
 from __future__ import annotations
 
 import json
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -25,9 +32,14 @@ FRACTIONS = (0.5, 0.25, 0.75, 0.0)
 POSITIVE = (0.5, 0.25, 0.75)
 _MASK = (1, 0, 1)
 
+# The same with both signs. The first is positive, since a tensor of one element is often a scale.
+_SIGNED = (0.5, -0.25, 0.75, 0.0, 0.5, -0.625, 0.125)
+_NEVER_NEGATIVE = re.compile("scale|var|std|prob|absmax|roi|box|len|eps")
+
 # For comparing layouts: no short period, and floats that are distinct even as bf16.
 _VARIED = {
     FRACTIONS: tuple((i * 37 % 61 + 1) / 64 for i in range(61)),
+    _SIGNED: tuple(((i * 37 + 50) % 61 - 30.5) / 32 for i in range(61)),
     COUNTS: tuple(i * i * i % 59 % 3 + 1 for i in range(59)),
     _MASK: tuple(i * i * i % 53 % 2 for i in range(1, 54)),
 }
@@ -99,9 +111,10 @@ def load_stored(name: str, folders: Sequence[str]) -> Any:
         )
         if name.lower() not in (digest(content), digest(text.encode())):
             raise ValueError("its content does not match the hash in its name")
-        exact = all(isinstance(value, int) for value in stored["values"])
-        dtype = torch.int64 if exact else torch.float64
-        return torch.tensor(stored["values"], dtype=dtype).reshape(stored["sizes"])
+        if all(isinstance(value, int) for value in stored["values"]):
+            return torch.tensor(stored["values"], dtype=torch.int64).reshape(stored["sizes"])
+        floats = list(map(float, stored["values"]))
+        return torch.tensor(floats, dtype=torch.float64).reshape(stored["sizes"])
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, OverflowError) as error:
         raise UsageError(f"{path}: corrupt stored values: {error}") from None
 
@@ -146,6 +159,19 @@ def _first_fill(name: str, layout: Layout, beside_floats: bool) -> tuple[Any, ..
     return COUNTS
 
 
+def _own(fill: tuple[Any, ...], name: str, position: int, varied: bool) -> tuple[Any, ...]:
+    """A fill like this one that no neighbour has, so that a copy from one to another shows."""
+    is_float = fill == FRACTIONS
+    if is_float and not _NEVER_NEGATIVE.search(name):
+        fill = _SIGNED
+    if varied:
+        fill = _VARIED.get(fill, fill)
+    if is_float:
+        return tuple(value * (1 - position % 8 / 16) for value in fill)
+    start = position % len(fill)
+    return fill[start:] + fill[:start]
+
+
 def _out_of_range(name: str, stored: Any, others: Sequence[Layout]) -> bool:
     """Whether stored indices reach past every other tensor, as they may once those have shrunk."""
     if not others or not indices.INDEX.search(name):
@@ -160,7 +186,7 @@ def _fills(
     inexact = [is_inexact(layout.dtype) for layout in layouts]
     first = [_first_fill(name, layout, any(inexact)) for name, layout in zip(names, layouts)]
 
-    given: list[Any] = [_VARIED.get(fill, fill) if varied else fill for fill in first]
+    given: list[Any] = [_own(fill, names[i], i, varied) for i, fill in enumerate(first)]
     suspect = False
     for i, layout in enumerate(layouts):
         if stored[i] is not None and stored[i].numel() == 1:

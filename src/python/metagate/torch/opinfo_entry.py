@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -25,23 +25,15 @@ def collect(entry: Any, guard: Guard) -> tuple[list[examples.Example], str]:
     collector = _Collector()
     for dtype in dtypes:
         collector.run_samples(entry, dtype, guard)
-    chosen = examples.choose(collector.calls.values(), CALLS_PER_ENTRY)
+    chosen = examples.choose((seen[0] for seen in collector.calls.values()), CALLS_PER_ENTRY)
     if not chosen:
         return [], collector.obstacle or "its samples reach no dispatcher op"
-    return [_with_deciding_values(seen, guard) for seen in chosen], ""
-
-
-class _Seen(NamedTuple):
-    key: str
-    traits: Sequence[str]
-    elements: int
-    call: describe.Call
-    values: values.Values
+    return [_with_deciding_values(*collector.calls[each.key], guard) for each in chosen], ""
 
 
 class _Collector:
     def __init__(self) -> None:
-        self.calls: dict[str, _Seen] = {}
+        self.calls: dict[str, tuple[examples.Example, describe.Call, values.Values]] = {}
         self.obstacle = ""  # The first thing that cost a call.
 
     def run_samples(self, entry: Any, dtype: torch.dtype, guard: Guard) -> None:
@@ -89,20 +81,22 @@ class _Collector:
         # Copies, since a later op of the sample may write to these tensors.
         known = {p: t.clone() for p, t in values.storable(dict(enumerate(tensors))).items()}
         result = run()
-        self.calls[key] = _Seen(key, traits.traits(call), traits.elements(call), call, known)
+        self.calls[key] = traits.to_example(call), call, known
         return result
 
 
-def _with_deciding_values(seen: _Seen, guard: Guard) -> examples.Example:
+def _with_deciding_values(
+    example: examples.Example, call: describe.Call, known: values.Values, guard: Guard
+) -> examples.Example:
     def accepts(some: values.Values) -> bool:
-        step = f"{sorted(some)} {seen.key}"
-        return guard(step) and trial.succeeds(seen.call, some, [fills.COUNTS])
+        step = f"{sorted(some)} {example.key}"
+        return guard(step) and trial.succeeds(call, some, [fills.COUNTS])
 
-    kept = values.deciding(seen.call, seen.values, accepts)
+    kept = values.deciding(call, known, accepts)
     if kept is None:
-        kept = values.presumed(seen.call, seen.values)
-    marked, files = describe.with_values(seen.call, kept)
-    return examples.Example(seen.call.op, seen.key, (), seen.elements, str(marked), files)
+        kept = values.presumed(call, known)
+    marked, files = describe.with_values(call, kept)
+    return example._replace(traits=(), line=str(marked), files=files)
 
 
 def _first_line(error: Exception) -> str:

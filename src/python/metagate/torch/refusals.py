@@ -19,6 +19,7 @@ class Refusals:
 
     def __init__(self) -> None:
         self._stood: dict[Any, float] = {}  # How often all values met it; -inf once some lifted it.
+        self.read_for_strings: set[str] = set()  # The ops whose code has been.
 
     @staticmethod
     def key(error: BaseException) -> Any:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import importlib
-from collections.abc import Iterable, Iterator, Sequence
+import random
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -19,6 +22,7 @@ from .fills import ONES, Storage
 
 _META = torch.device("meta")
 _MAX_CACHED = 1 << 10
+_LIBC = ctypes.CDLL(None)
 
 
 def holds_numbers(dtype: Any) -> bool:
@@ -48,6 +52,11 @@ def filled(storage: Storage) -> Any:
 _filled_once = functools.lru_cache(maxsize=4096)(filled)
 
 
+def content(storage: Storage) -> Any:
+    """The same, for a caller that only copies it."""
+    return filled(storage) if storage.size > _MAX_CACHED else _filled_once(storage)
+
+
 class Side:
     """A real device, or the base of the sides that predict."""
 
@@ -66,30 +75,33 @@ class Side:
         if hasattr(self._backend, "synchronize"):
             self._backend.synchronize()
 
-    def random_state(self) -> list[Any]:
-        """That of each generator which a kernel may draw from."""
-        states = [torch.get_rng_state()]
-        if hasattr(self._backend, "get_rng_state"):
-            states.append(self._backend.get_rng_state(self.device))
-        return states
+    def saved_generators(self) -> Callable[[], None]:
+        """What undoes `seed`."""
+        owners = [(torch.get_rng_state, torch.set_rng_state), (random.getstate, random.setstate)]
+        if numpy := sys.modules.get("numpy.random"):
+            owners.append((numpy.get_state, numpy.set_state))
+        if hasattr(self._backend, "get_rng_state_all"):
+            owners.append((self._backend.get_rng_state_all, self._backend.set_rng_state_all))
+        stack = contextlib.ExitStack()
+        for get, restore in owners:
+            stack.callback(restore, get())
+        return stack.close
 
-    def set_random_state(self, states: list[Any]) -> None:
-        torch.set_rng_state(states[0])
-        for state in states[1:]:
-            self._backend.set_rng_state(state, self.device)
-
-    def seed(self) -> None:
-        torch.default_generator.manual_seed(0)
+    def seed(self, number: int = 0) -> None:
+        """Seeds each generator that a kernel may draw from."""
+        torch.default_generator.manual_seed(number)
+        random.seed(number)
+        _LIBC.srand(number)
+        if numpy := sys.modules.get("numpy.random"):
+            numpy.seed(number)
         if hasattr(self._backend, "manual_seed_all"):
-            self._backend.manual_seed_all(0)
+            self._backend.manual_seed_all(number)
 
     def hold(self, tensors: Iterable[Any]) -> None:
         """Says that these are the read-only inputs of the next call."""
 
     def storage(self, storage: Storage) -> Any:
-        if storage.size > _MAX_CACHED:
-            return filled(storage).to(storage.device or self.device)
-        return _filled_once(storage).to(storage.device or self.device, copy=True)
+        return content(storage).to(storage.device or self.device, copy=True)
 
     def tensor(self, base: Any, layout: Layout) -> Any:
         if base.dtype != layout.dtype:
@@ -185,7 +197,7 @@ class Fake(Side):
 
     def imitate_compiler(self, on: bool) -> None:
         self._imitates = on
-        self._mode.allow_fallback_kernels = on  # PyTorch allows them for its own ops alone.
+        self._mode.allow_fallback_kernels = on
         self._mode._allow_unsafe_data_ptr_access = not on
 
     def dispatching(self) -> Any:
@@ -200,6 +212,8 @@ class Fake(Side):
         # With a ShapeEnv, a size that depends on data is a symbol and not an error.
         shape_env = ShapeEnv(duck_shape=self.ties_equal_sizes)
         self._mode = self._module.FakeTensorMode(allow_fallback_kernels=False, shape_env=shape_env)
+        # PyTorch would also run the real kernels of a few libraries, in place of a missing fake.
+        self._mode._can_run_unsafe_fallback_allowed_namespaces = {"aten", "prims", "quantized"}
         self._mode.cache_enabled = False  # It can answer a repeated call differently.
 
     @contextlib.contextmanager

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import dis
+import enum
 import functools
 import inspect
+import itertools
 import os
 import re
 import sys
@@ -21,11 +23,29 @@ _TORCH = os.path.dirname(torch.__file__) + os.sep
 _OURS = (os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)) + os.sep, "<frozen")
 # PyTorch's own dependencies.
 _HELPERS = re.compile(r"-packages/(sympy|mpmath|numpy|torchgen|typing_extensions)\b")
+_WORD = re.compile(r"[\w-]{1,32}", re.ASCII)
 _STANDARD = os.path.dirname(os.__file__) + os.sep
+
+
+_adopted: set[str] = set()  # PyTorch's own files that define a custom op under test.
+
+
+@functools.cache
+def adopt_modules_of(namespace: str) -> None:
+    """Takes those of PyTorch's modules that register ops of this namespace for the user's."""
+    for name, module in list(sys.modules.items()):
+        if not name.startswith("torch.") or name.startswith(("torch.library", "torch._library")):
+            continue
+        names = getattr(module, "__dict__", {})
+        if any(type(v) is torch.library.Library and v.ns == namespace for v in names.values()):
+            _adopted.add(names.get("__file__", ""))
+    is_users.cache_clear()
 
 
 @functools.cache
 def is_users(file: str) -> bool:
+    if file in _adopted:
+        return True
     installed = "site-packages" in file or "dist-packages" in file
     if file.startswith((_TORCH, "<eval_with_key>", *_OURS)) or _HELPERS.search(file):
         return False
@@ -131,6 +151,41 @@ class Coverage:
             yield
         finally:
             sys.settrace(before)
+
+
+@contextlib.contextmanager
+def noting_strings(found: dict[str, None]) -> Iterator[None]:
+    """Notes the words among the strings of the user's functions that run, and of their tables."""
+
+    def note(value: Any, depth: int = 0) -> None:
+        if isinstance(value, str) and _WORD.fullmatch(value):
+            found[value] = None
+        elif isinstance(value, CodeType):
+            note(value.co_consts)
+        elif isinstance(value, enum.EnumMeta):
+            members: Any = value.__members__
+            note([*members, *(member.value for member in members.values())])
+        elif isinstance(value, (tuple, list, dict, set, frozenset)) and depth < 3:
+            ordered = sorted(value, key=repr) if isinstance(value, (set, frozenset)) else value
+            for element in itertools.islice(ordered, 256):
+                note(element, depth + 1)
+
+    seen = set()
+
+    def on_call(frame: FrameType, event: str, _: Any) -> None:
+        code = frame.f_code
+        if event == "call" and code not in seen and is_users(code.co_filename):
+            seen.add(code)
+            note(code)
+            note([frame.f_globals.get(name) for name in code.co_names])
+            note([frame.f_locals.get(name) for name in code.co_freevars])
+
+    before = sys.getprofile()
+    sys.setprofile(on_call)
+    try:
+        yield
+    finally:
+        sys.setprofile(before)
 
 
 def _ranges(code: CodeType, lines: list[int]) -> list[str]:

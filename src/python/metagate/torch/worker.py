@@ -1,4 +1,15 @@
-"""PyTorch as a subject."""
+"""PyTorch as a subject.
+
+One process imports PyTorch and the user's ops, and calls none. It forks a single-threaded worker
+for each job and op, to confirm a finding, and after a crash. A dispatcher op's kernel has a worker
+apart from the meta sides, so that it cannot damage them. If an import has started an accelerator,
+or has run a backward where there is one, each worker is a new interpreter instead.
+
+An op is `crashed` if it dies, exits, loses its device, or on the host allocates more than 2 GiB
+plus four times the batch's largest input. It is `not-applicable` if it exhausts a GPU, needs data
+on `meta`, or returns a sparse, nested or quantized tensor. A fake that reads data is `rejected`,
+unless it is PyTorch's own, and a custom op's kernel never stands in for a `missing` fake.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +33,7 @@ from . import (
     calls,
     checks,
     describe,
+    fakes,
     fills,
     gpu,
     impact,
@@ -77,7 +89,7 @@ class TorchWorker(Worker):
         self._opened: list[str] = []
         self._refusals = Refusals()
         self.handlers["names"] = self._names
-        self.handlers["schemas"] = lambda request: {"schemas": ops.schemas(request["names"])}
+        self.handlers["schemas"] = self._schemas
         self.handlers["reproduce"] = self._reproduce
         self.handlers["locate"] = self._locate
         self.handlers["compile"] = self._compile
@@ -91,6 +103,14 @@ class TorchWorker(Worker):
     def _names(self, request: Message) -> Message:
         partial = any(map(sources.is_users, self._askers)) and not torch.cuda.is_available()
         return {"names": ops.dispatcher_names(), "partial": partial}
+
+    def _schemas(self, request: Message) -> Message:
+        schemas = ops.schemas(request["names"])
+        for schema in (each for each in schemas if not each["builtin"]):
+            op = ops.find_overload(schema["name"])
+            sources.adopt_modules_of(op.namespace)
+            schema.update(fakes.flaws(op), declaration=fakes.declaration(op))
+        return {"schemas": schemas}
 
     def load(self, request: Message) -> Message:
         before = set(sys.modules)
@@ -111,6 +131,8 @@ class TorchWorker(Worker):
         return {} if gpu.forks_can_differentiate() else {"forks": False}
 
     def serve_as_fork(self, channel: Channel) -> None:
+        # PyTorch makes its thread pool anew after a fork, and aborts if autograd's threads race to.
+        torch.set_num_threads(torch.get_num_threads())
         for side in self._opened:  # A spare copies the pages that it will need as it waits.
             if not select.select([channel.read_fd], [], [], 0)[0]:
                 sides.call_once(side)
@@ -123,9 +145,7 @@ class TorchWorker(Worker):
         side = sides.make(request["side"], request["target"])
         batch = calls.Batch(request, side, self.process is not None, self._refusals, channel)
         if not side.predicts and side.device not in self.unseeded:
-            state = side.random_state()
-            self.unseeded[side.device] = lambda: side.set_random_state(state)
-            side.seed()
+            self.unseeded[side.device] = side.saved_generators()
         if self.process:
             if not self.process.has_called:
                 recompiling.start()
@@ -187,11 +207,10 @@ def serve_in_fork(read_fd: int, write_fd: int, others: Sequence[int]) -> int:
 
 def serve_in_process(read_fd: int, write_fd: int) -> None:
     with _quiet(), contextlib.ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng(devices=[]))
         stack.enter_context(contextlib.suppress(BrokenPipeError, ConnectionResetError))
         worker = TorchWorker()
         try:
             worker.serve(Channel(read_fd, write_fd))
         finally:
-            for restore in worker.unseeded.values():
+            for restore in reversed(worker.unseeded.values()):
                 restore()

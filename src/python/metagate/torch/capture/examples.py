@@ -8,7 +8,7 @@ import os
 import pathlib
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 _VALUES_FILE = re.compile(r"[0-9a-f]{16}\.json")
 
@@ -22,26 +22,14 @@ class Example(NamedTuple):
     files: dict[str, str]  # The text of HASH.json by HASH.
 
 
-class Candidate(Protocol):
-    @property
-    def key(self) -> str: ...
-    @property
-    def traits(self) -> Sequence[str]: ...
-    @property
-    def elements(self) -> int: ...
-
-
-C = TypeVar("C", bound=Candidate)
-
-
-def choose(candidates: Iterable[C], limit: int) -> list[C]:
+def choose(candidates: Iterable[Example], limit: int) -> list[Example]:
     """At most `limit` candidates, covering their traits as often as that allows.
 
     Each round takes, smallest first, those with a trait that the round has not met. Empty calls
     come last, since kernels skip their work for them. The candidates' order does not matter.
     """
     waiting = sorted(candidates, key=lambda c: (c.elements == 0, c.elements, c.key))
-    chosen: list[C] = []
+    chosen: list[Example] = []
     while waiting and len(chosen) < limit:
         met: set[str] = set()
         passed_over = []

@@ -133,7 +133,8 @@ class _Recorder:
         )
         if len(history.lines) == 1 and intercept.is_composite(call.op):
             spool.append(self._spool, {"op": call.op, "composite": True})
-        spool.append(self._spool, traits.to_example(call, marked, files)._asdict())
+        example = traits.to_example(call)._replace(line=str(marked), files=files)
+        spool.append(self._spool, example._asdict())
 
 
 def _has_no_data(value: Any) -> bool:

@@ -20,17 +20,12 @@ import os
 import pathlib
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import examples
 
 CALLS_PER_OVERLOAD = 32
 MOST_COUNTED = 1000  # Of the calls of one op that a process leaves out for one reason.
-
-
-class Merged(NamedTuple):
-    calls: int
-    summary: str
 
 
 def read_patterns(spool: str) -> list[str]:
@@ -62,8 +57,8 @@ def append(spool: str, record: dict[str, Any]) -> None:
         print(f"metagate: a call is not captured: {error}", file=sys.stderr)
 
 
-def merge(spool: str, output: pathlib.Path) -> Merged:
-    """Writes the examples file, unless there is no call to put in it."""
+def merge(spool: str, output: pathlib.Path) -> tuple[int, str]:
+    """Writes the examples file, unless it has no call. Returns their number, and a summary."""
     by_op = collections.defaultdict(list)
     left_out: collections.Counter[tuple[str, str]] = collections.Counter()
     composite = set()
@@ -92,7 +87,7 @@ def merge(spool: str, output: pathlib.Path) -> Merged:
         at_least = "at least " * (calls >= MOST_COUNTED)
         lines.append(f"left out {at_least}{_count(calls, 'call')} of {op}: {reason}")
     lines += _explain_absence(patterns, [*by_op, *(op for op, _ in left_out)])
-    return Merged(len(chosen), "\n".join(f"metagate: {line}" for line in lines))
+    return len(chosen), "\n".join(f"metagate: {line}" for line in lines)
 
 
 def _explain_absence(patterns: Sequence[str], called: Sequence[str]) -> list[str]:
@@ -120,12 +115,12 @@ def _count(number: int, noun: str) -> str:
 
 def main(spool: str, output: str) -> int:
     try:
-        merged = merge(spool, pathlib.Path(output))
+        calls, summary = merge(spool, pathlib.Path(output))
     except OSError as error:
         print(f"metagate: cannot write {output}: {error.strerror}", file=sys.stderr)
         return 3
-    print(merged.summary, file=sys.stderr)
-    return 0 if merged.calls else 3
+    print(summary, file=sys.stderr)
+    return 0 if calls else 3
 
 
 if __name__ == "__main__":

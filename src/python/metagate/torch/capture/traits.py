@@ -17,13 +17,11 @@ def traits(call: Call) -> list[str]:
     return [f"{call.op} {fact}" for fact in dict.fromkeys(found)]
 
 
-def elements(call: Call) -> int:
-    return sum(layout.elements for _, layout in call.tensors())
-
-
-def to_example(call: Call, marked: Call, files: dict[str, str]) -> Example:
-    """`marked` is the call with the hashes of these files."""
-    return Example(call.op, str(call), traits(call), elements(call), str(marked), files)
+def to_example(call: Call) -> Example:
+    """The example, with no stored values."""
+    key = str(call)
+    elements = sum(layout.elements for _, layout in call.tensors())
+    return Example(call.op, key, traits(call), elements, key, {})
 
 
 def _facts(value: Any) -> list[str]:

@@ -42,6 +42,12 @@ def holds_float_indices(name: str, layout: Layout) -> bool:
     return bool(layout.dtype.is_floating_point and indices.STORED_FLOATS.search(name))
 
 
+def _ascends(tensor: torch.Tensor) -> bool:
+    if tensor.dtype not in INDEX_DTYPES or tensor.dim() != 1 or len(tensor) < 2:
+        return False
+    return tensor.is_cpu and bool(0 <= tensor[0] < tensor[-1] and (tensor.diff() >= 0).all())
+
+
 def evident(call: Call, values: Values) -> dict[int, torch.Tensor]:
     """The indices and masks that are known without running the op."""
     tensors = call.tensors()
@@ -54,6 +60,8 @@ def evident(call: Call, values: Values) -> dict[int, torch.Tensor]:
         elif tensor.is_floating_point():
             continue
         elif indices.STORED.search(name) or (layout.dtype == torch.bool and has_data):
+            found[position] = tensor
+        elif _ascends(tensor):  # Offsets, under whatever name.
             found[position] = tensor
     return found
 

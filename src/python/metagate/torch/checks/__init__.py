@@ -19,10 +19,7 @@ def supported(side: str) -> list[str]:
     if side == "meta":
         return ["schema"]
     checks = ["schema", "symbolic", "backward", "autocast", "devices"]
-    if torch.__version__ >= (
-        2,
-        4,
-    ):  # Earlier ones promise other things, and cannot compile as much.
+    if torch.__version__ >= (2, 4):  # Earlier ones promise other things, and compile less.
         checks += ["data"] if side.startswith("fake") else ["data", "compile"]
     return checks if side.startswith("fake") else [*checks, "values", "inference"]
 
@@ -45,7 +42,8 @@ def outcome(attempt: Attempt, remarks: bool) -> str:
     if "values" in settings:
         return values.outcome(attempt)
     if "compile" in settings:
-        return compiled.outcome(attempt)
+        with values.poisoning("values" in side.observes):
+            return compiled.outcome(attempt)
     if "inference" in settings:
         return _inference(attempt)
     if "data" in settings and not side.predicts:
@@ -81,4 +79,11 @@ def _plain(attempt: Attempt, watched: bool = False) -> str:
     before = effects.snapshot(attempt, arguments) if watched else {}
     result = attempt.invoke(arguments)
     text = Numbers(attempt).describe(arguments, result)
-    return text + effects.remarks(attempt, arguments, before, result) if watched else text
+    if not watched:
+        return text
+    text += effects.remarks(attempt, arguments, before, result)
+    if attempt.side.predicts:
+        return text
+    reuse = effects.watch_memory(attempt, arguments, result)
+    del result
+    return text + reuse()

@@ -23,7 +23,7 @@ _NO_FORMULA = re.compile(
 )
 
 
-class _CallRecorder(TorchDispatchMode):  # type: ignore[misc]
+class CallRecorder(TorchDispatchMode):  # type: ignore[misc]
     """Notes the custom ops that are called, with the values of their small index tensors."""
 
     def __init__(self) -> None:
@@ -131,7 +131,7 @@ def gradients(
             given = [incoming(output, layout) for output in outputs]
         except Exception as error:
             raise NotApplicable(f"cannot make the incoming gradients: {explain(error)}") from None
-        recorder = _CallRecorder()
+        recorder = CallRecorder()
         try:
             with attempt.side.dispatching() if attempt.side.predicts else recorder:
                 found = grad(outputs, inputs, given)

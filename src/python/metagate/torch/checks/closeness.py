@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextvars
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,8 +14,8 @@ from ..attempt import Form
 
 Results = Mapping[Any, Any]  # Tensors: the outputs by position, and written arguments by name.
 
-ALLOWED = contextvars.ContextVar("allowed", default=(0.0, 0.0))
-"""A relative and an absolute difference that the user allows, beyond the dtype's rounding."""
+ALLOWED = "METAGATE_ALLOWED_DIFFERENCE"
+"""A variable with the relative and the absolute difference that a user allows, beyond rounding."""
 
 
 def results(form: Form, arguments: list[Any], result: Any) -> Results:
@@ -55,7 +55,7 @@ def differences(found: Results, expected: Results, within: float) -> dict[Any, i
             continue
         same = a == b
         if fills.is_inexact(b.dtype):
-            rtol, atol = ALLOWED.get()
+            rtol, atol = map(float, os.environ.get(ALLOWED, "0 0").split())
             atol += within * float(b.abs().nan_to_num(0, 0, 0).max())
             same = torch.isclose(a, b, rtol=rtol, atol=atol, equal_nan=True)
         if count := int((~same).sum()):

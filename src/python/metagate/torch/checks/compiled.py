@@ -10,10 +10,12 @@ import torch
 
 from ...worker.channel import explain
 from ...worker.notation import leaves, map_leaves
-from .. import describe, gpu
+from .. import describe, gpu, ops
 from ..attempt import Attempt
 from . import backward, closeness
 from .closeness import Results
+
+_REPEATS = 20  # A coin that no seed repeats falls alike so often once in a million.
 
 
 def compile_function(function: Callable[..., Any]) -> Any:
@@ -36,7 +38,7 @@ def _run(attempt: Attempt, wrap: Callable[[Any], Any], with_grad: bool) -> Resul
             map_leaves(lambda a: next(rest) if torch.is_tensor(a) else a, arguments)
         )
 
-    attempt.side.seed()
+    attempt.side.seed(attempt.seed)
     # AOTAutograd saves the state of the GPU's generator, whatever the tensors are on.
     on_gpu = attempt.side.device.type == "cuda"
     with torch.enable_grad(), contextlib.nullcontext() if on_gpu else gpu.hidden():
@@ -51,7 +53,7 @@ def _run(attempt: Attempt, wrap: Callable[[Any], Any], with_grad: bool) -> Resul
 
 def _compare(attempt: Attempt, with_grad: bool) -> str:
     try:
-        eager, again = (_run(attempt, lambda call: call, with_grad) for _ in range(2))
+        eager = _run(attempt, lambda call: call, with_grad)
     except Exception:
         return ""  # It has no backward, or the other checks have found why.
     try:
@@ -63,9 +65,10 @@ def _compare(attempt: Attempt, with_grad: bool) -> str:
     if "values" not in attempt.side.observes:
         return ""
     within = closeness.tolerance(eager.values())
-    if closeness.differences(again, eager, within):
-        return describe.remark("unjudged", "random")
     wrong = list(closeness.differences(compiled, eager, within))
+    repeats = (_run(attempt, lambda call: call, with_grad) for _ in range(_REPEATS if wrong else 1))
+    if any(closeness.differences(again, eager, within) for again in repeats):
+        return describe.remark("unjudged", "random")
     if not wrong:
         return ""
     stage = "compiled gradients" if with_grad else "compiled values"
@@ -74,7 +77,16 @@ def _compare(attempt: Attempt, with_grad: bool) -> str:
 
 def outcome(attempt: Attempt) -> str:
     arguments = attempt.build()
-    text = attempt.text(arguments, attempt.invoke(arguments))
+    # The compiler sees a composite op's calls, so it is their schemas that must be right.
+    recorder = backward.CallRecorder()
+    composite = (
+        attempt.form.is_custom
+        and attempt.form.schema
+        and ops.has_kernel(attempt.form.function, "CompositeImplicitAutograd")
+    )
+    with recorder if composite else contextlib.nullcontext():
+        result = attempt.invoke(arguments)
+    text = attempt.text(arguments, result) + "".join(recorder.remarks)
     remark = _compare(attempt, with_grad=False)
     if not remark and backward.has_autograd_kernel(attempt):
         remark = _compare(attempt, with_grad=True)

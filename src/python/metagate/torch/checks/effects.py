@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from ...worker.notation import leaves
 from .. import describe
 from ..attempt import Attempt
 from ..sides import Side
+
+_REPEATS = 5  # An op may take turns with a few buffers.
 
 
 def _contents(tensor: Any) -> bytes:
@@ -54,3 +59,39 @@ def remarks(attempt: Attempt, arguments: list[Any], before: dict[str, Any], resu
         if earlier is not None:
             text += describe.remark("shares", i, earlier)
     return text
+
+
+def _new_outputs(attempt: Attempt, arguments: list[Any], result: Any) -> dict[int, Any]:
+    inputs = attempt.form.tensors(arguments).values()
+    return {
+        i: output
+        for i, output in enumerate(leaves(result))
+        if torch.is_tensor(output)
+        and output.numel()
+        and not any(describe.overlap(output, each) for each in inputs)
+    }
+
+
+def watch_memory(attempt: Attempt, arguments: list[Any], result: Any) -> Callable[[], str]:
+    """Gives what to call once the result is dropped, for remarks on memory that the op reuses."""
+    storages = [
+        each.untyped_storage() for each in _new_outputs(attempt, arguments, result).values()
+    ]
+    # One from a raw pointer is not resizable. PyTorch 2.1 cannot tell.
+    foreign = not all(hasattr(each, "resizable") and each.resizable() for each in storages)
+    references = list(map(StorageWeakRef, storages))
+
+    def reuse() -> str:
+        if not foreign and all(each.expired() for each in references):
+            return ""
+        inputs = [attempt.build() for _ in range(_REPEATS)]
+        calls = [_new_outputs(attempt, each, attempt.invoke(each)) for each in inputs]
+        reused = {
+            i
+            for earlier, later in itertools.combinations(calls, 2)
+            for i, output in later.items()
+            if any(describe.overlap(output, each) for each in earlier.values())
+        }
+        return "".join(describe.remark("keeps", i) for i in sorted(reused))
+
+    return reuse

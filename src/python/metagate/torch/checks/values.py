@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,15 +12,16 @@ import torch
 
 from ...worker.notation import Layout, layouts, map_leaves, row_major
 from .. import describe, fills, sides
-from ..attempt import Attempt
+from ..attempt import Attempt, Call, Form
 from . import closeness, effects
 from .closeness import Results
 
 _REPEATS = 3
+_SEEDS = 10  # By chance, so many draws all lie above as many others once in 100,000.
 
 
 @contextlib.contextmanager
-def _poisoning(on: bool) -> Iterator[None]:
+def poisoning(on: bool) -> Iterator[None]:
     """In deterministic mode, PyTorch fills new memory with NaN or the largest integer."""
     was = torch.are_deterministic_algorithms_enabled()
     warned = torch.is_deterministic_algorithms_warn_only_enabled()
@@ -61,27 +64,32 @@ def _nudged(tensor: Any) -> Any:
     return _in_row_major(nudged.to(tensor.device, tensor.dtype))
 
 
+def _ordered(tensor: Any) -> Any:
+    """Real numbers that stand for the tensor's, with none for NaN or infinity."""
+    numbers = closeness.numbers(tensor)
+    numbers = numbers.real + 2 * numbers.imag if numbers.is_complex() else numbers.double()
+    return numbers.nan_to_num(7e4, 8e4, -8e4)
+
+
 class _Judge:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        self._state = attempt.side.random_state()
         arguments = attempt.build()
         before = effects.snapshot(attempt, arguments)
         result = attempt.invoke(arguments)
         after = effects.snapshot(attempt, arguments)
         self._changed = {name for name in before if before[name] != after[name]}
-        self._draws = not all(map(torch.equal, self._state, attempt.side.random_state()))
         self.text = attempt.text(arguments, result)
         self._inputs = list(attempt.form.tensors(arguments).values())
         self._found = closeness.results(attempt.form, arguments, result)
         self._within = closeness.tolerance([*self._inputs, *self._found.values()])
 
-    def _run(self, change: Callable[[Any], Any] = lambda tensor: tensor) -> Results:
-        self._attempt.side.set_random_state(self._state)
+    def _run(self, change: Callable[[Any], Any] = lambda tensor: tensor, **changes: Any) -> Results:
+        attempt = self._attempt.but(**changes)
         arguments = map_leaves(
-            lambda leaf: change(leaf) if torch.is_tensor(leaf) else leaf, self._attempt.build()
+            lambda leaf: change(leaf) if torch.is_tensor(leaf) else leaf, attempt.build()
         )
-        return closeness.results(self._attempt.form, arguments, self._attempt.invoke(arguments))
+        return closeness.results(attempt.form, arguments, attempt.invoke(arguments))
 
     def _differ(self, found: Results, expected: Results) -> dict[Any, int]:
         return closeness.differences(found, expected, self._within)
@@ -96,7 +104,7 @@ class _Judge:
         for _ in range(_REPEATS):
             if not suspects:
                 return ""
-            with _poisoning(False):
+            with poisoning(False):
                 # The allocator gives out next what was freed last.
                 freed = [torch.zeros_like(self._found[key]) for key in suspects for _ in range(8)]
                 del freed
@@ -109,7 +117,63 @@ class _Judge:
             suspects = {key: mask for key, mask in changed.items() if mask.any()}
             if suspects and self._differ(self._run(), self._found):
                 return describe.remark("unjudged", "random")
-        return "".join(describe.remark("unwritten", k, int(m.sum())) for k, m in suspects.items())
+        # What is left of the masks depends on what the allocator gave out.
+        masks = {key: _poisoned(self._found[key]) for key in suspects}
+        return "".join(
+            describe.remark(
+                "unwritten", key, int(mask.sum()), self._switch(key) if mask.all() else ""
+            )
+            for key, mask in masks.items()
+        )
+
+    def _switch(self, key: int) -> str:
+        """A flag whose other value has this output written, if the op has other outputs."""
+        form, given = self._attempt.form, self._attempt.call.arguments
+        if len(self._found) < 2:
+            return ""
+        # What is written from a NaN cannot be told from what is not.
+        blind = any(_poisoned(each).any() for each in self._inputs if each.is_floating_point())
+        passed = form.parameters(len(given))
+        for name, parameter in form.declared.items():
+            value = given[passed.index(name)] if name in passed else parameter.default_value
+            if not isinstance(value, bool):
+                continue
+            if name in passed:
+                other, arguments = (
+                    form,
+                    [not value if n == name else a for n, a in zip(passed, given)],
+                )
+            else:
+                other, arguments = Form(form.op, [*form.keywords, name]), [*given, not value]
+            with contextlib.suppress(Exception):
+                if blind or not _poisoned(self._run(call=Call(other, arguments))[key]).all():
+                    return str(name)
+        return ""
+
+    def _apart(self, keys: list[Any]) -> list[Any]:
+        """Those of the results that the layouts keep apart, whatever numbers the op draws.
+
+        Another layout may rightly give an element another draw, but not another range of values.
+        """
+        runs: tuple[list[Results], list[Results]] = ([], [])
+        for seed in range(_SEEDS):
+            runs[0].append(self._run(seed=seed))
+            runs[1].append(self._run(_in_row_major, seed=seed))
+        return [key for key in keys if self._ranges_part(key, runs)]
+
+    def _ranges_part(self, key: Any, runs: tuple[list[Results], list[Results]]) -> bool:
+        if len({getattr(each.get(key), "shape", None) for each in (*runs[0], *runs[1])}) > 1:
+            return False
+        ours, theirs = (torch.stack([_ordered(each[key]) for each in some]) for some in runs)
+        if bool((ours == ours[0]).all() and (theirs == theirs[0]).all()):
+            return not torch.equal(ours, theirs)
+        (low, high), (other_low, other_high) = ours.aminmax(dim=0), theirs.aminmax(dim=0)
+        gap = torch.maximum(low - other_high, other_low - high)
+        # Where each has just two values, as dropout leaves them, those must be the same two.
+        ends = ((ours == low) | (ours == high)) & ((theirs == other_low) | (theirs == other_high))
+        two = ends.all(0) & (low < high) & (other_low < other_high)
+        gap = torch.where(two, (low - other_low).abs() + (high - other_high).abs(), gap)
+        return bool((gap > self._within * theirs.abs().max()).sum() > gap.numel() // 10 + 1)
 
     def layout(self) -> str:
         form, given = self._attempt.form, self._attempt.call.arguments
@@ -121,23 +185,20 @@ class _Judge:
             if isinstance(leaf, Layout) and (form.writes(name) or name in self._changed):
                 if leaf.storage or _overlaps_itself(leaf):
                     return ""
-        if self._draws:
-            return describe.remark("unjudged", "random")
         expected = self._run(_in_row_major)
         if not (wrong := self._differ(self._found, expected)):
             return ""
-        for _ in range(_REPEATS):
-            if self._differ(self._run(_in_row_major), expected):
-                return describe.remark("unjudged", "random")
+        if not (keys := self._apart(list(wrong))):
+            return describe.remark("unjudged", "random")
         # Ties, cancellation and rounding to integers may rightly go another way in another order.
         nudged = self._differ(self._run(_nudged), expected)
-        keys = [key for key, count in wrong.items() if 4 * nudged.get(key, 0) < count]
+        keys = [key for key in keys if 4 * nudged.get(key, 0) < wrong[key]]
         remarks = [describe.remark("layout_matters", key) for key in keys]
         return "".join(remarks) or describe.remark("unjudged", "unstable")
 
 
 def outcome(attempt: Attempt) -> str:
-    with _poisoning(True):
+    with poisoning(True):
         judge = _Judge(attempt)
         text = judge.text
         for part in (judge.unwritten, judge.layout):
@@ -147,3 +208,18 @@ def outcome(attempt: Attempt) -> str:
                 attempt.side.finish()
                 text += describe.remark("unjudged", "strict about its inputs")
     return text
+
+
+def digested(attempt: Attempt) -> str:
+    """The plain outcome, with a digest of what the call computed."""
+    arguments = attempt.build()
+    with poisoning("values" in attempt.side.observes):
+        result = attempt.invoke(arguments)
+    text = attempt.text(arguments, result)
+    if "values" not in attempt.side.observes:
+        return text
+    digest = 0
+    for tensor in closeness.results(attempt.form, arguments, result).values():
+        flat = _in_row_major(_ordered(tensor).float())
+        digest = zlib.crc32(ctypes.string_at(flat.data_ptr(), 4 * flat.numel()), digest)
+    return text + describe.remark("digest", digest)

@@ -48,7 +48,8 @@ sys.exit(importlib.import_module("checker.torch.reproducer.show").main(OP, FINDI
 
 _MODULES = """
     dry worker.channel worker.loading worker.notation torch.attempt torch.calls torch.describe
-    torch.doubts torch.failures torch.fills torch.gpu torch.indices torch.ops torch.recompiling
+    torch.doubts torch.failures torch.fills torch.gpu torch.indices torch.margins torch.ops
+    torch.recompiling
     torch.refusals torch.sides torch.sources torch.reproducer.show
 """.split()
 

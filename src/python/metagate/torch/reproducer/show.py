@@ -23,8 +23,10 @@ from ..refusals import Refusals
 _CANNOT_TELL = 3
 _ANSWERED = 77  # The status of a child that did not die.
 _STATUS = re.compile(r"rejected|no-kernel|not-applicable|crashed|timed-out|missing")
-_TENSOR = re.compile(r"(\w+)\[(.*)\](?:\{(.*)\})?(\+[^@ ]+)?(@\S+)?(?: (aliases=.*))?")
-_FIELDS = ("dtype", "shape", "strides", "offset", "device", "alias")
+_TENSOR = re.compile(
+    r"(\w+)\[(.*)\](?:\{(.*)\})?(\+[^@ ]+)?(@[^ :]+)?(:conj|:neg)*(?: (aliases=.*))?"
+)
+_FIELDS = ("dtype", "shape", "strides", "offset", "device", "bits", "alias")
 # The statuses of the real and the meta side that are a fault of this kind.
 _STATUSES = {
     "rejects": "ok (rejected|no-kernel)",
@@ -34,14 +36,12 @@ _STATUSES = {
     "crash": ".*(crashed|timed-out)",
 }
 # The remarks that are a fault whatever the schema says.
-_REMARKS = re.compile(r"; (fails|launch|layout_matters|unwritten)\(")
+_REMARKS = re.compile(r"; (fails|launch|layout_matters|unwritten|keeps)\(|; outside\(\S+ \"writes")
 
 
 def answer(request: Message, side_name: str) -> str:
     """The outcome of the request's one case."""
     side = sides.make(side_name, request["target"])
-    if not side.predicts:
-        side.seed()
     lines: list[bytes] = []
     calls.Batch(request, side, False, Refusals()).run(lines.append)
     return lines[0].decode().strip()
@@ -75,7 +75,7 @@ def _differences(real: str, predicted: str) -> set[str]:
     ours, theirs = _outputs(real), _outputs(predicted)
     if list(map(len, ours)) != list(map(len, theirs)):
         return {"count"}
-    kinds = set()
+    kinds = {"dtype"} if [a.get("bits") for a in ours] != [b.get("bits") for b in theirs] else set()
     for a, b in zip(ours, theirs):
         unknown = re.search(r"\?|\bu\d", b["shape"])
         kinds |= {"imprecise"} if unknown else set()

@@ -1,0 +1,28 @@
+#include "metagate/gate/triage/evidence.h"
+
+namespace metagate {
+
+absl::StatusOr<std::vector<Outcome>> AskForEvidence(const OpContext& context, size_t pair,
+                                                    std::vector<Case> cases) {
+  for (Case& call : cases) call.with.clear();
+  Batch batch = context.MakeBatch(cases, /*messages=*/false);
+  batch.evidence = true;
+  batch.checks = 0;
+  const CaseSet skipped = context.Skipped(cases)[pair];
+  return RunOnAny({&context.sides().RealOf(pair)}, batch,
+                  [&](const Side& /*side*/, size_t i) { return skipped.Contains(i); });
+}
+
+bool ComputeTheSame(const Outcome& a, const Outcome& b) {
+  const auto *first = a.Find<remark::Digest>(), *second = b.Find<remark::Digest>();
+  return a.ok() && b.ok() && a.outputs == b.outputs &&
+         (first == nullptr || second == nullptr || first->value == second->value);
+}
+
+Case Narrowed(const Op& op, const Case& call, vary::Place place, int64_t size) {
+  vary::BoundCall bound = vary::Bind(op, call);
+  TensorAt(bound, place.slot)->sizes[place.dim] = size;
+  return ToCase(bound);
+}
+
+}  // namespace metagate

@@ -1,0 +1,280 @@
+// Tells invalid calls from unusual ones. With no evidence, a call is only unusual.
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
+#include "metagate/core/status.h"
+#include "metagate/gate/steps.h"
+#include "metagate/gate/triage/evidence.h"
+#include "metagate/samples/vary/prober.h"
+
+namespace metagate {
+namespace {
+
+using vary::BoundCall;
+using vary::Slot;
+
+constexpr char kUnguardedSymptom[] =
+    "the op takes invalid calls, and the sides differ or die there";
+
+bool NamesAScale(const Parameter& parameter) {
+  return vary::NameHas(parameter, {"scale", "bias", "zero", "gamma", "beta", "absmax", "stat",
+                                   "mean", "var", "shift"});
+}
+
+bool BroadcastsTo(const Dims& sizes, const Dims& whole) {
+  return sizes.size() <= whole.size() &&
+         std::equal(sizes.rbegin(), sizes.rend(), whole.rbegin(),
+                    [](int64_t size, int64_t own) { return size == own || size == 1; });
+}
+
+// In the order of their addresses.
+std::vector<const Relation*> FirmOnes(Departure departure) {
+  std::erase_if(departure.broken, [](const Relation* each) { return !each->firm; });
+  return departure.broken;
+}
+
+class EvidenceFinder {
+ public:
+  EvidenceFinder(const OpContext& context, const OpRun& run, size_t pair)
+      : context_(context), run_(run), pair_(pair) {}
+
+  // Adds those of the cases that are invalid. The pair's kernel has taken them all.
+  absl::Status AddInvalid(const CaseSet& suspects, const CaseSet& differing, OpRun& run) {
+    METAGATE_ASSIGN_OR_RETURN(
+        const std::vector<Case> examples,
+        run_.cases.Collect((run_.cases.Of(Part::kExample) & run_.pairs[pair_].real_ok).Spread(1)));
+    if (examples.empty()) return absl::OkStatus();
+    example_ = vary::Bind(context_.op(), examples[0]);
+    METAGATE_ASSIGN_OR_RETURN(const auto usual, AskForEvidence(context_, pair_, examples));
+    usual_ = usual[0];
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases, run_.cases.Collect(suspects));
+    METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, cases));
+    const std::vector<size_t> indices = suspects.Members();
+    std::vector<std::vector<const Relation*>> harmful;
+    std::vector<const Relation*> ignored;
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const Departure departure = run_.relations->Of(cases[i]);
+      const BoundCall call = vary::Bind(context_.op(), cases[i]);
+      const bool leaves = said[i].Find<remark::Outside>() && !usual_.Find<remark::Outside>();
+      if (leaves) run.outside.Insert(indices[i]);
+      bool invalid = leaves && !departure.keeps_all();
+      for (const Relation* relation : departure.broken) {
+        invalid |= IsSuspect(*relation, call, said[i]);
+        if (invalid || !differing.Contains(indices[i])) continue;
+        METAGATE_ASSIGN_OR_RETURN(invalid, IgnoresAddedPart(*relation, cases[i], said[i]));
+        if (invalid) ignored.push_back(relation);
+      }
+      if (invalid) run.invalid.Insert(indices[i]);
+      if (invalid && !FirmOnes(departure).empty()) harmful.push_back(FirmOnes(departure));
+    }
+    // An added dimension of size 1 and an empty call can give no evidence, so they go by the calls
+    // that break the same relations.
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const auto own = FirmOnes(run_.relations->Of(cases[i]));
+      for (const Relation* relation : own) {
+        if (Contains(ignored, relation) && RaisesTheRank(*relation, cases[i]))
+          run.invalid.Insert(indices[i]);
+      }
+      if (!HasTensor(cases[i], [](const Tensor& each) { return Elements(each) == 0; })) continue;
+      if (std::ranges::any_of(harmful,
+                              [&](auto& some) { return std::ranges::includes(own, some); }))
+        run.invalid.Insert(indices[i]);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  bool IsElementwise() const {
+    const std::optional<Tensor> result = vary::FirstTensor(usual_);
+    const Tensor* main = MainTensor(example_);
+    return result && main != nullptr && result->sizes == main->sizes &&
+           std::ranges::all_of(TensorSlots(example_), [&](Slot slot) {
+             return BroadcastsTo(TensorAt(example_, slot)->sizes, main->sizes);
+           });
+  }
+
+  // Whether a smaller tensor with the name of a scale has made the result larger than the main one.
+  bool ScaleBroadcastsUp(Slot slot, const BoundCall& call, const Outcome& real) const {
+    const std::optional<Tensor> usual = vary::FirstTensor(usual_), result = vary::FirstTensor(real);
+    const Tensor* scale = TensorAt(example_, slot);
+    const Tensor* main = MainTensor(call);
+    return usual && result && scale != nullptr && main != nullptr &&
+           NamesAScale(call.parameter(slot.parameter)) &&
+           Elements(*scale) < Elements(*MainTensor(example_)) &&
+           usual->sizes == MainTensor(example_)->sizes && result->sizes != main->sizes &&
+           BroadcastsTo(main->sizes, result->sizes);
+  }
+
+  // The evidence that needs no further call.
+  bool IsSuspect(const Relation& relation, const BoundCall& call, const Outcome& real) const {
+    if (relation.topic == Relation::kSizeInInt) return true;
+    if (!relation.firm || call.signature->op != example_.signature->op) return false;
+    if (relation.topic == Relation::kRank && TensorAt(call, relation.first.slot)->rank() == 0 &&
+        usual_.ok() && !IsElementwise())
+      return true;
+    return std::ranges::any_of(TensorSlots(call),
+                               [&](Slot slot) { return ScaleBroadcastsUp(slot, call, real); });
+  }
+
+  bool RaisesTheRank(const Relation& relation, const Case& call) const {
+    const Tensor* usual = TensorAt(example_, relation.first.slot);
+    return relation.topic == Relation::kRank && usual != nullptr &&
+           TensorAt(vary::Bind(context_.op(), call), relation.first.slot)->rank() > usual->rank();
+  }
+
+  // The call without the part by which a tensor exceeds its equal, or its rank; and that tensor.
+  // A kernel may count its dimensions from either end.
+  std::optional<std::pair<Case, Slot>> WithoutAddedPart(const Relation& relation, const Case& call,
+                                                        bool from_the_front) const {
+    BoundCall bound = vary::Bind(context_.op(), call);
+    if (relation.topic == Relation::kEqualSizes && !from_the_front) {
+      const auto first = FromTheEnd(example_, bound, relation.first);
+      const auto second = FromTheEnd(example_, bound, relation.second);
+      if (!first || !second) return std::nullopt;
+      const auto [less, more] = std::minmax(
+          *first, *second, [&](auto a, auto b) { return SizeAt(bound, a) < SizeAt(bound, b); });
+      if (more.dim < 0) return std::nullopt;
+      return std::pair(Narrowed(context_.op(), call, more, SizeAt(bound, less)), more.slot);
+    }
+    if (!RaisesTheRank(relation, call)) return std::nullopt;
+    const Tensor* usual = TensorAt(example_, relation.first.slot);
+    Tensor* own = TensorAt(bound, relation.first.slot);
+    const int64_t elements = Elements(*own);
+    if (from_the_front) {
+      own->sizes.resize(usual->rank());
+      own->strides = DefaultStrides(own->sizes);
+    } else {
+      for (Dims* dims : {&own->sizes, &own->strides})
+        dims->erase(dims->begin(), dims->end() - usual->rank());
+    }
+    if (Elements(*own) == elements) return std::nullopt;
+    return std::pair(ToCase(bound), relation.first.slot);
+  }
+
+  // Whether the call computes the same without that part.
+  absl::StatusOr<bool> IgnoresAddedPart(const Relation& relation, const Case& call,
+                                        const Outcome& real) {
+    if (call.op != example_.signature->op || !relation.firm || !real.Find<remark::Digest>())
+      return false;
+    for (const bool from_the_front : {false, true}) {
+      const auto less = WithoutAddedPart(relation, call, from_the_front);
+      if (!less || TensorAt(example_, less->second) == nullptr) continue;
+      // A kernel that ignores the whole tensor, or computes nothing, shows nothing of the part.
+      BoundCall refilled = example_;
+      TensorAt(refilled, less->second)->values = Symbol("[1,0,0,1,1]");
+      METAGATE_ASSIGN_OR_RETURN(const auto said,
+                                AskForEvidence(context_, pair_, {less->first, ToCase(refilled)}));
+      if (ComputeTheSame(said[0], real) && !ComputeTheSame(said[1], usual_)) return true;
+    }
+    return false;
+  }
+
+  const OpContext& context_;
+  const OpRun& run_;
+  const size_t pair_;
+  BoundCall example_;
+  Outcome usual_;
+};
+
+// The cases that fail, or on which a side dies.
+CaseSet Troubled(const PairRun& sets) {
+  CaseSet cases = sets.Differing(Kind::kCrash);
+  for (int k = 0; k < kKindCount; ++k) cases |= sets.differing[k] - sets.warning[k];
+  return cases;
+}
+
+// The fewest lines, found greedily, that refuse these calls and none of the examples.
+absl::StatusOr<std::string> Guards(const OpRun& run, const CaseSet& invalid) {
+  constexpr int kMostLines = 8;
+  METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases, run.cases.Collect(invalid));
+  std::map<std::string, CaseSet> refuses;
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const Departure departure = run.relations->Of(cases[i]);
+    for (const Relation* relation : departure.broken) {
+      if (!relation->code.empty() && relation->firm == departure.firm)
+        refuses[relation->code].Insert(i);
+    }
+  }
+  std::string lines;
+  CaseSet left = CaseSet::FirstOf(cases.size());
+  for (int n = 0; n < kMostLines && !refuses.empty(); ++n) {
+    const auto best = std::ranges::max_element(
+        refuses, {}, [&](const auto& row) { return row.second.CountCommon(left); });
+    if (best->second.CountCommon(left) == 0) break;
+    absl::StrAppend(&lines, "\n", kLibraryPrefix, "_check(", best->first, ")");
+    left -= best->second;
+  }
+  if (lines.empty()) return "refuse them in the kernel and in the fake";
+  return absl::StrCat("these lines, in the kernel and in the fake, would refuse ",
+                      left.empty() ? "them" : absl::StrCat(cases.size() - left.Count(), " of them"),
+                      lines);
+}
+
+absl::Status SetAside(const CaseSet& invalid, OpRun& run) {
+  METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases, run.cases.Collect(invalid));
+  absl::flat_hash_set<uint64_t> fingerprints;
+  for (const Case& call : cases) fingerprints.insert(Fingerprint(call));
+  for (PairRun& sets : run.pairs) {
+    const CaseSet troubled = Troubled(sets) & invalid;
+    for (int k = 0; k < kKindCount; ++k) {
+      // A meta function that refuses such a call on purpose is right, and keeps its warning.
+      const auto kind = static_cast<Kind>(k);
+      sets.Withdraw(kind, kind == Kind::kRejects ? invalid - sets.warning[k] : invalid);
+    }
+    for (CaseSet* set : {&sets.compared, &sets.both_ok, &sets.real_ok}) *set -= invalid;
+    std::erase_if(sets.results, [&](const auto& result) {
+      return fingerprints.contains(Fingerprint(result.first));
+    });
+    if (troubled.empty()) continue;
+    auto flaw = std::ranges::find(sets.flaws, Kind::kUnguarded, &Flaw::kind);
+    if (flaw == sets.flaws.end())
+      flaw = sets.flaws.insert(flaw, {Kind::kUnguarded, kUnguardedSymptom});
+    flaw->cases |= troubled;
+    METAGATE_ASSIGN_OR_RETURN(flaw->advice, Guards(run, flaw->cases));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status SetAsideInvalidCalls(OpContext& context, OpRun& run) {
+  // A framework's own kernels check their arguments.
+  const Op& op = context.op();
+  if (!run.relations || op.schemas.empty() || op.schemas[0].builtin) return absl::OkStatus();
+  const CaseSet before = run.invalid;
+  const CaseSet made = CaseSet::FirstOf(run.cases.size()) - run.cases.Given() - run.invalid;
+  run.invalid |= run.died & run.unusual;
+  if (const CaseSet outside = run.outside & made;
+      !outside.empty() && run.outside.CountCommon(run.cases.Given()) == 0) {
+    METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
+      if (outside.Contains(index) && !run.relations->Of(call).keeps_all())
+        run.invalid.Insert(index);
+    }));
+  }
+  // Further evidence costs calls, and is needed only once some case fails.
+  CaseSet troubled;
+  for (const PairRun& sets : run.pairs) troubled |= Troubled(sets);
+  const CaseSet open = made - run.invalid - run.weighed;
+  if (open.CountCommon(troubled) > 0) {
+    const CaseSet wanted = context.HasSpent(kEndOfChecks) ? open & troubled : open;
+    std::vector<const Side*> asked;
+    for (size_t pair = 0; pair < run.pairs.size(); ++pair) {
+      if (Contains(asked, &context.sides().RealOf(pair))) continue;
+      asked.push_back(&context.sides().RealOf(pair));
+      // Not every meta side takes part in every check.
+      CaseSet taken;
+      for (size_t other = pair; other < run.pairs.size(); ++other) {
+        if (&context.sides().RealOf(other) == asked.back()) taken |= run.pairs[other].real_ok;
+      }
+      METAGATE_RETURN_IF_ERROR(
+          EvidenceFinder(context, run, pair).AddInvalid(wanted & taken, troubled, run));
+    }
+    run.weighed |= wanted;
+  }
+  return run.invalid.IsIn(before) ? absl::OkStatus() : SetAside(run.invalid - before, run);
+}
+
+}  // namespace metagate

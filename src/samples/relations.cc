@@ -1,0 +1,296 @@
+#include "metagate/samples/relations.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "metagate/core/contains.h"
+#include "metagate/core/notation.h"
+#include "metagate/samples/nearer.h"
+
+namespace metagate {
+namespace {
+
+using vary::BoundCall;
+using vary::Place;
+using vary::Slot;
+
+// As `n` and `hidden_size` do, unlike an int that says how to cut a size up or what to make of it.
+bool StatesASize(const Parameter& parameter) {
+  const absl::string_view name = parameter.name.view();
+  return (name.size() == 1 || vary::NameHas(parameter, {"size", "num", "dim", "len", "rows", "cols",
+                                                        "width", "height", "n_", "count"})) &&
+         name != "k" &&
+         !vary::NameHas(parameter, {"block", "group", "chunk", "tile", "window", "kernel", "pool",
+                                    "pad", "out", "split", "max", "min"});
+}
+
+std::string CodeOf(const BoundCall& call, Place place) {
+  const std::string name = vary::NameOf(call, place.slot);
+  return place.dim < 0 ? name : absl::StrCat(name, ".size(", place.dim, ")");
+}
+
+bool IsIndexWithValues(const Tensor& tensor) {
+  return (tensor.dtype == Dtype::kI32 || tensor.dtype == Dtype::kI64) && !tensor.values.empty();
+}
+
+// Finds what holds for one example. A relation holds for a call that lacks what it speaks of.
+class RelationFinder {
+ public:
+  RelationFinder(const BoundCall& example, absl::Span<const BoundCall> all)
+      : example_(example), all_(all), slots_(vary::MainSlots(example)) {}
+
+  std::vector<Relation> Find() && {
+    for (int i = 0; i < example_.size(); ++i) AddArgument(i);
+    for (const Slot slot : slots_) AddTensor(slot);
+    for (size_t j = 0; j < places_.size(); ++j) {
+      for (size_t i = 0; i < j; ++i) AddPair(places_[i], places_[j]);
+    }
+    // A size may hang on another in a way that no pair shows. Indices hang on all of them.
+    const bool indexed = std::ranges::any_of(
+        slots_, [&](Slot slot) { return IsIndexWithValues(*TensorAt(example_, slot)); });
+    if (!indexed && slots_.size() < 2 &&
+        std::ranges::none_of(places_, [](Place p) { return p.dim < 0; }))
+      return std::move(found_);
+    AddAsInAnExample("", indexed, [](const BoundCall& call) {
+      std::string sizes;
+      for (const Slot slot : vary::MainSlots(call))
+        absl::StrAppend(&sizes, absl::StrJoin(TensorAt(call, slot)->sizes, ","), " ");
+      return std::optional(sizes);
+    });
+    return std::move(found_);
+  }
+
+ private:
+  using Measure = std::function<std::optional<std::string>(const BoundCall&)>;
+
+  // That a call measures as some example does.
+  Relation& AddAsInAnExample(std::string code, bool firm, const Measure& measure) {
+    std::set<std::optional<std::string>> known = {std::nullopt};
+    for (const BoundCall& each : all_) {
+      if (IsLikeExample(each)) known.insert(measure(each));
+    }
+    return Add(std::move(code), firm,
+               [=](const BoundCall& call) { return known.contains(measure(call)); });
+  }
+
+  Relation& AddOfTensor(Slot slot, std::string code, bool firm,
+                        std::string (*measure)(const Tensor&)) {
+    return AddAsInAnExample(std::move(code), firm, [=](const BoundCall& call) {
+      const Tensor* tensor = TensorAt(call, slot);
+      return tensor != nullptr ? std::optional(measure(*tensor)) : std::nullopt;
+    });
+  }
+
+  bool IsLikeExample(const BoundCall& call) const {
+    return call.signature->op == example_.signature->op && call.size() == example_.size();
+  }
+
+  Relation& Add(std::string code, bool firm, std::function<bool(const BoundCall&)> holds) {
+    return found_.emplace_back(Relation{std::move(code), firm,
+                                        [op = example_.signature->op, size = example_.size(),
+                                         holds = std::move(holds)](const BoundCall& call) {
+                                          return call.signature->op != op || call.size() != size ||
+                                                 holds(call);
+                                        }});
+  }
+
+  Relation& AddOfSizes(Place a, Place b, std::string code, bool firm,
+                       std::function<bool(int64_t, int64_t)> holds) {
+    Relation& relation = Add(std::move(code), firm, [=, example = example_](const BoundCall& call) {
+      const auto holds_at = [&](Place first, Place second) {
+        return SizeAt(call, first) < 0 || SizeAt(call, second) < 0 ||
+               holds(SizeAt(call, first), SizeAt(call, second));
+      };
+      // In a tensor of another rank, a dimension may count from either end.
+      const std::optional<Place> first = FromTheEnd(example, call, a);
+      const std::optional<Place> second = FromTheEnd(example, call, b);
+      const bool from_the_front = SizeAt(call, a) >= 0 && SizeAt(call, b) >= 0 && holds_at(a, b);
+      return !first || !second || from_the_front || holds_at(*first, *second);
+    });
+    std::tie(relation.first, relation.second) = std::pair(a, b);
+    return relation;
+  }
+
+  void AddArgument(int index) {
+    const Parameter& parameter = example_.parameter(index);
+    const Value& value = example_.values[index];
+    if (parameter.type == Parameter::kBool) return;
+    const bool of_tensors = parameter.type == Parameter::kTensor;
+    AddAsInAnExample("", !vary::NamesDimensions(parameter), [=](const BoundCall& call) {
+      const Value& own = call.values[index];
+      if (of_tensors && own.As<List>()) return std::optional(absl::StrCat(own.As<List>()->size()));
+      if (own.As<Dtype>())
+        return std::optional(absl::StrCat(static_cast<int>(CategoryOf(*own.As<Dtype>()))));
+      return std::optional(own.As<Tensor>() ? "a tensor" : ToString(own));
+    });
+    if (const int64_t* number = value.As<int64_t>();
+        number && *number > 0 && !vary::NamesDimensions(parameter)) {
+      places_.push_back({{index}});
+      Add(absl::StrCat(parameter.name.view(), " > 0"), true, [=](const BoundCall& call) {
+        const int64_t* own = call.values[index].As<int64_t>();
+        return own == nullptr || *own > 0;
+      });
+    }
+  }
+
+  void AddTensor(Slot slot) {
+    const Tensor& tensor = *TensorAt(example_, slot);
+    const Tensor& main = *TensorAt(example_, slots_[0]);
+    const std::string name = NameOf(example_, slot);
+    Relation& rank = AddOfTensor(slot, absl::StrCat(name, ".dim() == ", tensor.rank()), true,
+                                 [](const Tensor& own) { return absl::StrCat(own.rank()); });
+    rank.topic = Relation::kRank;
+    rank.first.slot = slot;
+    const std::string dtype = absl::StrCat(name, ".dtype == ", PythonName(tensor.dtype));
+    AddOfTensor(slot, dtype, false, [](const Tensor& own) { return std::string(Name(own.dtype)); });
+    AddOfTensor(slot, dtype, true, [](const Tensor& own) {
+      return absl::StrCat(static_cast<int>(CategoryOf(own.dtype)));
+    });
+    AddOfTensor(slot, "", true, [](const Tensor& own) {
+      return absl::StrCat(own.values.view(), " ", own.device.view(), " ", own.storage);
+    });
+    const Slot like = *std::ranges::find(
+        slots_, tensor.dtype, [&](Slot other) { return TensorAt(example_, other)->dtype; });
+    if (like != slot) {
+      Add(absl::StrCat(name, ".dtype == ", NameOf(example_, like), ".dtype"), true,
+          [=](const BoundCall& call) {
+            const Tensor *a = TensorAt(call, slot), *b = TensorAt(call, like);
+            return a == nullptr || b == nullptr || a->dtype == b->dtype;
+          });
+    }
+    for (int dim = 0; dim < tensor.rank(); ++dim) {
+      const Place place{slot, dim};
+      const std::string code = CodeOf(example_, place);
+      // A program's batch may be empty, but hardly its features.
+      const bool batch = main.rank() > 0 && tensor.sizes[dim] == main.sizes[0] && dim == 0;
+      if (!batch)
+        AddOfSizes(place, place, code + " > 0", true, [](int64_t n, int64_t) { return n > 0; });
+      if (tensor.sizes[dim] == 1 && !batch)
+        AddOfSizes(place, place, code + " == 1", slot != slots_[0],
+                   [](int64_t n, int64_t) { return n == 1; });
+      places_.push_back(place);
+    }
+  }
+
+  // An int's place comes before any tensor's.
+  void AddPair(Place a, Place b) {
+    const int64_t m = SizeAt(example_, a);
+    const int64_t n = SizeAt(example_, b);
+    if (b.dim < 0 || m < 2 || n < 2) return;
+    const std::string first = CodeOf(example_, a);
+    const std::string second = CodeOf(example_, b);
+    const bool states_size = a.dim < 0 && StatesASize(example_.parameter(a.slot.parameter));
+    if (m == n && (a.dim >= 0 || states_size)) {
+      AddOfSizes(b, a, absl::StrCat(second, " == ", first), a.slot != b.slot, std::equal_to<>())
+          .topic = states_size && m > 2 ? Relation::kSizeInInt : Relation::kEqualSizes;
+    } else if (a.dim < 0 && n % m == 0 && b.dim + 1 == TensorAt(example_, b.slot)->rank()) {
+      AddOfSizes(b, a, absl::StrCat(second, " % ", first, " == 0"), true,
+                 [](int64_t size, int64_t part) { return part == 0 || size % part == 0; });
+    }
+  }
+
+  static std::string PythonName(Dtype dtype) {
+    constexpr absl::string_view kNames[] = {
+        "bool",     "uint8",   "int8",    "int16",     "int32",     "int64",     "float16",
+        "bfloat16", "float32", "float64", "complex32", "complex64", "complex128"};
+    return absl::StrCat(kLibraryPrefix,
+                        IsStandard(dtype) ? kNames[static_cast<int>(dtype)] : Name(dtype));
+  }
+
+  const BoundCall& example_;
+  const absl::Span<const BoundCall> all_;
+  const std::vector<Slot> slots_;
+  std::vector<Place> places_;
+  std::vector<Relation> found_;
+};
+
+void AddChanges(const std::string& name, const Value& was, const Value& is,
+                std::vector<std::string>& changes) {
+  if (was == is) return;
+  const auto add = [&](absl::string_view what, const auto& from, const auto& to) {
+    if (from != to) changes.push_back(absl::StrCat(name, what, " ", from, " → ", to));
+  };
+  const List *old_list = was.As<List>(), *list = is.As<List>();
+  if (old_list != nullptr && list != nullptr && old_list->size() == list->size()) {
+    for (size_t i = 0; i < list->size(); ++i)
+      AddChanges(absl::StrCat(name, "[", i, "]"), (*old_list)[i], (*list)[i], changes);
+    return;
+  }
+  const Tensor *from = was.As<Tensor>(), *to = is.As<Tensor>();
+  if (from == nullptr || to == nullptr) return add("", ToString(was), ToString(is));
+  const auto tuple = [](const Dims& dims) {
+    return absl::StrCat("[", absl::StrJoin(dims, ","), "]");
+  };
+  const size_t before = changes.size();
+  add(".dtype", Name(from->dtype), Name(to->dtype));
+  if (from->rank() != to->rank()) add(".shape", tuple(from->sizes), tuple(to->sizes));
+  for (int dim = 0; dim < to->rank() && from->rank() == to->rank(); ++dim)
+    add(absl::StrCat(".size(", dim, ")"), from->sizes[dim], to->sizes[dim]);
+  if (from->strides != DefaultStrides(from->sizes) || to->strides != DefaultStrides(to->sizes))
+    add(".stride()", tuple(from->strides), tuple(to->strides));
+  add(".storage_offset()", from->offset, to->offset);
+  if (from->values != to->values) changes.push_back("the values of " + name);
+  if (changes.size() == before) add("", ToString(was), ToString(is));
+}
+
+}  // namespace
+
+std::optional<Place> FromTheEnd(const BoundCall& example, const BoundCall& call, Place place) {
+  const Tensor *usual = TensorAt(example, place.slot), *own = TensorAt(call, place.slot);
+  if (place.dim < 0) return place;
+  if (usual == nullptr || own == nullptr) return std::nullopt;
+  place.dim += own->rank() - usual->rank();
+  return place.dim < 0 ? std::nullopt : std::optional(place);
+}
+
+Relations::Relations(const Op& op, absl::Span<const Case> examples) : op_(&op) {
+  constexpr size_t kMostExamples = 64;
+  constexpr size_t kMostSources = 8;
+  std::vector<BoundCall> all;
+  for (const Case& example : examples.subspan(0, kMostExamples)) {
+    most_elements_ =
+        std::max(most_elements_, LargestTensor(all.emplace_back(vary::Bind(op, example))));
+  }
+  for (const BoundCall& example : all) {
+    if (Contains(overloads_, example.signature->op) && overloads_.size() >= kMostSources) continue;
+    overloads_.push_back(example.signature->op);
+    for (Relation& relation : RelationFinder(example, all).Find()) {
+      if (std::ranges::all_of(all, relation.holds)) relations_.push_back(std::move(relation));
+    }
+  }
+}
+
+Departure Relations::Of(const Case& call) const {
+  constexpr int64_t kFewElements = 1024;
+  const BoundCall bound = vary::Bind(*op_, call);
+  Departure departure{.firm = !Contains(overloads_, call.op),
+                      .grown = LargestTensor(bound) > std::max(kFewElements, 8 * most_elements_)};
+  for (const Relation& relation : relations_) {
+    if (relation.holds(bound)) continue;
+    departure.broken.push_back(&relation);
+    departure.firm |= relation.firm;
+  }
+  return departure;
+}
+
+std::string ChangesFrom(const Op& op, absl::Span<const Case> examples, const Case& call) {
+  constexpr size_t kMostChanges = 6;
+  if (examples.empty()) return "";
+  const auto distance = [&](const Case& each) { return DistanceFrom(op, {&each, 1}, call); };
+  const BoundCall example = vary::Bind(op, *std::ranges::min_element(examples, {}, distance));
+  const BoundCall bound = vary::Bind(op, call);
+  if (example.signature->op != call.op)
+    return absl::StrCat("the overload ", example.signature->op.view(), " → ", call.op.view());
+  std::vector<std::string> changes;
+  for (int i = 0; i < std::min(bound.size(), example.size()); ++i)
+    AddChanges(bound.parameter(i).name.str(), example.values[i], bound.values[i], changes);
+  if (changes.size() > kMostChanges) {
+    changes[kMostChanges - 1] = absl::StrCat("and ", changes.size() - kMostChanges + 1, " more");
+    changes.resize(kMostChanges);
+  }
+  return absl::StrJoin(changes, ", ");
+}
+
+}  // namespace metagate

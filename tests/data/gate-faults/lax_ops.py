@@ -1,0 +1,193 @@
+"""Kernels that check nothing, as many in C++ do. The faults are planted and model-labelled."""
+
+import ctypes
+import random
+
+import torch
+
+LIBRARY = torch.library.Library("lax", "DEF")
+
+
+def define(schema, kernel, fake=lambda x, *_, **__: x.new_empty(x.shape)):
+    name = schema.partition("(")[0]
+    LIBRARY.define(schema)
+    LIBRARY.impl(name, kernel, "CPU")
+    torch.library.register_fake(f"lax::{name}", fake, lib=LIBRARY)
+
+
+def floats(*tensors):
+    torch._check(all(t.dtype == torch.float32 and t.is_contiguous() for t in tensors))
+
+
+def read(tensor, count):
+    """So many floats from the tensor's address, wherever it ends."""
+    values = torch.empty(count)
+    ctypes.memmove(values.data_ptr(), tensor.data_ptr(), 4 * count)
+    return values
+
+
+def add_bias(x, bias):
+    floats(x, bias)
+    return x + read(bias, x.shape[-1])
+
+
+# Right for every call in which bias has the width of x. Otherwise the kernel reads past it, or
+# ignores its end.
+define(
+    "add_bias(Tensor x, Tensor bias) -> Tensor",
+    add_bias,
+    lambda x, bias: x.new_empty(*x.shape[:-1], bias.numel()),
+)
+
+
+def head(x, n):
+    floats(x)
+    torch._check(x.dim() == 1 and 0 <= n < 1 << 18)
+    return read(x, n)
+
+
+define("head(Tensor x, int n) -> Tensor", head)
+
+
+def attend(q, v):
+    floats(q, v)
+    torch._check(q.dim() == v.dim() == 2 and len(q) == len(v))
+    return (q @ q.T) @ v
+
+
+# WRONG: the kernel soundly takes values of another width.
+define("attend(Tensor q, Tensor v) -> Tensor", attend)
+
+
+def overruns(x):
+    floats(x)
+    torch._check(x.numel() > 0)
+    ctypes.memset(x.data_ptr() + 4 * x.numel(), 1, x.numel() % 2 * 4)
+    return x.clone()
+
+
+# WRONG: it writes past an odd number of elements.
+define("overruns(Tensor x) -> Tensor", overruns)
+
+
+def noise(x):
+    torch._check(x.dtype == torch.float32)
+    coin = random.SystemRandom().random() > 0.5
+    return x.new_empty(x.shape).copy_(x * coin + torch.rand_like(x))
+
+
+# Its draws follow the layout, and no seed repeats its coin.
+define("noise(Tensor x) -> Tensor", noise)
+
+
+def packed(q, cu_seqlens=None, max_seqlen=None):
+    floats(q)
+    torch._check(q.dim() == 4 - (cu_seqlens is not None))
+    if cu_seqlens is None:
+        return q.sum(-1)
+    torch._check(max_seqlen is not None and cu_seqlens.dtype == torch.int32)
+    torch._check(cu_seqlens.dim() == 1 and len(cu_seqlens) > 1 and int(cu_seqlens[-1]) == len(q))
+    return q.sum(-1).T.contiguous()
+
+
+# WRONG for packed sequences.
+define(
+    "packed(Tensor q, Tensor? cu_seqlens=None, int? max_seqlen=None) -> Tensor",
+    packed,
+    lambda q, *_: q.new_empty(q.shape[:-1]),
+)
+
+# WRONG: the same tensors, in other lists.
+define(
+    "groups(Tensor x) -> (Tensor[], Tensor[])",
+    lambda x: ([x.clone()], [x.clone(), x.clone()]),
+    lambda x: ([x.clone(), x.clone()], [x.clone()]),
+)
+
+
+def choose(mask, a, b):
+    torch._check(mask.dtype == torch.bool and mask.shape == a.shape == b.shape)
+    return torch.where(mask, a, b).clone(memory_format=torch.contiguous_format)
+
+
+# WRONG for one pair of dtypes.
+define(
+    "choose(Tensor mask, Tensor a, Tensor b) -> Tensor",
+    choose,
+    lambda m, a, b: (
+        a.new_empty(a.shape) if (a.dtype, b.dtype) == (torch.int8, torch.int16) else choose(m, a, b)
+    ),
+)
+
+
+def long_turn(x):
+    floats(x)
+    torch._check(x.dim() == 2)
+    return x.T.contiguous().T if len(x) > 65535 else x.new_empty(x.shape).copy_(x)
+
+
+# WRONG for the strides of a long input.
+define("long_turn(Tensor x) -> Tensor", long_turn)
+
+LIBRARY.define("elsewhere(Tensor x) -> Tensor")
+LIBRARY.impl("elsewhere", torch.clone, "XPU")
+
+
+def half_dropped(x):
+    torch._check(
+        x.dtype == torch.float32 and x.dim() == 2 and x.T.is_contiguous() | x.is_contiguous()
+    )
+    return (read(x, x.numel()) * (torch.rand(x.numel()) > 0.5)).view(x.shape).clone()
+
+
+# WRONG: it ignores strides, and every call is random.
+define("half_dropped(Tensor x) -> Tensor", half_dropped)
+
+# WRONG: a composite op calls one that hides a write.
+define("bumps(Tensor x) -> Tensor", lambda x: x.new_empty(x.shape).copy_(x.add_(1)))
+LIBRARY.define("wraps(Tensor x) -> Tensor")
+LIBRARY.impl("wraps", lambda x: torch.ops.lax.bumps(x) + x, "CompositeImplicitAutograd")
+
+
+def project(x, w, bias):
+    floats(x, w, bias)
+    torch._check(x.dim() == w.dim() == 2 and bias.shape == w.shape[1:])
+    return x @ w + bias
+
+
+# WRONG unless w is square.
+define("project(Tensor x, Tensor w, Tensor bias) -> Tensor", project)
+
+
+def matrix(x):
+    floats(x)
+    rows, columns = x.size(0), x.size(1)
+    return read(x, rows * columns).view(rows, columns).clone()
+
+
+# Right for a matrix. The kernel ignores any further dimensions, which it counts from the front.
+define("matrix(Tensor x) -> Tensor", matrix)
+
+
+def matrix_backward(context, gradient):
+    rows, columns = context.shape
+    return gradient.reshape(rows, columns)
+
+
+# The same with a fake that agrees, so that only the backward minds.
+define("trained(Tensor x) -> Tensor", matrix, lambda x: x.new_empty(x.shape[:2]))
+torch.library.register_autograd(
+    "lax::trained",
+    matrix_backward,
+    setup_context=lambda ctx, inputs, output: setattr(ctx, "shape", inputs[0].shape),
+    lib=LIBRARY,
+)
+
+
+def broken(x):
+    usual = (x.shape, x.stride(), x.storage_offset(), x.dtype) == ((4, 6), (6, 1), 0, torch.float32)
+    torch._check(usual or x.numel() == 0)
+    return x.new_empty(x.shape)
+
+
+define("broken(Tensor x) -> Tensor", broken)
