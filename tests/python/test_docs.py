@@ -1,8 +1,9 @@
 """Runs what the manual shows.
 
 A fenced block whose first line is `# FILENAME` is saved under that name. A block tagged `sh` is
-run, and each command must exit 0 unless its line ends in `# exits N`. A page has one folder,
-with a copy of examples/worker and the README's files.
+run, and each command must exit 0 unless its line ends in `# exits N`. Each line of a `text` block
+that follows one must be in its output, in that order; `…` stands for anything. A page has one
+folder, with a copy of examples/worker and the README's files.
 """
 
 import os
@@ -17,7 +18,7 @@ from conftest import BINARY, ROOT, require_onnx
 pytestmark = pytest.mark.usefixtures("warm_python")
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_CUDA_BUILD = ROOT / "docs" / "cuda.md"  # test_cuda_*.py run it.
+NEEDS_CUDA_BUILD = PAGES[0]  # test_cuda_*.py run it.
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -48,6 +49,13 @@ def test_the_commands_work(page, tmp_path):
     run_page(page, tmp_path)
 
 
+def assert_shows(output, block):
+    rest = iter(output.splitlines())
+    for line in block.splitlines():
+        pattern = ".*".join(map(re.escape, line.split("…")))
+        assert any(re.fullmatch(pattern, own) for own in rest), f"{line}\nis not in\n{output}"
+
+
 def run_page(page, tmp_path, leaving_out=None):
     env = {key: value for key, value in os.environ.items() if not key.startswith("GITHUB_")}
     env["PATH"] = os.pathsep.join(
@@ -58,12 +66,17 @@ def run_page(page, tmp_path, leaving_out=None):
     shutil.copytree(ROOT / "examples" / "worker", tmp_path / "examples" / "worker")
     for tag, block in BLOCK.findall(PAGES[0].read_text("utf-8")):
         save(tag, block, tmp_path)
+    output = None
     for tag, block in BLOCK.findall(page.read_text("utf-8")):
         save(tag, block, tmp_path)
+        if tag == "text" and output is not None and not leaving_out:
+            assert_shows(output, block)
+        output = None
         if tag == "sh" and not (leaving_out and leaving_out in block):
             command = ["bash", "-ec", as_script(block)]
             done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
             assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"
+            output = done.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
