@@ -57,6 +57,6 @@ foreach(name cuda_dry cuda_machine cuda_vllm
     pytorch_gate witnesses checks planted_faults verdict worth_fixing docs example_project)
   set_tests_properties(python.test_${name} PROPERTIES COST 100)
 endforeach()
-foreach(name cuda_dry opcheck_differential planted_faults suggest witnesses)  # These have tests that are marked `long`.
+foreach(name cuda_dry opcheck_differential planted_faults suggest witnesses wrong_verdicts)  # These have tests that are marked `long`.
   set_property(TEST python.test_${name} APPEND PROPERTY LABELS long)
 endforeach()

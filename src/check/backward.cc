@@ -18,8 +18,9 @@ bool IsUsualFloat(const Tensor& tensor) {
 Fault FaultOfBackward(const Case& call, const std::string& stage) {
   if (stage == "no formula") {
     return {Kind::kNoBackward, "the op has no gradient formula",
-            HasTensor(call, &Tensor::requires_grad) ? "an example requires grad"
-                                                    : "that is fine for inference"};
+            HasTensor(call, &Tensor::requires_grad)
+                ? "an example requires grad"
+                : "that is fine for inference; if you train, mark an example :grad"};
   }
   if (stage == "backward kernel")
     return {Kind::kBackward, "the backward lacks a kernel for a dtype", "", Fault::kFirm,

@@ -12,6 +12,10 @@ Fault FaultOfCompiling(const std::string& stage) {
   if (stage == "compiled values") return {Kind::kValues, "the compiled op gives other values"};
   if (stage == "compiled gradients")
     return {Kind::kBackward, "the compiled backward gives other gradients"};
+  if (stage == "flexible layout") {
+    return {Kind::kRejects, "the op refuses a layout that the compiler may choose",
+            "take any layout, or drop the tag flexible_layout"};
+  }
   return {Kind::kRejects, "the op cannot be compiled"};
 }
 

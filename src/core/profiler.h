@@ -13,7 +13,7 @@ class Profiler {
  public:
   struct Span {
     std::string name;
-    std::string category;  // "op", "side" or "worker".
+    std::string category;  // "op", "check", "side" or "worker".
     int job = 0;
     int64_t process = 0;  // A worker's process id; 0 for the engine.
     int64_t start_ns = 0;
@@ -22,6 +22,7 @@ class Profiler {
 
   // CLOCK_MONOTONIC, which workers on this machine share.
   static int64_t NowNs();
+  static double SecondsSince(int64_t ns) { return static_cast<double>(NowNs() - ns) * 1e-9; }
 
   void Add(Span span);  // Thread-safe.
   // A span of the engine's that ends now.

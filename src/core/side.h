@@ -62,6 +62,8 @@ struct Batch {
   // A real side says, as far as it can, whether the kernel leaves its arguments by even one
   // element, and gives a digest of what it computed.
   bool evidence = false;
+  // A worker adds the time that the cases took, less that in which it waited for a processor.
+  double* own_seconds = nullptr;
 };
 
 // Where an op's functions are, as FILE:LINE; empty where that is not known.

@@ -134,7 +134,7 @@ absl::StatusOr<std::vector<CheckedOp>> CheckShard(const RunOptions& options) {
       const int own_worker = options.plan.ops[mine[i]].shares_worker ? 0 : 1;
       job.generation += own_worker;
       // What earlier ops have left is shared among the rounds that are still to come.
-      const double left = options.plan.time_limit - static_cast<double>(start - run_start) * 1e-9;
+      const double left = options.plan.time_limit - Profiler::SecondsSince(run_start);
       const double rounds = std::max(1.0, static_cast<double>(mine.size() - i) / JobsOf(options));
       const double share = options.plan.time_limit > 0 ? std::max(left / rounds, 1e-9) : 0;
       if (const std::lock_guard lock(mutex); listener != nullptr)
@@ -326,7 +326,7 @@ absl::StatusOr<Result> RunGate(const RunOptions& options) {
   }
   JudgeVanishedOps(options, sides, result);
   SortFindings(result.findings);
-  result.seconds = static_cast<double>(Profiler::NowNs() - start) * 1e-9;
+  result.seconds = Profiler::SecondsSince(start);
   return result;
 }
 

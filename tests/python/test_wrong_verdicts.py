@@ -111,3 +111,34 @@ def test_hard_calls_are_reached(check):
     done = check("torch", *files, "--op", "third::add_adapters*", "--budget", 0, "--checks", "none")
     assert found(done) == {("add_adapters", "rejects")}
     assert "never given: slot_tokens of third::add_adapters" in " ".join(done.stdout.split())
+
+
+EXCUSES = ("torch", "--import", DATA / "excuses.py", "--meta", "fake")
+
+
+def test_no_excuse_hides_a_fault(check):
+    faults = {
+        "shape": "unguarded_hint unknown_twins resampled truncated",
+        "strides": "unknown_columns_first right_elsewhere",
+        "rejects": "strict_but_flexible",
+        "mutation": "writes_the_other",
+        "values": "flag_and_tail flag_picks_one hashed exact_inputs noisy_tail noisy_strides",
+        "crash": "wears_out",
+    }
+    done = check(*EXCUSES, "--examples", DATA / "excuses.txt", "--budget", 60)
+    assert found(done) == {(op, kind) for kind, ops in faults.items() for op in ops.split()}
+    assert ("trusting", "unguarded") in found(done, "warn")
+
+
+def test_a_gradient_that_the_compiler_drops_fails_if_an_example_asks_for_it(check, tmp_path):
+    (tmp_path / "ex.txt").write_text("excuse::bare_square(f32[4,6]:grad)\n")
+    done = check(*EXCUSES, "--examples", "ex.txt", "--budget", 0)
+    assert found(done) == {("bare_square", "no-backward")}
+
+
+@pytest.mark.long
+def test_a_slow_long_case_is_named_and_takes_the_timeout_that_is_given(check, tmp_path):
+    (tmp_path / "ex.txt").write_text("excuse::slow_when_long(f32[4,6])\n")
+    options = (*EXCUSES, "--examples", "ex.txt", "--budget", 8, "--checks", "edges")
+    assert "left out a long size as too slow" in " ".join(check(*options).stdout.split())
+    assert found(check(*options, "--timeout", 20)) == {("slow_when_long", "strides")}

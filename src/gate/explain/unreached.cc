@@ -53,6 +53,8 @@ absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run) {
   }
   if (context.prober().spares_the_meta())
     result.notes.emplace_back("left out most large sizes, since its meta function is slow");
+  if (context.prober().long_ones_were_slow())
+    result.notes.emplace_back("left out a long size as too slow; --timeout gives it more time");
   NoteLeftOut(context, run);
   if (result.reach) result.reach->never_given = NeverGiven(context.op(), run);
   if (context.prober().ran_out_of_time())

@@ -114,8 +114,7 @@ std::string OpContext::DomainText() const {
 }
 
 bool OpContext::HasSpent(double part) const {
-  return seconds_ > 0 &&
-         static_cast<double>(Profiler::NowNs() - start_ns_) * 1e-9 > part * seconds_;
+  return seconds_ > 0 && Profiler::SecondsSince(start_ns_) > part * seconds_;
 }
 
 PairRunner::PairRunner(const OpContext& context, size_t pair)

@@ -141,7 +141,7 @@ absl::Status SidePairs::Ask(int index, Batch batch) {
     for (Outcome& outcome : said.outcomes) outcome.SetStatus(Outcome::kNotApplicable);
   }
   METAGATE_RETURN_IF_ERROR(RunSome(*said.side, batch, wanted, absl::MakeSpan(said.outcomes)));
-  said.seconds = static_cast<double>(Profiler::NowNs() - start) * 1e-9;
+  said.seconds = Profiler::SecondsSince(start);
   if (batch.profiler != nullptr)
     batch.profiler->AddSince(start, said.side->info().name, "side", batch.job);
   return absl::OkStatus();

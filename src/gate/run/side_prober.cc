@@ -19,13 +19,23 @@ constexpr int kMostCostly = 48;  // Then nothing more is tried.
 // A meta function that has taken so many single changes has no checks that the kernel lacks.
 constexpr int64_t kEnoughTaken = 200;
 
+// The time of a batch, by its worker's own clock if it has one, so that a busy machine changes
+// nothing.
+struct Stopwatch {
+  double own = 0;
+  int64_t start_ns = Profiler::NowNs();
+
+  double Seconds() const { return own > 0 ? own : Profiler::SecondsSince(start_ns); }
+};
+
 absl::StatusOr<std::vector<Outcome>> RunOnReal(const OpContext& context,
                                                absl::Span<const Case> cases, double timeout,
-                                               Batch::Try attempt) {
+                                               Batch::Try attempt, Stopwatch& watch) {
   const std::vector<CaseSet> skipped = context.Skipped(cases);
   Batch batch = context.MakeBatch(cases, /*messages=*/true);
   batch.timeout = timeout;
   batch.attempt = attempt;
+  batch.own_seconds = &watch.own;
   return RunOnAny(context.plan().real, batch, [&](const Side& side, size_t i) {
     for (size_t pair = 0; pair < skipped.size(); ++pair) {
       if (&context.sides().RealOf(pair) == &side && !skipped[pair].Contains(i)) return false;
@@ -52,15 +62,15 @@ absl::StatusOr<bool> SideProber::WaitLonger(const OpContext& context, const Case
   const bool is_long = IsPastLaunchLimits(call);
   if (!is_long && costs.slow++ >= (ordinary ? kMostSlowOrdinary : kMostSlow)) return false;
   if (answer.status != Outcome::kTimedOut) return true;
-  const double timeout = ordinary  ? 0
+  const double timeout = ordinary || context.plan().full_timeout ? 0
                          : is_long ? std::max(kLongSeconds, 4 * examples_seconds_)
                                    : Timeout(context.options());
-  const int64_t start = Profiler::NowNs();
-  METAGATE_ASSIGN_OR_RETURN(const auto again, RunOnReal(context, {call}, timeout, Batch::kLast));
+  Stopwatch watch;
+  METAGATE_ASSIGN_OR_RETURN(const auto again,
+                            RunOnReal(context, {call}, timeout, Batch::kLast, watch));
   answer = again[0];
-  if (answer.ok())
-    slowest_seconds_ =
-        std::max(slowest_seconds_, static_cast<double>(Profiler::NowNs() - start) * 1e-9);
+  if (answer.ok()) slowest_seconds_ = std::max(slowest_seconds_, watch.Seconds());
+  long_ones_were_slow_ |= is_long && answer.status == Outcome::kTimedOut;
   if (ordinary && answer.died()) costs.slow = kMostSlowOrdinary;
   return true;
 }
@@ -69,11 +79,11 @@ absl::Status SideProber::AskReal(const OpContext& context, absl::Span<const Case
                                  absl::Span<Outcome> outcomes) {
   const bool first = examples_seconds_ == 0;
   const double brief = first ? 0 : std::max(kShortSeconds, 4 * examples_seconds_);
-  const int64_t start = Profiler::NowNs();
+  Stopwatch watch;
   METAGATE_ASSIGN_OR_RETURN(std::vector<Outcome> answers,
-                            RunOnReal(context, cases, brief, Batch::kBrief));
+                            RunOnReal(context, cases, brief, Batch::kBrief, watch));
   if (first) {
-    examples_seconds_ = static_cast<double>(Profiler::NowNs() - start + 1) * 1e-9;
+    examples_seconds_ = watch.Seconds();
     relations_.emplace(context.op(), cases);
     examples_leave_ = std::ranges::any_of(answers, &Outcome::Find<remark::Outside>);
   }
@@ -130,14 +140,15 @@ absl::Status SideProber::AskMeta(const OpContext& context, absl::Span<const Case
 
 // A meta function takes a millisecond or so, once it has been called.
 absl::Status SideProber::TimeMeta(const OpContext& context, absl::Span<const Case> examples) {
-  constexpr int64_t kSlowNs = 100'000'000;
+  constexpr double kSlowSeconds = 0.1;
   if (taken_by_meta_ < 2 || context.Skipped(examples)[0].Contains(0)) return absl::OkStatus();
   Batch batch = context.MakeBatch(examples.first(1), /*messages=*/false);
   batch.target = context.sides().answers()[context.sides().pairs()[0].meta].target;
   for (int tries = 0; tries < 3; ++tries) {
-    const int64_t start = Profiler::NowNs();
+    Stopwatch watch;
+    batch.own_seconds = &watch.own;
     METAGATE_ASSIGN_OR_RETURN(const auto said, RunAll(context.sides().MetaOf(0), batch));
-    if (!said[0].ok() || Profiler::NowNs() - start < kSlowNs) return absl::OkStatus();
+    if (!said[0].ok() || watch.Seconds() < kSlowSeconds) return absl::OkStatus();
   }
   spares_the_meta_ = true;
   return absl::OkStatus();

@@ -33,6 +33,7 @@ class SideProber {
   const std::map<uint64_t, std::string>& unanswered() const { return unanswered_; }
   // Whether it kept sizes small, for a meta function that loops over them.
   bool spares_the_meta() const { return spares_the_meta_; }
+  bool long_ones_were_slow() const { return long_ones_were_slow_; }
   bool ran_out_of_time() const { return ran_out_of_time_; }
 
  private:
@@ -61,6 +62,7 @@ class SideProber {
   int64_t taken_by_meta_ = 0;
   bool meta_is_strict_ = false;
   bool spares_the_meta_ = false;
+  bool long_ones_were_slow_ = false;
   int large_cases_ = 0;
   std::set<std::string> refusals_of_examples_;
 };

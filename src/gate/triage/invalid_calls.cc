@@ -62,6 +62,10 @@ class EvidenceFinder {
       if (leaves) run.outside.Insert(indices[i]);
       bool invalid = leaves && !departure.keeps_all();
       for (const Relation* relation : departure.broken) {
+        if (relation->topic == Relation::kSizeInInt) {
+          METAGATE_ASSIGN_OR_RETURN(const bool meant, SaysWhatToMake(relation->second.slot));
+          invalid |= !meant;
+        }
         invalid |= IsSuspect(*relation, call, said[i]);
         if (invalid || !differing.Contains(indices[i])) continue;
         METAGATE_ASSIGN_OR_RETURN(invalid, IgnoresAddedPart(*relation, cases[i], said[i]));
@@ -108,9 +112,36 @@ class EvidenceFinder {
            BroadcastsTo(main->sizes, result->sizes);
   }
 
+  // Whether an int equals a size of the example only by chance. Then the output follows it, and the
+  // kernel does not take it on trust: a larger one is refused, or seen to do no harm.
+  absl::StatusOr<bool> SaysWhatToMake(Slot slot) {
+    const auto [known, is_new] = says_what_to_make_.try_emplace(slot.parameter, false);
+    const Value* value = ValueAt(example_, slot);
+    const std::optional<Tensor> usual = vary::FirstTensor(usual_);
+    if (!is_new || value == nullptr || !value->As<int64_t>() || !usual) return known->second;
+    const int64_t size = *value->As<int64_t>();
+    std::vector<Case> calls;
+    for (const int64_t other : {2 * size, size + 1, size / 2}) {
+      BoundCall call = example_;
+      *ValueAt(call, slot) = other;
+      calls.push_back(ToCase(call));
+    }
+    METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, calls));
+    const bool watched =
+        usual_.Find<remark::Digest>() && !IsOnAccelerator(&context_.sides().RealOf(pair_));
+    const auto is_harmless = [&](const Outcome& larger) {
+      return larger.refused() || (watched && larger.ok() && !larger.Find<remark::Outside>());
+    };
+    const auto follows = [&](const Outcome& other) {
+      const std::optional<Tensor> result = vary::FirstTensor(other);
+      return result && Elements(*result) != Elements(*usual);
+    };
+    return known->second =
+               is_harmless(said[0]) && is_harmless(said[1]) && std::ranges::any_of(said, follows);
+  }
+
   // The evidence that needs no further call.
   bool IsSuspect(const Relation& relation, const BoundCall& call, const Outcome& real) const {
-    if (relation.topic == Relation::kSizeInInt) return true;
     if (!relation.firm || call.signature->op != example_.signature->op) return false;
     if (relation.topic == Relation::kRank && TensorAt(call, relation.first.slot)->rank() == 0 &&
         usual_.ok() && !IsElementwise())
@@ -177,6 +208,7 @@ class EvidenceFinder {
   const size_t pair_;
   BoundCall example_;
   Outcome usual_;
+  std::map<int, bool> says_what_to_make_;  // By parameter.
 };
 
 // The cases that fail, or on which a side dies.

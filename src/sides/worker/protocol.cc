@@ -315,7 +315,7 @@ std::string EncodeBatch(absl::string_view request, absl::Span<const RequestField
   WireJson json = RequestOf(request, fields);
   json.update({{"target", batch.target.str()},
                {"messages", batch.messages},
-               {"profile", batch.profiler != nullptr}});
+               {"profile", batch.profiler != nullptr || batch.own_seconds != nullptr}});
   json["forms"] = std::move(forms);
   json["values"] = std::move(values);
   json["cases"] = std::move(cases);

@@ -7,7 +7,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/profiler.h"
 #include "metagate/core/status.h"
-#include "metagate/sides/worker/patience.h"
+#include "metagate/sides/worker/own_time.h"
 
 namespace metagate {
 namespace {
@@ -104,13 +104,13 @@ absl::Status WorkerSide::TryAgain(Batch batch, Outcome& outcome) {
       (hung && batch.attempt == Batch::kBrief && batch.timeout > 0))
     return absl::OkStatus();
   if (batch.attempt != Batch::kLast) {
-    // Twice, for an op that dies of what its own last call left behind.
-    const Case twice[] = {batch.cases[0], batch.cases[0]};
-    Outcome again[2];
+    // Often, for an op that dies of what its own earlier calls left behind.
+    const std::vector<Case> repeats(hung || !batch.cases[0].with.empty() ? 2 : 64, batch.cases[0]);
+    std::vector<Outcome> again(repeats.size());
     Answered answered;
-    batch.cases = twice;
+    batch.cases = repeats;
     METAGATE_RETURN_IF_ERROR(RunFrom(0, batch, absl::MakeSpan(again), answered));
-    if (answered.cases == 2 && !again[1].died()) {
+    if (answered.cases == repeats.size() && !again.back().died()) {
       if (again[0].ok() && !hung && outcome.message != "SIGKILL") {
         again[0].remarks.emplace_back(remark::Notes{absl::StrCat(
             "a call died once (", outcome.message, "), and not when it was tried again")});
@@ -153,6 +153,7 @@ absl::Status WorkerSide::RunFrom(int filling, const Batch& batch, absl::Span<Out
 absl::Status WorkerSide::RunOn(Worker& worker, int filling, const Batch& batch,
                                absl::Span<Outcome> outcomes, Answered& answered) const {
   Channel& channel = worker.channel();
+  const double queued = batch.own_seconds != nullptr ? SecondsInRunQueue(worker.pid()) : 0;
   if (!channel.Send(Request("run", batch, filling))) {
     worker.End();  // It died while idle, which is no case's fault.
     return absl::OkStatus();
@@ -180,6 +181,10 @@ absl::Status WorkerSide::RunOn(Worker& worker, int filling, const Batch& batch,
       }
       miscounted = reply.ok() && done < count;
       if (!reply.ok() || miscounted) break;
+      if (batch.own_seconds != nullptr && reply->end_ns > 0) {
+        const double took = static_cast<double>(reply->end_ns - reply->start_ns) * 1e-9;
+        *batch.own_seconds += std::max(took - (SecondsInRunQueue(worker.pid()) - queued), 1e-6);
+      }
       if (batch.profiler != nullptr) {
         batch.profiler->Add({absl::StrCat(PlainName(batch.cases[0].op.view()), " on ", info_.name),
                              "worker", batch.job, worker.pid(), reply->start_ns, reply->end_ns});

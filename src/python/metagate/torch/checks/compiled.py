@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ...worker.channel import explain
-from ...worker.notation import leaves, map_leaves
+from ...worker.notation import Layout, leaves, map_leaves, row_major
 from .. import describe, gpu, ops
 from ..attempt import Attempt
 from . import backward, closeness
@@ -75,6 +75,25 @@ def _compare(attempt: Attempt, with_grad: bool) -> str:
     return describe.remark("fails", stage, f"result {wrong[0]} differs from the eager one")
 
 
+def _refuses_a_layout(attempt: Attempt) -> str:
+    """Under the tag `flexible_layout`, the compiler hands the op whatever layout suits itself."""
+    form = attempt.form
+    if getattr(torch.Tag, "flexible_layout", None) not in getattr(form.function, "tags", ()):
+        return ""
+
+    def reversed_(leaf: Any) -> Any:
+        if not isinstance(leaf, Layout) or leaf.storage or leaf.strides != row_major(leaf.sizes):
+            return leaf
+        return leaf._replace(strides=row_major(leaf.sizes[::-1])[::-1])
+
+    call = attempt.call._replace(arguments=map_leaves(reversed_, attempt.call.arguments))
+    try:
+        _run(attempt.but(call=call), compile_function, with_grad=False)
+    except Exception as error:
+        return describe.remark("fails", "flexible layout", explain(error))
+    return ""
+
+
 def outcome(attempt: Attempt) -> str:
     arguments = attempt.build()
     # The compiler sees a composite op's calls, so it is their schemas that must be right.
@@ -87,7 +106,7 @@ def outcome(attempt: Attempt) -> str:
     with recorder if composite else contextlib.nullcontext():
         result = attempt.invoke(arguments)
     text = attempt.text(arguments, result) + "".join(recorder.remarks)
-    remark = _compare(attempt, with_grad=False)
+    remark = _compare(attempt, with_grad=False) or _refuses_a_layout(attempt)
     if not remark and backward.has_autograd_kernel(attempt):
         remark = _compare(attempt, with_grad=True)
     attempt.side.finish()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,6 +18,7 @@ from . import closeness, effects
 from .closeness import Results
 
 _REPEATS = 3
+_NUDGES = (0, 4e-6, 3e-5)  # A long sum gathers the errors of many roundings.
 _SEEDS = 10  # By chance, so many draws all lie above as many others once in 100,000.
 
 
@@ -55,13 +57,25 @@ def _in_row_major(tensor: Any) -> Any:
     return torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
 
 
-def _nudged(tensor: Any) -> Any:
-    """Off by about one rounding, up or down."""
+def _nudged(least: float, tensor: Any) -> Any:
+    """Off by about one rounding, or by this part of itself if that is more, up or down."""
     if not (epsilon := closeness.epsilon(tensor.dtype)):
         return _in_row_major(tensor)
     signs = torch.arange(tensor.numel()).pow(2).remainder(7).remainder(2).mul(2).sub(1)
-    nudged = closeness.numbers(tensor) * (1 + epsilon * signs.view(tensor.shape).double())
+    nudged = closeness.numbers(tensor) * (
+        1 + max(epsilon, least) * signs.view(tensor.shape).double()
+    )
     return _in_row_major(nudged.to(tensor.device, tensor.dtype))
+
+
+def _coarse(tensor: Any) -> Any:
+    """With numbers whose sum is the same in any order."""
+    return tensor.clamp(-8, 8).mul(8).round().div(8) if tensor.is_floating_point() else tensor
+
+
+def _misread(tensor: Any) -> Any:
+    """As a kernel sees it that ignores its strides."""
+    return tensor.as_strided(tensor.shape, row_major(tuple(tensor.shape)))
 
 
 def _ordered(tensor: Any) -> Any:
@@ -115,7 +129,8 @@ class _Judge:
                 if key in clean and clean[key].shape == mask.shape
             }
             suspects = {key: mask for key, mask in changed.items() if mask.any()}
-            if suspects and self._differ(self._run(), self._found):
+            again = self._run() if suspects else {}
+            if not all(_poisoned(again[k]).equal(_poisoned(self._found[k])) for k in suspects):
                 return describe.remark("unjudged", "random")
         # What is left of the masks depends on what the allocator gave out.
         masks = {key: _poisoned(self._found[key]) for key in suspects}
@@ -150,30 +165,40 @@ class _Judge:
                     return str(name)
         return ""
 
-    def _apart(self, keys: list[Any]) -> list[Any]:
-        """Those of the results that the layouts keep apart, whatever numbers the op draws.
+    def _draws(self, change: Callable[[Any], Any] = lambda tensor: tensor) -> list[Results]:
+        return [self._run(change, seed=seed) for seed in range(_SEEDS)]
+
+    def _apart(self, key: Any, draws: list[Results], expected: list[Results]) -> int:
+        """How many elements of the result differ, whatever numbers the op draws.
 
         Another layout may rightly give an element another draw, but not another range of values.
         """
-        runs: tuple[list[Results], list[Results]] = ([], [])
-        for seed in range(_SEEDS):
-            runs[0].append(self._run(seed=seed))
-            runs[1].append(self._run(_in_row_major, seed=seed))
-        return [key for key in keys if self._ranges_part(key, runs)]
-
-    def _ranges_part(self, key: Any, runs: tuple[list[Results], list[Results]]) -> bool:
-        if len({getattr(each.get(key), "shape", None) for each in (*runs[0], *runs[1])}) > 1:
-            return False
-        ours, theirs = (torch.stack([_ordered(each[key]) for each in some]) for some in runs)
+        if len({getattr(each.get(key), "shape", None) for each in (*draws, *expected)}) > 1:
+            return 0
+        ours, theirs = (torch.stack([_ordered(x[key]) for x in some]) for some in (draws, expected))
         if bool((ours == ours[0]).all() and (theirs == theirs[0]).all()):
-            return not torch.equal(ours, theirs)
+            return self._differ(draws[0], expected[0]).get(key, 0)
         (low, high), (other_low, other_high) = ours.aminmax(dim=0), theirs.aminmax(dim=0)
         gap = torch.maximum(low - other_high, other_low - high)
         # Where each has just two values, as dropout leaves them, those must be the same two.
         ends = ((ours == low) | (ours == high)) & ((theirs == other_low) | (theirs == other_high))
         two = ends.all(0) & (low < high) & (other_low < other_high)
         gap = torch.where(two, (low - other_low).abs() + (high - other_high).abs(), gap)
-        return bool((gap > self._within * theirs.abs().max()).sum() > gap.numel() // 10 + 1)
+        count = int((gap > self._within * theirs.abs().max()).sum())
+        return count if count > gap.numel() // 10 + 1 else 0
+
+    def _ignoring_strides(self) -> list[Any]:
+        """The wrong results that are just what the inputs' memory gives if it is row-major."""
+        try:
+            found = self._run(_coarse)
+            expected = self._run(lambda tensor: _in_row_major(_coarse(tensor)))
+            unexplained = self._differ(found, self._run(lambda tensor: _misread(_coarse(tensor))))
+        except Exception:
+            self._attempt.side.finish()
+            return []
+        # One number may be a sum of all, which follows the memory and can cancel.
+        explained = self._differ(found, expected).keys() - unexplained
+        return [key for key in found if key in explained and len(_ordered(found[key]).unique()) > 1]
 
     def layout(self) -> str:
         form, given = self._attempt.form, self._attempt.call.arguments
@@ -185,14 +210,18 @@ class _Judge:
             if isinstance(leaf, Layout) and (form.writes(name) or name in self._changed):
                 if leaf.storage or _overlaps_itself(leaf):
                     return ""
-        expected = self._run(_in_row_major)
-        if not (wrong := self._differ(self._found, expected)):
+        if not (differing := self._differ(self._found, self._run(_in_row_major))):
             return ""
-        if not (keys := self._apart(list(wrong))):
+        draws, expected = self._draws(), self._draws(_in_row_major)
+        wrong = {key: self._apart(key, draws, expected) for key in differing}
+        if not any(wrong.values()):
             return describe.remark("unjudged", "random")
-        # Ties, cancellation and rounding to integers may rightly go another way in another order.
-        nudged = self._differ(self._run(_nudged), expected)
-        keys = [key for key in keys if 4 * nudged.get(key, 0) < wrong[key]]
+        if not (keys := [key for key in self._ignoring_strides() if wrong.get(key)]):
+            # Ties, cancellation and rounding to integers may go another way in another order.
+            keys = list(wrong)
+            for least in _NUDGES:
+                nudged = self._draws(functools.partial(_nudged, least)) if keys else []
+                keys = [key for key in keys if 4 * self._apart(key, nudged, expected) < wrong[key]]
         remarks = [describe.remark("layout_matters", key) for key in keys]
         return "".join(remarks) or describe.remark("unjudged", "unstable")
 

@@ -1,4 +1,4 @@
-#include "metagate/sides/worker/patience.h"
+#include "metagate/sides/worker/own_time.h"
 
 #include <cmath>
 #include <filesystem>
@@ -9,13 +9,6 @@
 
 namespace metagate {
 namespace {
-
-double SecondsInRunQueue(int64_t pid) {
-  double running_ns = 0;
-  double waiting_ns = 0;
-  std::ifstream(absl::StrCat("/proc/", pid, "/schedstat")) >> running_ns >> waiting_ns;
-  return waiting_ns * 1e-9;
-}
 
 bool IsAtWork(int64_t pid) {
   std::string stat;
@@ -37,6 +30,13 @@ bool HasDescendantAtWork(int64_t pid) {
 }
 
 }  // namespace
+
+double SecondsInRunQueue(int64_t pid) {
+  double running_ns = 0;
+  double waiting_ns = 0;
+  std::ifstream(absl::StrCat("/proc/", pid, "/schedstat")) >> running_ns >> waiting_ns;
+  return waiting_ns * 1e-9;
+}
 
 absl::StatusOr<absl::string_view> ReceiveInOwnTime(Channel& channel, int64_t pid, double seconds,
                                                    int64_t expected) {
