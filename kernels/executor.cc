@@ -179,8 +179,7 @@ absl::Status Executor::StageInput(Task& task, int index, const Storages* storage
   } else {
     const std::string& given = storages->operands[task.plan.swapped ? 1 - index : index];
     if (static_cast<int64_t>(given.size()) != bytes) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(ToString(*tensor), " needs ", bytes, " bytes, not ", given.size()));
+      return BadInput(ToString(*tensor), " needs ", bytes, " bytes, not ", given.size());
     }
     std::memcpy(&memory_[start], given.data(), bytes);
   }
@@ -256,8 +255,8 @@ absl::Status Executor::RunPending(std::byte poison, bool messages) {
   if (absl::Status status = device_->Download(memory); !status.ok()) {
     const std::optional<int> culprit = device_->Culprit();
     if (!culprit || static_cast<size_t>(*culprit) >= started_.size()) return status;
-    return absl::UnavailableError(absl::StrCat(
-        "the kernel of ", ToString(*started_[*culprit]->call), " faulted: ", status.message()));
+    return Unavailable("the kernel of ", ToString(*started_[*culprit]->call),
+                       " faulted: ", status.message());
   }
 
   for (const auto& task : tasks) {

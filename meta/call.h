@@ -35,12 +35,7 @@ class Operand {
  public:
   Operand() = default;
   explicit Operand(const Tensor& tensor) : tensor_(&tensor), dtype_(tensor.dtype) {}
-  static Operand Scalar(const Value& scalar) {
-    Operand operand;
-    operand.scalar_ = &scalar;
-    operand.dtype_ = DtypeOfScalar(scalar);
-    return operand;
-  }
+  explicit Operand(const Value& scalar) : scalar_(&scalar), dtype_(DtypeOfScalar(scalar)) {}
 
   // One of these is null.
   const Tensor* tensor() const { return tensor_; }

@@ -46,7 +46,7 @@ MaybeRefusal BindOperand(const Argument& argument, Operand& operand) {
   if (const Tensor* tensor = argument.value.As<Tensor>()) {
     operand = Operand(*tensor);
   } else if (IsScalar(argument.value)) {
-    operand = Operand::Scalar(argument.value);
+    operand = Operand(argument.value);
   } else {
     return Reject("an operand must be a tensor or a number");
   }

@@ -262,7 +262,7 @@ MaybeRefusal Ldexp(const OpRow& op, const Call& call, Tensor& result) {
   const Value scalar_two = 2.0;
   const Tensor tensor_two = {.dtype = mantissa, .device = call.lhs.tensor()->device};
   const bool two_is_scalar = IsBoolOrInteger(mantissa) || mantissa == Dtype::kF32;
-  const Call raise = {.lhs = two_is_scalar ? Operand::Scalar(scalar_two) : Operand(tensor_two),
+  const Call raise = {.lhs = two_is_scalar ? Operand(scalar_two) : Operand(tensor_two),
                       .rhs = call.rhs,
                       .device = call.device};
   static const OpRow& pow =

@@ -8,9 +8,6 @@ set(METAGATE_CUDA_PYTHON ${METAGATE_PYTHON} CACHE FILEPATH
 # tests/FOLDER/*.cc is one GoogleTest program that links these libraries.
 function(metagate_cc_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   target_include_directories(${folder}_test PRIVATE ${PROJECT_SOURCE_DIR})
@@ -31,11 +28,13 @@ metagate_cc_tests(sides metagate::sides metagate::io)
 metagate_cc_tests(report metagate::report)
 metagate_cc_tests(gate metagate::gate metagate::kernels metagate::native metagate::report metagate::sides metagate::testing)
 
-# This one holds the stand-in runtime to the toolkit's headers.
+# These need the toolkit's headers but no GPU. The second defines the runtime's functions itself.
 get_target_property(toolkit_includes metagate_kernels METAGATE_TOOLKIT_INCLUDES)
 if(toolkit_includes)
   metagate_cc_tests(dry metagate::dry metagate::testing)
   target_compile_options(dry_test PRIVATE ${toolkit_includes})
+  metagate_cc_tests(cuda_runtime metagate::kernels)
+  target_compile_options(cuda_runtime_test PRIVATE ${toolkit_includes})
 endif()
 
 # Each tests/python/test_*.py is one CTest test. run_pytest.py exits 77 where it cannot run them.

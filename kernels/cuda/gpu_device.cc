@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "metagate/core/status.h"
 #include "metagate/kernels/cuda/gpu_kernels.h"
 #include "metagate/kernels/device.h"
@@ -17,8 +16,7 @@ static_assert(sizeof(Launch) <= 4000, "a kernel's parameters may take 4 KB in al
 
 absl::Status Checked(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat(call, ": ", cudaGetErrorString(error), " (", cudaGetErrorName(error), ")"));
+  return Unavailable(call, ": ", cudaGetErrorString(error), " (", cudaGetErrorName(error), ")");
 }
 
 #define METAGATE_CUDA_CALL(function, ...) Checked(function(__VA_ARGS__), #function)
@@ -41,10 +39,10 @@ class GpuDevice final : public Device {
     int count = 0;
     const cudaError_t found = cudaGetDeviceCount(&count);
     if (found == cudaErrorInsufficientDriver) {
-      return absl::UnavailableError(absl::StrCat("no driver for CUDA ", CUDART_VERSION / 1000));
+      return Unavailable("no driver for CUDA ", CUDART_VERSION / 1000);
     }
     if (found == cudaErrorNoDevice || (found == cudaSuccess && count == 0)) {
-      return absl::UnavailableError("no CUDA device");
+      return Unavailable("no CUDA device");
     }
     METAGATE_RETURN_IF_ERROR(Checked(found, "cudaGetDeviceCount"));
 

@@ -24,7 +24,7 @@ Fault FaultOfBackward(const Case& call, const std::string& stage) {
   }
   if (stage == "backward kernel")
     return {Kind::kBackward, "the backward lacks a kernel for a dtype", "", Fault::kFirm,
-            Fault::kLacksKernel};
+            kLacksKernel};
   return {Kind::kBackward,
           stage == "traced backward" ? "the backward cannot be traced" : "the backward raises"};
 }

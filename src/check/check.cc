@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "metagate/samples/edges.h"
 
 namespace metagate {
 namespace {
 
 CheckSet ChecksWhere(absl::FunctionRef<bool(const CheckSpec&)> holds) {
   CheckSet checks = 0;
-  for (int i = 0; i < kCheckCount; ++i) {
-    if (holds(SpecOf(static_cast<Check>(i)))) checks |= Bit(static_cast<Check>(i));
+  for (const Check check : kChecks) {
+    if (holds(SpecOf(check))) checks |= Bit(check);
   }
   return checks;
 }
@@ -18,13 +19,8 @@ CheckSet ChecksWhere(absl::FunctionRef<bool(const CheckSpec&)> holds) {
 // A GPU does not say what it disliked, so only the call can tell the usual causes apart.
 void AddRefusedLaunch(const Case& call, const Outcome& real, std::vector<Fault>& faults) {
   if (!real.Find<remark::Launch>()) return;
-  constexpr int64_t kShortestGridLimit = 65535;
-  bool empty = false;
-  bool is_long = false;
-  ForEachTensor(call, [&](const Tensor& tensor) {
-    empty |= Elements(tensor) == 0;
-    for (const int64_t size : tensor.sizes) is_long |= size > kShortestGridLimit;
-  });
+  const bool empty = HasTensor(call, [](const Tensor& tensor) { return Elements(tensor) == 0; });
+  const bool is_long = IsPastLaunchLimits(call);
   faults.push_back(
       {Kind::kLaunch,
        absl::StrCat("a launch is refused", empty     ? " for an empty input"
@@ -84,9 +80,9 @@ std::vector<Fault> FindFaults(const Trial& trial) {
   if (!trial.real.ok()) return faults;
   const CheckSet judges =
       trial.call.with.empty() ? trial.checks & ChecksOfPlainCalls() : ChecksOf(trial.call);
-  for (int i = 0; i < kCheckCount; ++i) {
-    const CheckSpec& spec = SpecOf(static_cast<Check>(i));
-    if (Has(judges, static_cast<Check>(i)) && spec.judge != nullptr) spec.judge(trial, faults);
+  for (const Check check : kChecks) {
+    const CheckSpec& spec = SpecOf(check);
+    if (Has(judges, check) && spec.judge != nullptr) spec.judge(trial, faults);
   }
   AddRefusedLaunch(trial.call, trial.real, faults);
   const KindSet shown = KindsShownBy(trial.call);

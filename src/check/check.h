@@ -13,6 +13,24 @@
 // worker runs the cases that it chooses, and it judges what the sides say of them.
 namespace metagate {
 
+// What may make a difference matter less, a bit for each. gate/triage/severity.cc weighs them.
+enum Excuse : uint16_t {
+  kAlways = 0,
+  kMayBeInvalid = 1 << 0,    // The call is a variation, or an example without its values.
+  kStrictMeta = 1 << 1,      // A meta function's own check refused a plain variation.
+  kKernelFailsToo = 1 << 2,  // The kernel refused a variation, or died on one that is not ordinary.
+  kNoGradAsked = 1 << 3,     // No tensor of the call requires grad.
+  kNeverWritten = 1 << 4,    // An argument is declared written, and no case changes it.
+  kLacksKernel = 1 << 5,     // A backward has none for a dtype.
+  kScalarOnHost = 1 << 6,    // Only a 0-dim output is predicted there.
+  kKernelElsewhere = 1 << 7,  // The user named no device, and another one has a kernel.
+  kOtherSideAnswers =
+      1 << 8,  // This side cannot answer by its nature, and another does or none is meant to.
+  kValuesNotKept = 1 << 9,  // The samples may be valid only for values that no case has.
+  kSwitchedOff = 1 << 10,   // A flag turns the whole output off.
+};
+using Excuses = uint16_t;
+
 // One way in which a case breaks the op's contract.
 struct Fault {
   enum Weight : uint8_t {
@@ -20,15 +38,13 @@ struct Fault {
     kTentative,  // It stands only if no case of the op refutes it.
     kRefuted,    // No fault: this case refutes those with its symptom.
   };
-  // What the table of severities needs to know of it besides its kind.
-  enum Detail : uint8_t { kNone, kNeverWritten, kLacksKernel, kScalarOnHost, kSwitchedOff };
 
   Kind kind = Kind::kMutation;
   // Tells its cause from others. Expectations store these words, so they never change.
   std::string symptom;
   std::string advice;
   Weight weight = kFirm;
-  Detail detail = kNone;
+  Excuses excuses = kAlways;
 };
 
 // One case, and what two sides said to it.
@@ -52,7 +68,8 @@ struct CheckSpec {
   // Which ops get it unasked, besides custom ones.
   bool for_builtin = false;
   bool for_nodes = false;
-  bool for_callees = true;  // Those that are checked only because a backward calls them.
+  bool for_libraries = false;  // Of C++, which have no compiler or gradient, and are given no data.
+  bool for_callees = true;     // Those that are checked only because a backward calls them.
   // What it is like.
   bool slow = false;              // Its cases are neither shrunk nor probed.
   bool differentiates = false;    // Its outputs are gradients.
@@ -67,6 +84,8 @@ struct CheckSpec {
 
   // Without this, it judges every plain call.
   absl::Status (*choose)(CheckRun&) = nullptr;
+  // If its setting changes what the kernel returns: the forms of a call that a fake must predict.
+  std::vector<Case> (*forms)(const Case&) = nullptr;
   // Adds what comparing the outputs does not show. The kernel has taken the case.
   void (*judge)(const Trial&, std::vector<Fault>&) = nullptr;
 };

@@ -37,7 +37,7 @@ void JudgeHostOutputs(const Trial& trial, std::vector<Fault>& faults) {
     if (said == nullptr || tensor == nullptr || said->device == tensor->device) continue;
     faults.push_back({Kind::kDevice, absl::StrCat("output ", i, " is predicted on the host"),
                       "make it from a ranked argument, since a 0-dim one may stay on the host",
-                      Fault::kFirm, said->rank() == 0 ? Fault::kScalarOnHost : Fault::kNone});
+                      Fault::kFirm, said->rank() == 0 ? kScalarOnHost : kAlways});
   }
 }
 

@@ -28,6 +28,8 @@ absl::Status ChooseEdges(CheckRun& check) {
 
 }  // namespace
 
-CheckSpec EdgesCheck() { return {.any_sides = true, .for_builtin = true, .choose = ChooseEdges}; }
+CheckSpec EdgesCheck() {
+  return {.any_sides = true, .for_builtin = true, .for_libraries = true, .choose = ChooseEdges};
+}
 
 }  // namespace metagate

@@ -80,8 +80,7 @@ class EffectJudge {
         faults_.push_back({Kind::kMutation, "no case changes " + argument.parameter,
                            "the schema calls it written, so the compiler copies it back and "
                            "refuses an expanded one",
-                           writes || resizes ? Fault::kRefuted : Fault::kTentative,
-                           Fault::kNeverWritten});
+                           writes || resizes ? Fault::kRefuted : Fault::kTentative, kNeverWritten});
       }
     }
   }
@@ -161,6 +160,7 @@ void JudgeEffects(const Trial& trial, std::vector<Fault>& faults) {
 
 CheckSpec SchemaCheck() {
   return {.kernel_alone = true,
+          .for_libraries = true,
           .shows = kComparedKinds | Bit(Kind::kMutation) | Bit(Kind::kSchema) | Bit(Kind::kLaunch),
           .finds = Bit(Kind::kMutation) | Bit(Kind::kSchema),
           .judge = JudgeEffects};

@@ -2,7 +2,6 @@
 
 #include "absl/strings/match.h"
 #include "metagate/check/check.h"
-#include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/samples/edges.h"
 
@@ -54,7 +53,7 @@ void JudgeValues(const Trial& trial, std::vector<Fault>& faults) {
     faults.push_back({Kind::kValues, "part of an output is never written",
                       off ? unwritten.flag + " turns it off, so no caller must read it then"
                           : "fill all of it, or refuse such a call in the kernel",
-                      Fault::kFirm, off ? Fault::kSwitchedOff : Fault::kNone});
+                      Fault::kFirm, off ? kSwitchedOff : kAlways});
   }
 }
 

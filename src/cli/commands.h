@@ -10,9 +10,6 @@ namespace metagate::cli {
 // Reads the operands, and chooses the subject and its worker by them and by the options.
 absl::Status ChooseSubject(Options& options);
 
-// The capability that was given, or the default one.
-std::string CapabilityOf(const Options& options);
-
 // Turns the samples of OpInfo's entries into examples of the dispatcher ops that they reach. No
 // globs means every entry. kInvalidArgument if a glob matches no entry; kUnavailable if the
 // database cannot be imported.
@@ -24,8 +21,6 @@ absl::StatusOr<std::unique_ptr<OpInfoExamples>> CollectOpInfo(const Options& opt
 void InstallSignalHandlers();
 
 // Each of these returns the exit code.
-absl::StatusOr<int> PrintText(const std::vector<std::string>& paths);
-absl::StatusOr<int> PrintConfiguration(const Options& options);
 absl::StatusOr<int> RunConvert(const Options& options);
 absl::StatusOr<int> RunSuggest(const Options& options);
 absl::StatusOr<int> RunInit(const Options& options);

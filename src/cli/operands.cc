@@ -17,8 +17,6 @@
 namespace metagate::cli {
 namespace {
 
-absl::Status Usage(absl::string_view message) { return absl::InvalidArgumentError(message); }
-
 // Without a subject, options that only a worker has, or a meta side of one, name it.
 std::string ImpliedSubject(const Options& options) {
   if (!options.worker.command.empty()) return "";
@@ -40,24 +38,24 @@ absl::Status ReadOperands(Options& options) {
   std::vector<std::string>& operands = options.operands;
   const std::string& command = options.command;
   if (command == "merge" || command == "capture") {
-    return operands.empty() ? Usage(command == "merge" ? "merge needs the shards' JSON reports"
-                                                       : "capture needs a command, after --")
+    return operands.empty() ? BadInput(command == "merge" ? "merge needs the shards' JSON reports"
+                                                          : "capture needs a command, after --")
                             : absl::OkStatus();
   }
   if (command == "init") {
     options.subject = std::string(kMainWorker);
     const bool has_code = !options.worker.imports.empty() || !options.worker.loads.empty();
-    return has_code ? absl::OkStatus() : Usage("init needs --import or --load");
+    return has_code ? absl::OkStatus() : BadInput("init needs --import or --load");
   }
-  const size_t needed = command == "check" || command == "list" || command == "suggest" ? 0 : 1;
   options.subject = ImpliedSubject(options);
   const std::string first = operands.empty() ? "" : absl::AsciiStrToLower(operands[0]);
   const bool builtin = first == "native" || FindBuiltinSubject(first) != nullptr;
-  if (command != "run" && command != "convert" && (operands.size() > needed || builtin)) {
+  if (command != "run" && command != "convert" &&
+      (operands.size() > OperandsOf(command) || builtin)) {
     if (!builtin && options.worker.command.empty()) {
       std::vector<std::string> known = {"native"};
       for (const BuiltinSubject& subject : kBuiltinSubjects) known.emplace_back(subject.name);
-      return Usage(UnknownName("subject", operands[0], known));
+      return BadInput(UnknownName("subject", operands[0], known));
     }
     options.subject = first;
     operands.erase(operands.begin());
@@ -82,8 +80,8 @@ absl::Status ReadCapability(Options& options) {
     options.capability = gpu.capability;
     return absl::OkStatus();
   }
-  return Usage(absl::StrCat("--capability takes one of ", absl::StrJoin(known, ", "), ", not ",
-                            Excerpt(options.capability)));
+  return BadInput("--capability takes one of ", absl::StrJoin(known, ", "), ", not ",
+                  Excerpt(options.capability));
 }
 
 // A run whose only real side is the dry one saves starting a worker without it.
@@ -100,7 +98,7 @@ void ChooseFirstWorker(Options& options) {
 }
 
 std::vector<std::string> WorkerArguments(const BuiltinSubject& subject, const Options& options) {
-  if (!subject.takes_models) return {EnginePath(), CapabilityOf(options)};
+  if (!subject.takes_models) return {EnginePath(), options.capability_in_use};
   if (options.model.empty()) return {};
   std::vector<std::string> args = {"--model=" + options.model,
                                    absl::StrCat("--timeout=", options.worker.timeout_seconds)};
@@ -112,55 +110,51 @@ std::vector<std::string> WorkerArguments(const BuiltinSubject& subject, const Op
 absl::Status CheckCombinations(const Options& options) {
   if (!options.cases.empty() &&
       (!options.suites.empty() || !options.examples.empty() || options.opinfo)) {
-    return Usage(
+    return BadInput(
         "--cases means exactly those cases, so it cannot go with --suite, --examples or --opinfo");
   }
   if (options.opinfo &&
       (options.subject != kMainWorker || !options.suites.empty() || !options.examples.empty())) {
-    return Usage(absl::StrCat("--opinfo is for the subject ", kMainWorker,
-                              ", and cannot go with --suite or --examples"));
+    return BadInput("--opinfo is for the subject ", kMainWorker,
+                    ", and cannot go with --suite or --examples");
   }
   if (!options.worker.command.empty() && (options.worker.connection || !options.python.empty()))
-    return Usage("--worker cannot go with --python or --worker-fds");
+    return BadInput("--worker cannot go with --python or --worker-fds");
   const BuiltinSubject* builtin = FindBuiltinSubject(options.subject);
   if (!options.model.empty() &&
       (builtin == nullptr || !builtin->takes_models || !options.worker.command.empty()))
-    return Usage("--model is not for this subject, nor for a worker of your own");
+    return BadInput("--model is not for this subject, nor for a worker of your own");
   if (options.model.empty() && (options.vary || !options.sizes.empty()))
-    return Usage("--size and --vary are for --model");
+    return BadInput("--size and --vary are for --model");
   if (!options.model.empty() && !options.examples.empty())
-    return Usage("--model cannot go with --examples");
-  if (options.command == "capture" && options.output.empty()) return Usage("capture needs -o FILE");
+    return BadInput("--model cannot go with --examples");
+  if (options.command == "capture" && options.output.empty())
+    return BadInput("capture needs -o FILE");
   if ((options.command == "capture" || options.command == "init") &&
       !std::ranges::all_of(options.real, IsDrySide)) {
-    return Usage(absl::StrCat(options.command, " takes only --real ", kDrySide,
-                              "; else the program chooses"));
+    return BadInput(options.command, " takes only --real ", kDrySide, "; else the program chooses");
   }
   if (options.command == "suggest") {
     if (options.subject != kMainWorker || options.opinfo || !options.cases.empty())
-      return Usage(
-          absl::StrCat("suggest is for custom ops of ", kMainWorker, ", with --examples or none"));
+      return BadInput("suggest is for custom ops of ", kMainWorker, ", with --examples or none");
     if (options.ops.empty() && options.examples.empty())
-      return Usage("suggest needs --op or --examples");
+      return BadInput("suggest needs --op or --examples");
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-std::string CapabilityOf(const Options& options) {
-  return options.capability.empty() ? dry::kDefaultCapability : options.capability;
-}
-
 absl::Status ChooseSubject(Options& options) {
   METAGATE_RETURN_IF_ERROR(SuiteSampler(options.suites).status());
   METAGATE_RETURN_IF_ERROR(ReadOperands(options));
   METAGATE_RETURN_IF_ERROR(ReadCapability(options));
+  options.capability_in_use =
+      options.capability.empty() ? dry::kDefaultCapability : options.capability;
   // The native subject's sides may be held against those of the first.
   const BuiltinSubject* builtin = FindBuiltinSubject(options.subject);
   if (builtin == nullptr) builtin = &kBuiltinSubjects[0];
   UseBuiltinWorker(*builtin, options.python, WorkerArguments(*builtin, options), options.worker);
-  options.capability_in_use = CapabilityOf(options);
   options.collect_opinfo = CollectOpInfo;
   ChooseFirstWorker(options);
   // The modules that a configuration names may lie beside it.

@@ -39,8 +39,7 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(
     absl::StrAppend(&archive, path, zero, text, zero);
   const Descriptor sources(memfd_create("metagate", MFD_CLOEXEC));
   if (const int error = sources.valid() ? WriteAll(sources.get(), archive) : errno; error != 0) {
-    return absl::UnavailableError(
-        FileError("the Python package", "be handed over", error).message());
+    return Unavailable(FileError("the Python package", "be handed over", error).message());
   }
   lseek(sources.get(), 0, SEEK_SET);
 
@@ -52,9 +51,9 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> StartInterpreter(
   auto child = ChildProcess::Start(argv, descriptors, mode, std::move(variables));
   if (child.ok()) return child;
   const std::vector<absl::string_view> packages = absl::StrSplit(module, '.');
-  return absl::UnavailableError(absl::StrCat(
-      "cannot run ", argv[0], ": ", child.status().message(), "; name a Python that has ",
-      FindBuiltinSubject(packages[1])->library, " with --python"));
+  return Unavailable("cannot run ", argv[0], ": ", child.status().message(),
+                     "; name a Python that has ", FindBuiltinSubject(packages[1])->library,
+                     " with --python");
 }
 
 }  // namespace

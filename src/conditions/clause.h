@@ -8,7 +8,6 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "metagate/conditions/condition.h"
 #include "metagate/conditions/facts.h"
 
 // The parts of a condition, and the words for them that the parser and the printer share.
@@ -139,14 +138,5 @@ absl::string_view Words(Source::Kind kind);
 bool LooksLikeDtype(absl::string_view word);
 
 }  // namespace metagate::conditions
-
-namespace metagate {
-
-struct Condition::Impl {
-  // It holds if all the clauses of one alternative do.
-  std::vector<std::vector<conditions::Clause>> alternatives;
-};
-
-}  // namespace metagate
 
 #endif  // METAGATE_CONDITIONS_CLAUSE_H_

@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "metagate/conditions/clause.h"
+#include "metagate/core/text.h"
 
 namespace metagate::conditions {
 namespace {
@@ -378,8 +378,8 @@ absl::string_view Words(Source::Kind kind) {
 }
 
 bool LooksLikeDtype(absl::string_view word) {
-  const auto in_name = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
-  return word.size() > 4 && absl::ascii_islower(word[0]) && std::ranges::all_of(word, in_name) &&
+  return word.size() > 4 && absl::ascii_islower(word[0]) &&
+         std::ranges::all_of(word, IsNameCharacter) &&
          std::ranges::any_of(word, absl::ascii_isdigit);
 }
 
@@ -388,9 +388,9 @@ bool LooksLikeDtype(absl::string_view word) {
 namespace metagate {
 
 bool Condition::Holds(const Op& op, const Case& call) const {
-  if (impl_ == nullptr) return true;
+  if (alternatives_.empty()) return true;
   const conditions::CaseFacts facts(op, call);
-  return std::ranges::any_of(impl_->alternatives, [&](const auto& clauses) {
+  return std::ranges::any_of(alternatives_, [&](const auto& clauses) {
     return std::ranges::all_of(clauses, [&](const conditions::Clause& clause) {
       return conditions::ClauseHolds(clause, facts);
     });
@@ -398,16 +398,15 @@ bool Condition::Holds(const Op& op, const Case& call) const {
 }
 
 Condition Condition::Or(const Condition& other) const {
-  if (impl_ == nullptr || other.impl_ == nullptr) return Condition();
-  auto both = std::make_shared<Impl>(*impl_);
-  std::ranges::copy(other.impl_->alternatives, std::back_inserter(both->alternatives));
-  return Condition(std::move(both));
+  if (alternatives_.empty() || other.alternatives_.empty()) return Condition();
+  Condition both = *this;
+  std::ranges::copy(other.alternatives_, std::back_inserter(both.alternatives_));
+  return both;
 }
 
 std::string Condition::ToString() const {
-  if (impl_ == nullptr) return "";
   std::string text;
-  for (const auto& clauses : impl_->alternatives) {
+  for (const auto& clauses : alternatives_) {
     absl::string_view separator = text.empty() ? "" : "; or ";
     for (const conditions::Clause& clause : clauses) {
       absl::StrAppend(&text, separator, conditions::Print(clause));

@@ -1,12 +1,11 @@
 #ifndef METAGATE_CONDITIONS_CONDITION_H_
 #define METAGATE_CONDITIONS_CONDITION_H_
 
-#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "metagate/core/op.h"
+#include "metagate/conditions/clause.h"
 
 namespace metagate {
 
@@ -15,10 +14,11 @@ namespace metagate {
 // grammar.
 class Condition {
  public:
-  struct Impl;
+  // It holds if all the clauses of one alternative do, or if there is no alternative.
+  using Alternatives = std::vector<std::vector<conditions::Clause>>;
 
   Condition() = default;  // Holds for every case, and prints as "".
-  explicit Condition(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  explicit Condition(Alternatives alternatives) : alternatives_(std::move(alternatives)) {}
 
   // An error is kInvalidArgument and reads "COLUMN: cause".
   static absl::StatusOr<Condition> Parse(absl::string_view text);
@@ -28,14 +28,13 @@ class Condition {
 
   Condition Or(const Condition& other) const;
 
-  // Null if it holds for every case.
-  const Impl* impl() const { return impl_.get(); }
+  const Alternatives& alternatives() const { return alternatives_; }
 
   // Parses back to a condition that holds for the same cases.
   std::string ToString() const;
 
  private:
-  std::shared_ptr<const Impl> impl_;
+  Alternatives alternatives_;
 };
 
 }  // namespace metagate

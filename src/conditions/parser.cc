@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,7 +9,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "metagate/conditions/clause.h"
 #include "metagate/conditions/condition.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
@@ -23,14 +21,6 @@ constexpr size_t kMaxConditionBytes = 4096;
 
 constexpr Test::Kind kComparisons[] = {Test::kAbove, Test::kBelow, Test::kAtLeast, Test::kAtMost,
                                        Test::kMultipleOf};
-
-bool InName(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
-// Its size in bytes. Text that is pasted from a web page may have no-break spaces.
-size_t SpaceAtStart(absl::string_view text) {
-  if (absl::StartsWith(text, "\xC2\xA0")) return 2;
-  return !text.empty() && absl::ascii_isspace(text[0]) ? 1 : 0;
-}
 
 bool FollowsIs(const Phrase& phrase) {
   return phrase.grammar == Phrase::kAdjective || phrase.grammar == Phrase::kNoun;
@@ -51,14 +41,13 @@ class ConditionParser {
       return Error(absl::StrCat("a condition is limited to ", kMaxConditionBytes, " bytes"));
     }
     if (Rest().empty()) return Condition();
-    auto impl = std::make_shared<Condition::Impl>();
-    impl->alternatives.emplace_back();
+    Condition::Alternatives alternatives(1);
     while (true) {
       METAGATE_ASSIGN_OR_RETURN(Clause clause, ParseClause());
-      impl->alternatives.back().push_back(std::move(clause));
-      if (Rest().empty()) return Condition(std::move(impl));
+      alternatives.back().push_back(std::move(clause));
+      if (Rest().empty()) return Condition(std::move(alternatives));
       if (Eat("; or")) {
-        impl->alternatives.emplace_back();
+        alternatives.emplace_back();
       } else if (Peek(", or") || Peek("or") || Peek(";")) {
         return Error(R"(alternatives are parted by "; or")");
       } else if (!Eat(", and") && !Eat(",") && !Eat("and")) {
@@ -75,14 +64,14 @@ class ConditionParser {
 
   absl::Status Error(absl::string_view cause) {
     Rest();
-    return absl::InvalidArgumentError(absl::StrCat(at_ + 1, ": ", cause));
+    return BadInput(at_ + 1, ": ", cause);
   }
 
   // Takes these words, in any letter case and with any spaces around them and their punctuation.
   bool Eat(absl::string_view words) {
     const size_t start = at_;
     for (size_t i = 0; i < words.size();) {
-      const auto in_word = [](char c) { return InName(c) || c == '-'; };
+      const auto in_word = [](char c) { return IsNameCharacter(c) || c == '-'; };
       size_t end = i + 1;
       while (in_word(words[i]) && end < words.size() && in_word(words[end])) ++end;
       const absl::string_view word = words.substr(i, end - i);
@@ -145,7 +134,7 @@ class ConditionParser {
   absl::StatusOr<ArgumentName> ParseName() {
     const absl::string_view rest = Rest();
     const absl::string_view name =
-        rest.substr(0, std::ranges::find_if_not(rest, InName) - rest.begin());
+        rest.substr(0, std::ranges::find_if_not(rest, IsNameCharacter) - rest.begin());
     if (name.empty() || absl::ascii_isdigit(name[0])) {
       return Error(R"(expected the name of an argument, "an operand" or "the call")");
     }

@@ -81,4 +81,13 @@ std::optional<Dtype> CommonDtype(const PromotionRule* rule, Operands operands) {
   return DtypeOfOperand(common);
 }
 
+std::optional<Dtype> StandardCommonDtype(const Value& a, const Value& b) {
+  const auto is_ruled = [](const Value& x) {
+    return IsScalar(x) || IsStandard(x.As<Tensor>()->dtype);
+  };
+  if (!is_ruled(a) || !is_ruled(b)) return std::nullopt;
+  const std::optional<Dtype> common = CommonDtype({&a, &b});
+  return common && IsStandard(*common) ? common : std::nullopt;
+}
+
 }  // namespace metagate::conditions

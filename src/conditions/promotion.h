@@ -24,6 +24,9 @@ std::optional<Dtype> CommonDtype(Operands operands, bool by_priority = true);
 // The same by a library's own rule, from the left, unless that is null.
 std::optional<Dtype> CommonDtype(const PromotionRule* rule, Operands operands);
 
+// Of two operands by the standard rule, which is silent on dtypes outside the standard 13.
+std::optional<Dtype> StandardCommonDtype(const Value& a, const Value& b);
+
 }  // namespace metagate::conditions
 
 #endif  // METAGATE_CONDITIONS_PROMOTION_H_

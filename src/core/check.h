@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <iterator>
+#include <ranges>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "metagate/core/text.h"
 
 namespace metagate {
 
@@ -40,6 +42,9 @@ enum class Check : uint8_t { METAGATE_FOR_EACH_CHECK(METAGATE_CHECK_ID) };
 inline constexpr CheckRow kCheckRows[] = {METAGATE_FOR_EACH_CHECK(METAGATE_CHECK_ROW)};
 inline constexpr int kCheckCount = std::size(kCheckRows);
 
+inline constexpr auto kChecks =
+    std::views::iota(0, kCheckCount) | std::views::transform([](int i) { return Check(i); });
+
 // A set of checks, a bit for each.
 using CheckSet = uint16_t;
 constexpr CheckSet Bit(Check check) { return static_cast<CheckSet>(1U << static_cast<int>(check)); }
@@ -48,7 +53,9 @@ inline constexpr CheckSet kAllChecks = (1U << kCheckCount) - 1;
 
 constexpr const CheckRow& RowOf(Check check) { return kCheckRows[static_cast<int>(check)]; }
 inline absl::string_view Name(Check check) { return RowOf(check).name; }
-absl::StatusOr<Check> ParseCheck(absl::string_view name);
+inline absl::StatusOr<Check> ParseCheck(absl::string_view name) {
+  return ParseName<Check>("check", name, kCheckCount);
+}
 
 }  // namespace metagate
 

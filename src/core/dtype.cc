@@ -12,7 +12,7 @@ namespace {
 
 // A row for each standard dtype, in the enum's order. The first spelling is the one that prints.
 constexpr absl::string_view kDtypeSpellings[][3] = {
-    {"bool"},
+    {"bool", "bool"},
     {"u8", "uint8"},
     {"i8", "int8"},
     {"i16", "int16", "short"},
@@ -39,6 +39,10 @@ OtherDtypeTable& OtherDtypes() {
 }
 
 }  // namespace
+
+absl::string_view LongName(Dtype dtype) {
+  return IsStandard(dtype) ? kDtypeSpellings[static_cast<size_t>(dtype)][1] : Name(dtype);
+}
 
 absl::string_view Name(Dtype dtype) {
   const auto index = static_cast<size_t>(dtype);

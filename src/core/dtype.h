@@ -49,6 +49,7 @@ constexpr int ElementSize(Dtype dtype) {
 }
 
 absl::string_view Name(Dtype dtype);
+absl::string_view LongName(Dtype dtype);  // "float32"
 
 // What users may write before the name of a dtype or an op.
 inline constexpr absl::string_view kLibraryPrefix = "torch.";

@@ -1,11 +1,10 @@
-#include "metagate/core/fit.h"
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
+#include "metagate/core/op.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 
@@ -66,9 +65,7 @@ std::string Misfit(const Schema& schema, const Case& call) {
     if (index < 0 && keyword.empty())
       return absl::StrCat("it takes at most ", Counted(positional, "positional argument"));
     if (index < 0) {
-      std::vector<std::string> names;
-      names.reserve(parameters.size());
-      for (const Parameter& known : parameters) names.push_back(known.name.str());
+      const auto names = Mapped(parameters, [](const Parameter& each) { return each.name.str(); });
       return UnknownName("keyword", keyword.view(), names);
     }
     const Parameter* parameter = &parameters[index];
@@ -122,8 +119,7 @@ absl::Status CheckFit(const Op& op, const Case& call) {
   ForEachTensor(call, [&](const Tensor& tensor) { marked |= tensor.constant; });
   if (marked && !op.IsNode()) misfit = "only a graph's node has constants, symbols or hidden ranks";
   if (misfit.empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the call does not fit ", call.op.view(), ": ", misfit));
+  return BadInput("the call does not fit ", call.op.view(), ": ", misfit);
 }
 
 }  // namespace metagate

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "metagate/core/saturating.h"
 #include "metagate/core/text.h"
 
@@ -44,16 +43,14 @@ absl::Status CheckLimits(const Case& call, bool with_result) {
     bytes = SaturatingAdd(bytes, SaturatingMultiply(NominalElements(broadcast), widest));
   }
   if (rank > kMaxRank) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("a tensor has rank ", rank, "; the limit is ", kMaxRank));
+    return BadInput("a tensor has rank ", rank, "; the limit is ", kMaxRank);
   }
   if (elements > kMaxElements) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("a tensor has too many elements; the limit is ", WithCommas(kMaxElements)));
+    return BadInput("a tensor has too many elements; the limit is ", WithCommas(kMaxElements));
   }
   if (bytes > kMaxCaseBytes) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the case's tensors take too many bytes; the limit is ", WithCommas(kMaxCaseBytes)));
+    return BadInput("the case's tensors take too many bytes; the limit is ",
+                    WithCommas(kMaxCaseBytes));
   }
   return absl::OkStatus();
 }

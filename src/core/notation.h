@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -15,7 +16,6 @@
 // caller can put "FILE:LINE:" before it. It quotes no more than a few words of the input.
 namespace metagate {
 
-std::string ToString(const Tensor& tensor);
 std::string ToString(const Value& value);
 std::string ToString(const Case& call);
 std::string ToString(const Outcome& outcome);
@@ -40,6 +40,20 @@ struct CaseLine {
   std::optional<Outcome> outcome;
 };
 absl::StatusOr<CaseLine> ParseCaseLine(absl::string_view text, Letters letters = Letters::kFolded);
+
+// How the notation spells an outcome that has no outputs to show.
+inline constexpr std::pair<Outcome::Status, absl::string_view> kOutcomeStatusNames[] = {
+    {Outcome::kRejected, "rejected"},
+    {Outcome::kNoKernel, "no-kernel"},
+    {Outcome::kNotApplicable, "not-applicable"},
+    {Outcome::kCrashed, "crashed"},
+    {Outcome::kTimedOut, "timed-out"},
+    {Outcome::kMissing, "missing"},
+    {Outcome::kUnrecorded, "unrecorded"},
+};
+
+// What ends a message, if a remark follows it.
+inline constexpr absl::string_view kAfterMessage = "; refuses(";
 
 }  // namespace metagate
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
@@ -11,7 +10,6 @@
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/notation_scanner.h"
-#include "metagate/core/status_names.h"
 #include "metagate/core/text.h"
 
 namespace metagate {

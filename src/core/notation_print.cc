@@ -4,7 +4,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "metagate/core/notation.h"
-#include "metagate/core/status_names.h"
 
 namespace metagate {
 namespace {
@@ -27,10 +26,7 @@ class NotationPrinter {
   void Print(bool flag) { out_ += flag ? "True" : "False"; }
   void Print(Dtype dtype) { Text(Name(dtype)); }
   void Print(Word word) { Text(word.name.view()); }
-  void Print(int64_t number) {
-    char buffer[24];
-    out_.append(buffer, std::to_chars(buffer, std::end(buffer), number).ptr);
-  }
+  void Print(int64_t number) { absl::StrAppend(&out_, number); }
 
   void Print(double number) {
     const std::string digits = ShortestDigits(number);
@@ -204,12 +200,6 @@ class NotationPrinter {
 }  // namespace
 
 void AppendCase(const Case& call, std::string& out) { NotationPrinter(out).PrintCase(call); }
-
-std::string ToString(const Tensor& tensor) {
-  std::string out;
-  NotationPrinter(out).Print(tensor);
-  return out;
-}
 
 std::string ToString(const Value& value) {
   std::string out;

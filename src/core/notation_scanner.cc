@@ -13,8 +13,6 @@ namespace {
 
 constexpr size_t kLongestToken = 256;
 
-bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
 double ToDouble(const Value& number) {
   const auto* integer = number.As<int64_t>();
   return integer != nullptr ? static_cast<double>(*integer) : *number.As<double>();
@@ -36,7 +34,7 @@ void NotationScanner::FailAt(size_t position, absl::string_view cause) {
   if (ok()) {
     const auto column = 1 + std::ranges::count_if(text_.substr(0, position),
                                                   [](char c) { return (c & 0xC0) != 0x80; });
-    status_ = absl::InvalidArgumentError(absl::StrCat(column, ": ", cause));
+    status_ = BadInput(column, ": ", cause);
   }
   at_ = text_.size();
 }
@@ -52,17 +50,7 @@ void NotationScanner::Expected(absl::string_view what) {
 }
 
 size_t NotationScanner::Position() {
-  constexpr absl::string_view kNoBreakSpace = "\xC2\xA0";
-  while (at_ < text_.size()) {
-    if (absl::ascii_isspace(text_[at_])) {
-      ++at_;
-    } else if (text_[at_] == kNoBreakSpace[0] &&
-               absl::StartsWith(text_.substr(at_), kNoBreakSpace)) {
-      at_ += kNoBreakSpace.size();
-    } else {
-      break;
-    }
-  }
+  while (const size_t size = SpaceAtStart(text_.substr(at_))) at_ += size;
   return at_;
 }
 
@@ -165,10 +153,10 @@ std::optional<Value> NotationScanner::Number() {
   return first;
 }
 
-void NotationScanner::Unescape(std::string& out) {
+void NotationScanner::TakeCharacter(std::string& out) {
   constexpr absl::string_view kLetters = "\\\"'nrtbf/";
   constexpr absl::string_view kMeanings = "\\\"'\n\r\t\b\f/";
-  const char letter = at_ + 1 < text_.size() ? text_[at_ + 1] : ' ';
+  const char letter = text_[at_] == '\\' && at_ + 1 < text_.size() ? text_[at_ + 1] : ' ';
   if (const size_t index = kLetters.find(letter); index != absl::string_view::npos) {
     out += kMeanings[index];
     at_ += 2;
@@ -192,13 +180,7 @@ std::string NotationScanner::Quoted() {
   const size_t start = Position();
   const char quote = text_[at_++];
   std::string out;
-  while (at_ < text_.size() && text_[at_] != quote) {
-    if (text_[at_] == '\\') {
-      Unescape(out);
-    } else {
-      out += text_[at_++];
-    }
-  }
+  while (at_ < text_.size() && text_[at_] != quote) TakeCharacter(out);
   if (!Accept(quote)) FailAt(start, "this string has no closing quote");
   return out;
 }
@@ -208,13 +190,7 @@ std::string NotationScanner::Message(absl::string_view stop) {
   const size_t end =
       absl::StripTrailingAsciiWhitespace(text_.substr(0, text_.find(stop, at_))).size();
   std::string out;
-  while (at_ < end) {
-    if (text_[at_] == '\\') {
-      Unescape(out);
-    } else {
-      out += text_[at_++];
-    }
-  }
+  while (at_ < end) TakeCharacter(out);
   // Spaces at the ends are dropped even if they were escaped, since they print unescaped.
   out.erase(out.find_last_not_of(' ') + 1);
   return out.erase(0, out.find_first_not_of(' '));

@@ -55,7 +55,7 @@ class NotationScanner {
   std::optional<Value> Real();
   bool AcceptImaginaryUnit();
   // Appends the character of the escape at the cursor. An unknown escape stands for itself.
-  void Unescape(std::string& out);
+  void TakeCharacter(std::string& out);
 
   absl::string_view text_;
   size_t at_ = 0;

@@ -33,8 +33,7 @@ absl::StatusOr<Observes> ParseObserves(absl::Span<const std::string> names) {
     const std::string plain = absl::AsciiStrToLower(absl::StripAsciiWhitespace(name));
     const Observable* found = std::ranges::find(kObservables, plain, &Observable::name);
     if (found == std::end(kObservables)) {
-      return absl::InvalidArgumentError(
-          UnknownName("thing to observe", plain, Names({true, true, true, true})));
+      return BadInput(UnknownName("thing to observe", plain, Names({true, true, true, true})));
     }
     observes.*found->field = true;
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "metagate/core/case.h"
 
 namespace metagate {
@@ -21,7 +22,8 @@ enum class Promotion : uint8_t {
   kToDouble,   // f64, or c128 if the common dtype is complex.
 };
 
-// How a library promotes, if not as PyTorch does. testing/promotion.h has some.
+// How a library promotes, if not by the standard rule of docs/quirks.md. testing/promotion.h has
+// some.
 struct PromotionRule {
   std::string name;  // As in "the rule of NAME".
   // Of two operands, each a tensor or a Python scalar. Empty where the rule is silent.
@@ -99,10 +101,11 @@ struct Op {
   std::optional<std::vector<std::string>> keywords;
   // Its kernel is trusted not to damage a worker, so it needs none of its own.
   bool shares_worker = false;
-  const PromotionRule* rule = nullptr;  // Null for PyTorch's.
+  const PromotionRule* rule = nullptr;  // Null for the standard one.
 
   // Its sizes and its arguments are a ufunc's by nature, not just for the sake of the suites.
   bool IsTrueUfunc() const { return ufunc && schemas.empty(); }
+  bool IsCustom() const { return !schemas.empty() && !schemas[0].builtin; }
   bool IsNode() const { return !schemas.empty() && schemas[0].node; }
 };
 
@@ -111,6 +114,10 @@ int FindParameter(absl::Span<const Parameter> parameters, const Argument& argume
 
 // The schema of the overload that the case calls, or null.
 const Schema* FindSchema(const Op& op, const Case& call);
+
+// Refuses a call that no overload of the op could take, whatever its kernel: an unknown overload or
+// keyword, an argument too many or too few, or one of a type that does not convert.
+absl::Status CheckFit(const Op& op, const Case& call);
 
 }  // namespace metagate
 

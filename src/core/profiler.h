@@ -1,6 +1,7 @@
 #ifndef METAGATE_CORE_PROFILER_H_
 #define METAGATE_CORE_PROFILER_H_
 
+#include <chrono>
 #include <cstdint>
 #include <mutex>
 #include <string>
@@ -21,15 +22,23 @@ class Profiler {
   };
 
   // CLOCK_MONOTONIC, which workers on this machine share.
-  static int64_t NowNs();
+  static int64_t NowNs() {
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  }
   static double SecondsSince(int64_t ns) { return static_cast<double>(NowNs() - ns) * 1e-9; }
 
-  void Add(Span span);  // Thread-safe.
+  void Add(Span span) {
+    const std::lock_guard lock(mutex_);
+    spans_.push_back(std::move(span));
+  }
   // A span of the engine's that ends now.
   void AddSince(int64_t start_ns, std::string name, const char* category, int job) {
     Add({std::move(name), category, job, 0, start_ns, NowNs()});
   }
-  std::vector<Span> spans() const;
+  std::vector<Span> spans() const {
+    const std::lock_guard lock(mutex_);
+    return spans_;
+  }
 
  private:
   mutable std::mutex mutex_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "metagate/core/text.h"
 
 namespace metagate {
@@ -60,7 +59,7 @@ absl::StatusOr<Remark> MakeRemark(absl::string_view name, List details) {
   if (form == std::end(kRemarkForms)) {
     std::vector<std::string> known;
     for (const auto& [each, fields] : kRemarkForms) known.emplace_back(each);
-    return absl::InvalidArgumentError(UnknownName("remark", name, known));
+    return BadInput(UnknownName("remark", name, known));
   }
   Remark remark;
   auto next = details.begin();
@@ -79,7 +78,7 @@ absl::StatusOr<Remark> MakeRemark(absl::string_view name, List details) {
     }
   });
   if (next == details.end()) return remark;
-  return absl::InvalidArgumentError(absl::StrCat("these are not the details of ", form->first));
+  return BadInput("these are not the details of ", form->first);
 }
 
 bool operator==(const Remark& a, const Remark& b) {

@@ -1,10 +1,10 @@
 #include "metagate/core/side.h"
 
 #include <filesystem>
-#include <numeric>
 #include <system_error>
 
 #include "absl/strings/strip.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 
 namespace metagate {
@@ -26,9 +26,7 @@ absl::Status RunSome(Side& side, Batch batch, absl::Span<const size_t> positions
                      absl::Span<Outcome> outcomes) {
   if (positions.empty()) return absl::OkStatus();
   if (positions.size() == outcomes.size()) return side.Run(batch, outcomes);
-  std::vector<Case> cases;
-  cases.reserve(positions.size());
-  for (const size_t i : positions) cases.push_back(batch.cases[i]);
+  const std::vector<Case> cases = Mapped(positions, [&](size_t i) { return batch.cases[i]; });
   std::vector<Outcome> answers(cases.size());
   batch.cases = cases;
   METAGATE_RETURN_IF_ERROR(side.Run(batch, absl::MakeSpan(answers)));
@@ -57,10 +55,8 @@ absl::StatusOr<std::vector<Outcome>> RunOnAny(
 }
 
 absl::StatusOr<std::vector<Outcome>> RunAll(Side& side, const Batch& batch) {
-  std::vector<size_t> all(batch.cases.size());
-  std::iota(all.begin(), all.end(), 0);
-  std::vector<Outcome> outcomes(all.size());
-  METAGATE_RETURN_IF_ERROR(RunSome(side, batch, all, absl::MakeSpan(outcomes)));
+  std::vector<Outcome> outcomes(batch.cases.size());
+  if (!outcomes.empty()) METAGATE_RETURN_IF_ERROR(side.Run(batch, absl::MakeSpan(outcomes)));
   return outcomes;
 }
 

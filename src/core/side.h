@@ -106,7 +106,7 @@ bool IsOnAccelerator(const Side* side);
 std::string CanonicalSide(absl::string_view name, const std::string& folder = "");
 
 // Runs the batch's cases at `positions`, and leaves the other outcomes as they are. The gate
-// runs every case through this.
+// runs every case through this, or through RunAll.
 absl::Status RunSome(Side& side, Batch batch, absl::Span<const size_t> positions,
                      absl::Span<Outcome> outcomes);
 

@@ -5,9 +5,21 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 
 // Errors are absl::Status values. kInvalidArgument is bad usage or input (exit 2); any other code
 // means that the check could not be made (exit 3), and kUnavailable is the usual one.
+
+namespace metagate {
+
+absl::Status BadInput(const auto&... words) {
+  return absl::InvalidArgumentError(absl::StrCat(words...));
+}
+absl::Status Unavailable(const auto&... words) {
+  return absl::UnavailableError(absl::StrCat(words...));
+}
+
+}  // namespace metagate
 
 #define METAGATE_RETURN_IF_ERROR(expression)                                \
   do {                                                                      \

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "metagate/core/status.h"
 
 namespace metagate {
 
@@ -35,7 +37,7 @@ absl::StatusOr<Enum> ParseName(absl::string_view what, absl::string_view name, i
     const auto value = static_cast<Enum>(i);
     if (absl::EqualsIgnoreCase(name, known.emplace_back(Name(value)))) return value;
   }
-  return absl::InvalidArgumentError(UnknownName(what, name, known));
+  return BadInput(UnknownName(what, name, known));
 }
 
 // One word for a POSIX shell, quoted only if it needs to be.
@@ -44,6 +46,14 @@ std::string ShellQuote(absl::string_view word);
 // "1 case", "42,432 cases".
 std::string Counted(int64_t count, absl::string_view noun);
 std::string WithCommas(int64_t number);
+
+inline bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
+// Its size in bytes. Text that is pasted from a web page may have no-break spaces.
+inline size_t SpaceAtStart(absl::string_view text) {
+  if (absl::StartsWith(text, "\xC2\xA0")) return 2;
+  return !text.empty() && absl::ascii_isspace(text[0]) ? 1 : 0;
+}
 
 }  // namespace metagate
 

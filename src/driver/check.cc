@@ -4,15 +4,15 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <mutex>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/driver/console.h"
+#include "metagate/driver/commands.h"
 #include "metagate/driver/expect.h"
 #include "metagate/driver/options.h"
 #include "metagate/driver/plan.h"
@@ -33,14 +33,12 @@ std::pair<std::string, std::string> NameAndLabel(const std::string& text) {
 
 absl::StatusOr<std::vector<Metric>> ChooseMetrics(const std::vector<std::string>& requests) {
   const std::vector<Metric> builtin = BuiltinMetrics();
-  std::vector<std::string> known;
-  known.reserve(builtin.size());
-  for (const Metric& metric : builtin) known.push_back(metric.name);
+  const std::vector<std::string> known = Mapped(builtin, &Metric::name);
   std::vector<Metric> metrics;
   for (const std::string& request : requests) {
     const auto [name, label] = NameAndLabel(request);
     const auto found = std::ranges::find(known, absl::AsciiStrToLower(name));
-    if (found == known.end()) return absl::InvalidArgumentError(UnknownName("metric", name, known));
+    if (found == known.end()) return BadInput(UnknownName("metric", name, known));
     metrics.push_back(builtin[found - known.begin()]);
     if (!label.empty()) metrics.back().label = label;
   }
@@ -61,7 +59,7 @@ absl::StatusOr<std::map<std::string, std::string>> ChooseLabels(
         std::ranges::find(known, CanonicalSide(subjects.FullName(side)),
                           [](const std::string& name) { return CanonicalSide(name); });
     if (found == known.end()) {
-      return absl::InvalidArgumentError(UnknownName("side in --label", side, known));
+      return BadInput(UnknownName("side in --label", side, known));
     }
     labels[*found] = label;
   }
@@ -81,8 +79,8 @@ std::map<std::string, std::string> DescribeOptions(const Options& options,
     return number ? absl::StrCat(absl::Hex(*number, absl::kZeroPad16)) : "";
   };
   std::vector<absl::string_view> fail_on;
-  for (int k = 0; k < kKindCount; ++k) {
-    if ((options.fail_on >> k & 1) != 0) fail_on.push_back(Name(static_cast<Kind>(k)));
+  for (const Kind kind : kKinds) {
+    if (Has(options.fail_on, kind)) fail_on.push_back(Name(kind));
   }
   Case entries;
   for (const Expectation& entry : planned.run.policy.expectations)
@@ -114,28 +112,6 @@ std::map<std::string, std::string> DescribeOptions(const Options& options,
                      : options.expect.empty() ? ""
                                               : digest(Fingerprint(entries))}};
 }
-
-// Keeps an observer's first error from the runner, so that a full disk does not cost the findings.
-class TolerantObserver : public FindingObserver {
- public:
-  explicit TolerantObserver(std::unique_ptr<FindingObserver> inner) : inner_(std::move(inner)) {}
-
-  absl::Status Observe(const Finding& finding, const SideInfo& meta, const SideInfo& real,
-                       absl::Span<const Difference> witnesses) override {
-    const absl::Status status = inner_->Observe(finding, meta, real, witnesses);
-    const std::lock_guard lock(mutex_);
-    first_error_.Update(status);
-    return absl::OkStatus();
-  }
-
-  // For when the run is over.
-  const absl::Status& first_error() const { return first_error_; }
-
- private:
-  const std::unique_ptr<FindingObserver> inner_;
-  std::mutex mutex_;
-  absl::Status first_error_;
-};
 
 }  // namespace
 
@@ -216,15 +192,14 @@ Selection PreparedCheck::SelectionOf(std::vector<std::string> suites) {
 absl::StatusOr<Result> PreparedCheck::Run(std::vector<ExpectationEdit>* edits) {
   RunOptions run = planned_.run;
   run.instruments.edits = edits;
-  std::optional<TolerantObserver> dumper;
+  std::unique_ptr<FindingObserver> dumper;
   if (!options_.dump.empty()) {
     std::vector<std::string> ops;
     for (size_t i = options_.shard - 1; i < run.plan.ops.size(); i += options_.shards)
       ops.push_back(run.plan.ops[i].name.str());
-    METAGATE_ASSIGN_OR_RETURN(
-        std::unique_ptr<FindingObserver> writer,
-        MakeDumper(options_.dump, run.plan.subject, subjects_.worker().value_dirs, ops));
-    run.instruments.observer = &dumper.emplace(std::move(writer));
+    METAGATE_ASSIGN_OR_RETURN(dumper, MakeDumper(options_.dump, run.plan.subject,
+                                                 subjects_.worker().value_dirs, ops, writes_));
+    run.instruments.observer = dumper.get();
   }
   // Under --update, what fails now is about to be expected. A test program forks its workers, and
   // so must have no other thread.
@@ -246,7 +221,6 @@ absl::StatusOr<Result> PreparedCheck::Run(std::vector<ExpectationEdit>* edits) {
       Publish(result, options_.outputs).IgnoreError();
   });
   absl::StatusOr<Result> result = RunGate(run);
-  if (dumper) NoteWrite(dumper->first_error());
   if (absl::IsUnavailable(result.status()) && edits == nullptr && options_.command == "check")
     return display.SoFar(result.status().message());
   return result;

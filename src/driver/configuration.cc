@@ -39,19 +39,18 @@ absl::StatusOr<Configuration> ParseConfiguration(absl::string_view text, const s
   };
   const toml::node* table = root["tool"]["metagate"].node();
   if (table == nullptr) return Configuration();
-  if (!table->is_table())
-    return absl::InvalidArgumentError(location(*table) + ": tool.metagate must be a table");
+  if (!table->is_table()) return BadInput(location(*table) + ": tool.metagate must be a table");
   Configuration configuration{file};
   for (const auto& [spelling, node] : *table->as_table()) {
     const std::string name =
         absl::StrReplaceAll(absl::AsciiStrToLower(std::string(spelling.str())), {{"_", "-"}});
     const auto [key, is_new] = configuration.keys.insert({name, {.location = location(node)}});
     const auto add = [&](const toml::node& each) { return AddWord(each, key->second); };
-    if (!is_new) return absl::InvalidArgumentError(location(node) + ": this key is given twice");
+    if (!is_new) return BadInput(location(node) + ": this key is given twice");
     if (node.is_array() ? !std::all_of(node.as_array()->begin(), node.as_array()->end(), add)
                         : !add(node)) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          location(node), ": a value must be a string, a number, true, false or a list of those"));
+      return BadInput(location(node),
+                      ": a value must be a string, a number, true, false or a list of those");
     }
   }
   return configuration;
@@ -61,7 +60,7 @@ absl::StatusOr<Configuration> LoadConfiguration(const std::string& file) {
   if (file == "none") return Configuration();
   if (!file.empty()) {
     METAGATE_ASSIGN_OR_RETURN(Configuration named, ReadConfiguration(file));
-    if (named.file.empty()) return absl::InvalidArgumentError(file + ": it has no [tool.metagate]");
+    if (named.file.empty()) return BadInput(file + ": it has no [tool.metagate]");
     return named;
   }
   std::error_code ignored;

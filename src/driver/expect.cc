@@ -9,9 +9,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/driver/console.h"
+#include "metagate/driver/commands.h"
 #include "metagate/expectations/file.h"
 #include "metagate/io/dump_layout.h"
 #include "metagate/io/file.h"
@@ -24,12 +25,15 @@ absl::StatusOr<std::vector<Expectation>> ReadExpectations(const Options& options
     if (options.update) METAGATE_RETURN_IF_ERROR(CheckWritable(path));
     if (options.update && access(path.c_str(), F_OK) != 0) {
       if (!absl::StripAsciiWhitespace(options.reason).empty()) continue;
-      return absl::InvalidArgumentError(
-          "--update needs --reason TEXT, for the entries that it adds");
+      return BadInput("--update needs --reason TEXT, for the entries that it adds");
     }
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Expectation> entries,
-                              LoadExpectations(path, letters));
-    all.insert(all.end(), entries.begin(), entries.end());
+    METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> entries, LoadExpectations(path, letters));
+    for (Expectation& entry : entries) {
+      for (absl::string_view place : options.stands_for) {
+        if (absl::ConsumePrefix(&place, path + "=")) entry.location = std::string(place);
+      }
+      all.push_back(std::move(entry));
+    }
   }
   return all;
 }

@@ -6,7 +6,6 @@
 #include "metagate/core/status.h"
 #include "metagate/driver/check.h"
 #include "metagate/driver/commands.h"
-#include "metagate/driver/console.h"
 #include "metagate/gate/run/op_context.h"
 
 namespace metagate {
@@ -79,8 +78,7 @@ absl::StatusOr<int> RunExplain(const Options& options) {
   METAGATE_ASSIGN_OR_RETURN(const Letters letters, check.subjects().MainLetters());
   // A line pasted from a recording will do.
   const absl::StatusOr<CaseLine> line = ParseCaseLine(options.operands[0], letters);
-  if (!line.ok())
-    return absl::InvalidArgumentError(absl::StrCat("the case, column ", line.status().message()));
+  if (!line.ok()) return BadInput("the case, column ", line.status().message());
   return check.Conclude(Explain(options, line->call, check));
 }
 

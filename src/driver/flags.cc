@@ -11,8 +11,8 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/core/version.h"
+#include "metagate/driver/commands.h"
 #include "metagate/driver/configuration.h"
-#include "metagate/driver/console.h"
 #include "metagate/driver/options.h"
 
 namespace metagate {
@@ -37,8 +37,8 @@ constexpr absl::string_view kNotOfTestPrograms[] = {"--examples",   "--no-other-
 constexpr char kReportGroup[] = "What to report";
 constexpr absl::string_view kTypesOfPaths[] = {"FILE", "DIR", "LIB.so"};
 // A gate that always updates would never be red.
-constexpr absl::string_view kNeverConfigured[] = {"update", "reason",     "config",
-                                                  "help",   "worker-fds", "unconfigured"};
+constexpr absl::string_view kNeverConfigured[] = {"update",     "reason",       "config",    "help",
+                                                  "worker-fds", "unconfigured", "stands-for"};
 
 // Each example is a command's arguments.
 std::string Footer(std::initializer_list<const char*> examples) {
@@ -104,6 +104,7 @@ class FlagSet {
     One("--config", raw_.config, "FILE|none",
         "Where [tool.metagate] is (default: the nearest pyproject.toml)");
     command_.add_option("--unconfigured", options_.unconfigured)->delimiter(',')->group("");
+    command_.add_option("--stands-for", options_.stands_for)->group("");
     return *this;
   }
 
@@ -308,8 +309,8 @@ absl::Status RejectExtras(CLI::App& app) {
       !extras.empty() || app.get_subcommands().empty()) {
     for (const CLI::App* command : app.get_subcommands(nullptr))
       if (!command->get_group().empty()) known.push_back(command->get_name());
-    return absl::InvalidArgumentError(extras.empty() ? "a command is needed; see metagate --help"
-                                                     : UnknownName("command", extras[0], known));
+    return BadInput(extras.empty() ? "a command is needed; see metagate --help"
+                                   : UnknownName("command", extras[0], known));
   }
   CLI::App& command = *app.get_subcommands()[0];
   std::vector<std::string> extras = command.remaining();
@@ -318,16 +319,14 @@ absl::Status RejectExtras(CLI::App& app) {
   for (const CLI::Option* option : command.get_options()) {
     for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
   }
-  return absl::InvalidArgumentError(UnknownName(absl::StrCat("option of ", command.get_name()),
-                                                extras[0].substr(0, extras[0].find('=')), known));
+  return BadInput(UnknownName(absl::StrCat("option of ", command.get_name()),
+                              extras[0].substr(0, extras[0].find('=')), known));
 }
 
 // Holds the key to its flag of `check`, and makes its paths start from the working folder.
 absl::Status ResolveKey(const CLI::App& check, const std::string& file, const std::string& name,
                         Configuration::Key& key) {
-  const auto error = [&](absl::string_view cause) {
-    return absl::InvalidArgumentError(absl::StrCat(key.location, ": ", cause));
-  };
+  const auto error = [&](absl::string_view cause) { return BadInput(key.location, ": ", cause); };
   std::vector<std::string> known;
   for (const CLI::Option* option : check.get_options())
     known.insert(known.end(), option->get_lnames().begin(), option->get_lnames().end());
@@ -375,6 +374,8 @@ absl::Status Configure(CLI::App& app, const std::string& file, Options& options)
   if (command.get_option_no_throw("--config") == nullptr) return absl::OkStatus();
   METAGATE_ASSIGN_OR_RETURN(Configuration configuration, LoadConfiguration(file));
   if (file.empty() && LeavesTheProject(options, configuration)) return absl::OkStatus();
+  if (options.command == "config" && !configuration.file.empty())
+    configuration.file = std::filesystem::absolute(configuration.file).lexically_normal();
   options.configuration = configuration.file;
   const bool has_cases = !options.cases.empty();
   const bool has_other_source = !options.examples.empty() || !options.suites.empty();
@@ -418,7 +419,7 @@ absl::StatusOr<Options> ParseFlags(int argc, const char* const* argv, Options op
     METAGATE_RETURN_IF_ERROR(Print(text.str()));
     return Options();
   } catch (const CLI::ParseError& error) {
-    return absl::InvalidArgumentError(error.what());
+    return BadInput(error.what());
   }
   if (dashes != argv + argc)
     options.operands.insert(options.operands.end(), dashes + 1, argv + argc);

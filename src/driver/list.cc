@@ -3,7 +3,6 @@
 #include "absl/strings/str_join.h"
 #include "metagate/core/status.h"
 #include "metagate/driver/commands.h"
-#include "metagate/driver/console.h"
 #include "metagate/driver/plan.h"
 
 namespace metagate {

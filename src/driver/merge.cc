@@ -22,7 +22,7 @@ absl::StatusOr<int> RunMerge(const Options& options) {
     METAGATE_ASSIGN_OR_RETURN(Result result, ParseJsonReport(text, file));
     shards.push_back({file, std::move(result)});
   }
-  if (shards.empty() && !empty.empty()) return absl::UnavailableError(empty[0]);
+  if (shards.empty() && !empty.empty()) return Unavailable(empty[0]);
   METAGATE_ASSIGN_OR_RETURN(Result whole, MergeShards(std::move(shards)));
   whole.incomplete.insert(whole.incomplete.end(), empty.begin(), empty.end());
   return Publish(whole, options.outputs);

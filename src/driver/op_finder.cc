@@ -5,9 +5,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "metagate/core/contains.h"
-#include "metagate/core/fit.h"
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
+#include "metagate/core/op.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 
@@ -68,15 +68,12 @@ absl::Status OpFinder::UnknownOp(const std::string& name) {
     METAGATE_ASSIGN_OR_RETURN(const std::vector<Op> same, subject_.FindOps(PlainName(meant)));
     if (!same.empty()) {
       const auto quoted = [](std::string* out, const Op& op) { *out += Excerpt(op.name.view()); };
-      return absl::InvalidArgumentError(absl::StrCat("unknown op ", Excerpt(name),
-                                                     "; did you mean ",
-                                                     absl::StrJoin(same, " or ", quoted), "?"));
+      return BadInput("unknown op ", Excerpt(name), "; did you mean ",
+                      absl::StrJoin(same, " or ", quoted), "?");
     }
   }
-  std::vector<std::string> known;
-  known.reserve(near.size());
-  for (const Op& op : near) known.push_back(op.name.str());
-  return absl::InvalidArgumentError(UnknownName("op", name, known) + hint);
+  const auto known = Mapped(near, [](const Op& op) { return op.name.str(); });
+  return BadInput(UnknownName("op", name, known) + hint);
 }
 
 absl::Status OpFinder::CheckCallee(Symbol spelled) {
@@ -88,10 +85,8 @@ absl::Status OpFinder::CheckCallee(Symbol spelled) {
     callees_[spelled] = &op;
     return absl::OkStatus();
   }
-  std::vector<std::string> known;
-  known.reserve(op.schemas.size());
-  for (const Schema& schema : op.schemas) known.push_back(schema.name.str());
-  return absl::InvalidArgumentError(UnknownName("overload", spelled.view(), known));
+  const auto known = Mapped(op.schemas, [](const Schema& schema) { return schema.name.str(); });
+  return BadInput(UnknownName("overload", spelled.view(), known));
 }
 
 absl::Status OpFinder::CheckDtype(Dtype dtype) const {
@@ -99,7 +94,7 @@ absl::Status OpFinder::CheckDtype(Dtype dtype) const {
   std::vector<std::string> known = subject_.OtherDtypes();
   if (Contains(known, Name(dtype))) return absl::OkStatus();
   for (const Dtype standard : kStandardDtypes) known.emplace_back(Name(standard));
-  return absl::InvalidArgumentError(UnknownName("dtype", Name(dtype), known));
+  return BadInput(UnknownName("dtype", Name(dtype), known));
 }
 
 absl::Status OpFinder::CheckCase(const Case& call, bool asked) {

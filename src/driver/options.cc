@@ -46,8 +46,7 @@ absl::Status SplitNames(absl::string_view flag, std::vector<std::string>& values
       const bool exact = !lower || absl::StartsWith(name, "recorded:");
       names.push_back(exact ? std::string(name) : absl::AsciiStrToLower(name));
     }
-    if (names.size() == before)
-      return absl::InvalidArgumentError(absl::StrCat(flag, " names nothing"));
+    if (names.size() == before) return BadInput(flag, " names nothing");
   }
   values.clear();
   for (std::string& name : names) {
@@ -61,15 +60,14 @@ absl::Status ReadInteger(absl::string_view flag, const std::string& text, Intege
                          Integer most, Integer& value) {
   if (text.empty() || (absl::SimpleAtoi(text, &value) && value >= least && value <= most))
     return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(flag, " takes a whole number from ", least, " to ",
-                                                 most, ", not ", Excerpt(text)));
+  return BadInput(flag, " takes a whole number from ", least, " to ", most, ", not ",
+                  Excerpt(text));
 }
 
 absl::Status ReadSeconds(absl::string_view flag, const std::string& text, double& seconds) {
   if (text.empty() || (absl::SimpleAtod(text, &seconds) && seconds > 0 && seconds <= 1e6))
     return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(flag, " takes seconds, above 0 and up to 1000000, not ", Excerpt(text)));
+  return BadInput(flag, " takes seconds, above 0 and up to 1000000, not ", Excerpt(text));
 }
 
 bool ReadIntegerPair(const std::string& text, char separator, int& first, int& second) {
@@ -91,13 +89,12 @@ absl::Status ReadNumbers(const RawFlags& raw, Options& options) {
   options.timeout_given = !raw.timeout.empty();
   if (!raw.shard.empty() && !(ReadIntegerPair(raw.shard, '/', options.shard, options.shards) &&
                               options.shard >= 1 && options.shard <= options.shards)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--shard takes I/N with I from 1 to N, not ", Excerpt(raw.shard)));
+    return BadInput("--shard takes I/N with I from 1 to N, not ", Excerpt(raw.shard));
   }
   if (!raw.worker_fds.empty()) {
     auto& [read, write] = options.worker.connection.emplace();
     if (!ReadIntegerPair(raw.worker_fds, ',', read, write))
-      return absl::InvalidArgumentError("--worker-fds takes two descriptors, R,W");
+      return BadInput("--worker-fds takes two descriptors, R,W");
     options.jobs = 1;
   }
   return absl::OkStatus();
@@ -138,8 +135,7 @@ absl::Status ReadNames(RawFlags& raw, Options& options) {
   if (!raw.strides.empty()) options.exact_strides = absl::EqualsIgnoreCase(raw.strides, "exact");
   if (!options.exact_strides && !raw.strides.empty() &&
       !absl::EqualsIgnoreCase(raw.strides, "significant")) {
-    return absl::InvalidArgumentError(
-        UnknownName("--strides mode", raw.strides, {"exact", "significant"}));
+    return BadInput(UnknownName("--strides mode", raw.strides, {"exact", "significant"}));
   }
   return absl::OkStatus();
 }
@@ -168,8 +164,7 @@ std::vector<std::string> InputFilesOf(const Options& options) {
 
 std::string ChecksText(const Options& options) {
   std::vector<std::string> names;
-  for (int i = 0; i < kCheckCount; ++i) {
-    const auto check = static_cast<Check>(i);
+  for (const Check check : kChecks) {
     const bool off = Has(options.checks_off, check);
     if (options.checks ? Has(*options.checks, check) && !off : off)
       names.push_back(absl::StrCat(off ? "no-" : "", Name(check)));
@@ -183,9 +178,8 @@ absl::Status CompleteOptions(RawFlags raw, Options& options) {
   METAGATE_RETURN_IF_ERROR(ReadNumbers(raw, options));
   METAGATE_RETURN_IF_ERROR(ReadNames(raw, options));
   if (options.update && options.expect.size() != 1)
-    return absl::InvalidArgumentError("--update needs exactly one --expect FILE");
-  if (!options.update && !options.reason.empty())
-    return absl::InvalidArgumentError("--reason is for --update");
+    return BadInput("--update needs exactly one --expect FILE");
+  if (!options.update && !options.reason.empty()) return BadInput("--reason is for --update");
   return absl::OkStatus();
 }
 
@@ -196,8 +190,7 @@ absl::Status CheckNoInputIsOverwritten(const Options& options) {
          {&reports.json, &reports.junit, &reports.markdown, &reports.html, &reports.csv,
           &options.profile, &options.output}) {
       if (WouldReplace(*output, input)) {
-        return absl::InvalidArgumentError(
-            absl::StrCat(*output, ": this output would overwrite an input; give it another name"));
+        return BadInput(*output, ": this output would overwrite an input; give it another name");
       }
     }
   }

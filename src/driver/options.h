@@ -73,6 +73,9 @@ struct Options {
   std::map<std::string, std::vector<std::string>> project;  // All of its keys and values.
   std::vector<std::string> configured;                      // The keys that were taken from there.
   std::vector<std::string> unconfigured;  // Those that the Python package reads there itself.
+  std::vector<std::string> stands_for;    // FILE=PLACE, for its decorations' scratch files.
+
+  bool FromPython() const { return !unconfigured.empty(); }
 
   // What the front end adds to the flags.
   std::string test_program;        // How to start it, if it is a C++ library's own.

@@ -12,7 +12,6 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/driver/op_finder.h"
-#include "metagate/samples/nodes.h"
 #include "metagate/samples/variations.h"
 
 namespace metagate {
@@ -66,10 +65,6 @@ absl::Status CheckNames(const CaseFile& file, const NamesInFile& names, OpFinder
       [&](const Case& call, bool recorded) { return finder.CheckCase(call, recorded); });
 }
 
-Part CasesPart(std::function<absl::Status(CaseSink)> emit) {
-  return {.name = "cases", .origin = Part::kListed, .emit = std::move(emit)};
-}
-
 void MarkExplicit(PlannedRun& planned) {
   planned.run.policy.no_valid_sample = std::nullopt;
   planned.run.policy.shrink = false;
@@ -99,7 +94,7 @@ absl::StatusOr<Domain> ReadDomain(const std::string& text, const std::vector<Op>
       absl::StripAsciiWhitespace(absl::string_view(text).substr(0, colon));
   const bool named = colon != std::string::npos && !absl::StrContains(name, ' ');
   const auto error = [&](absl::string_view cause) {
-    return absl::InvalidArgumentError(absl::StrCat("--domain ", Excerpt(text), ": ", cause));
+    return BadInput("--domain ", Excerpt(text), ": ", cause);
   };
   const absl::StatusOr<Condition> when = Condition::Parse(text.substr(named ? colon + 1 : 0));
   if (!when.ok()) return error(absl::StrCat("column ", when.status().message()));
@@ -126,9 +121,8 @@ class Planner {
                                 finder_.Match(OpPattern(name, features_.letters)));
       if (!options_.cases.empty()) ops = OpsOfFileMatching(OpPattern(name, features_.letters));
       if (ops.empty()) {
-        return absl::UnavailableError(absl::StrCat("the selection is empty: --op ", Excerpt(name),
-                                                   " matches no op",
-                                                   options_.cases.empty() ? "" : " of the cases"));
+        return Unavailable("the selection is empty: --op ", Excerpt(name), " matches no op",
+                           options_.cases.empty() ? "" : " of the cases");
       }
       named.insert(named.end(), ops.begin(), ops.end());
     }
@@ -155,7 +149,7 @@ class Planner {
     std::set<std::string> libraries;
     for (const Op& op : planned_.run.plan.ops) {
       const absl::string_view name = op.name.view();
-      if (!op.schemas.empty() && !op.schemas[0].builtin && HasNamespace(name))
+      if (op.IsCustom() && HasNamespace(name))
         libraries.insert(absl::StrCat(name.substr(0, name.find("::")), "::*"));
     }
     for (const std::string& library :
@@ -171,8 +165,9 @@ class Planner {
     if (!options_.cases.empty()) {
       MarkExplicit(planned_);
       planned_.run.plan.sampler = [file = planned_.file](const Op& op, Probe /*probe*/) {
-        return std::vector{CasesPart(
-            [file, name = op.name](CaseSink sink) { return file->Emit(name.view(), sink); })};
+        return std::vector{Part{"cases", Part::kListed, [file, name = op.name](CaseSink sink) {
+                                  return file->Emit(name.view(), sink);
+                                }}};
       };
       return absl::OkStatus();
     }
@@ -234,9 +229,8 @@ class Planner {
         const auto inside = [&](const Case& call) { return domain.when.Holds(op, call); };
         if (!examples.empty() && GlobMatches(domain.ops, op.name.view()) &&
             std::ranges::none_of(examples, inside)) {
-          return absl::InvalidArgumentError(absl::StrCat("no example of ", op.name.view(),
-                                                         " is inside its domain, ",
-                                                         Excerpt(domain.when.ToString())));
+          return BadInput("no example of ", op.name.view(), " is inside its domain, ",
+                          Excerpt(domain.when.ToString()));
         }
       }
       METAGATE_ASSIGN_OR_RETURN(std::vector<Part> varied,

@@ -50,7 +50,7 @@ class Recorder {
 
   absl::Status Finish() {
     METAGATE_RETURN_IF_ERROR(Flush());
-    if (recorded_ == 0) return absl::UnavailableError("the selection is empty");
+    if (recorded_ == 0) return Unavailable("the selection is empty");
     METAGATE_RETURN_IF_ERROR(file_.Append(LastCaseMark(recorded_) + last_line_));
     return file_.Commit();
   }
@@ -105,12 +105,12 @@ absl::StatusOr<int> RunRecord(const Options& options) {
                             MakePlan(options, subjects, [] { return true; }));
   const absl::StatusOr<Side*> side = subjects.OpenSide(options.operands[0]);
   if (absl::IsUnavailable(side.status())) {
-    return absl::UnavailableError(absl::StrCat(subjects.FullName(options.operands[0]),
-                                               " cannot run: ", side.status().message()));
+    return Unavailable(subjects.FullName(options.operands[0]),
+                       " cannot run: ", side.status().message());
   }
   METAGATE_RETURN_IF_ERROR(side.status());
   if (!planned.run.plan.known.incomplete.empty())
-    return absl::UnavailableError(planned.run.plan.known.incomplete[0]);
+    return Unavailable(planned.run.plan.known.incomplete[0]);
 
   METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<AtomicFile> file, AtomicFile::Open(path));
   Recorder recorder(**side, *file);
@@ -122,10 +122,10 @@ absl::StatusOr<int> RunRecord(const Options& options) {
         RecordSampled(planned.run.plan.ops[i], planned.run, **side, subjects, recorder));
   }
   if (!options.cases.empty()) {
-    METAGATE_RETURN_IF_ERROR(
-        planned.file->EmitAll([&](const Case& call, absl::Span<const Symbol> /*traits*/) {
-          if (selected.contains(PlainName(call.op.view()))) recorder.Add(call);
-        }));
+    METAGATE_RETURN_IF_ERROR(planned.file->Validate([&](const Case& call, bool /*recorded*/) {
+      if (selected.contains(PlainName(call.op.view()))) recorder.Add(call);
+      return absl::OkStatus();
+    }));
   }
   METAGATE_RETURN_IF_ERROR(recorder.Finish());
   return 0;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "metagate/check/check.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
@@ -36,6 +37,42 @@ std::vector<std::string> NeededValueDirs(const std::string& example,
   return needed;
 }
 
+using Flags = std::vector<std::pair<std::string, std::string>>;
+
+// Those that decide whether the finding shows.
+Flags JudgingFlags(const Finding& finding, const Options& options, const Subject& subject) {
+  Flags flags;
+  if (!IsDefaultSide(subject, finding.meta, /*predicts=*/true))
+    flags.emplace_back("meta", finding.meta);
+  if (!IsDefaultSide(subject, finding.real, /*predicts=*/false))
+    flags.emplace_back("real", finding.real);
+  if (options.checks || options.checks_off != 0) flags.emplace_back("checks", ChecksText(options));
+  if (!options.capability.empty()) flags.emplace_back("capability", options.capability);
+  if (options.exact_strides) flags.emplace_back("strides", "exact");
+  const bool warns = finding.kind == Kind::kNoKernel || finding.kind == Kind::kDeviceDependent ||
+                     ChecksThatFind(finding.kind) != 0;
+  if (warns && Has(options.fail_on, finding.kind))
+    flags.emplace_back("fail-on", Name(finding.kind));
+  if (finding.kind == Kind::kCrash && options.timeout_given)
+    flags.emplace_back("timeout", absl::StrCat(options.worker.timeout_seconds));
+  return flags;
+}
+
+// No shell command can reach an op that lives in the caller's process.
+std::string PythonCall(const Finding& finding, const Flags& flags) {
+  const auto quoted = [](const std::string& text) {
+    return "'" + absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"'", "\\'"}, {"\n", "\\n"}}) + "'";
+  };
+  std::string call = "metagate.check(" + quoted(finding.op);
+  for (const std::string& earlier : finding.after) absl::StrAppend(&call, ", ", quoted(earlier));
+  absl::StrAppend(&call, ", ", quoted(finding.example), ", vary=False");
+  for (const auto& [flag, value] : flags) {
+    absl::StrAppend(&call, ", ", absl::StrReplaceAll(flag, {{"-", "_"}}), "=",
+                    flag == "timeout" ? value : quoted(value));
+  }
+  return call + ")";
+}
+
 }  // namespace
 
 std::string RerunLine(const Finding& finding, const Options& options, const WorkerOptions& worker,
@@ -50,6 +87,12 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
     return line;
   }
   if (finding.example.empty()) return "";
+  const std::vector<std::string> value_dirs = NeededValueDirs(finding.example, worker.value_dirs);
+  Flags flags = JudgingFlags(finding, options, subject);
+  if (options.FromPython()) {
+    if (!value_dirs.empty()) flags.emplace_back("values", value_dirs[0]);
+    return PythonCall(finding, flags);
+  }
   std::string line =
       absl::StrCat("metagate explain ", subject.name(), " ", ShellQuote(finding.example));
   if (!finding.after.empty()) {
@@ -63,7 +106,6 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
     absl::StrAppend(&line, " ", flag, " ", ShellQuote(value));
   };
 
-  const std::vector<std::string> value_dirs = NeededValueDirs(finding.example, worker.value_dirs);
   if (opinfo != nullptr && !value_dirs.empty()) {
     // OpInfo's values go when the run ends, so the line collects them again.
     std::string entries;
@@ -76,16 +118,7 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
   } else {
     for (const std::string& dir : value_dirs) add("--values", dir);
   }
-  if (!IsDefaultSide(subject, finding.meta, /*predicts=*/true)) add("--meta", finding.meta);
-  if (!IsDefaultSide(subject, finding.real, /*predicts=*/false)) add("--real", finding.real);
-  if (options.checks || options.checks_off != 0) add("--checks", ChecksText(options));
-  if (!options.capability.empty()) add("--capability", options.capability);
-  if (options.exact_strides) add("--strides", "exact");
-  const bool warns = finding.kind == Kind::kNoKernel || finding.kind == Kind::kDeviceDependent ||
-                     ChecksThatFind(finding.kind) != 0;
-  if (warns && (options.fail_on & Bit(finding.kind)) != 0) add("--fail-on", Name(finding.kind));
-  if (finding.kind == Kind::kCrash && worker.timeout_seconds != WorkerOptions().timeout_seconds)
-    add("--timeout", absl::StrCat(worker.timeout_seconds));
+  for (const auto& [flag, value] : flags) add("--" + flag, value);
   if (!options.model.empty()) add("--model", options.model);
   for (const std::string& size : options.sizes) add("--size", size);
   if (!worker.command.empty()) add("--worker", worker.command);
@@ -98,8 +131,7 @@ std::string RerunLine(const Finding& finding, const Options& options, const Work
 std::string SuggestLine(const Finding& finding, const Options& options) {
   std::string line = "metagate suggest --op " + ShellQuote(finding.op);
   // The Python package's files are gone when its check ends.
-  if (!options.unconfigured.empty())
-    return options.configuration.empty() ? line + " --import MODULE" : line;
+  if (options.FromPython()) return options.configuration.empty() ? line + " --import MODULE" : line;
   const auto add = [&](const char* key, const std::vector<std::string>& values) {
     for (const std::string& value : values) {
       if (!value.empty() && !Contains(options.configured, key))

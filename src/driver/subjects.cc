@@ -39,8 +39,7 @@ class TargetedSide : public Side {
 };
 
 absl::Status HeldAgainstItself(absl::string_view side) {
-  return absl::InvalidArgumentError(
-      absl::StrCat(side, " is held against itself, which checks nothing"));
+  return BadInput(side, " is held against itself, which checks nothing");
 }
 
 // A meta side without a device of its own predicts for that of the real side.
@@ -61,9 +60,8 @@ absl::StatusOr<Side*> OpenDeviceOr(const SideName& fallback, Subject& subject) {
   }
   absl::StatusOr<Side*> side = subject.OpenSide(fallback.name);
   if (side.ok()) return side;
-  return absl::UnavailableError(absl::StrCat("if the op is for ", fallback.device.view(), ", ",
-                                             fallback.name, " could check it here, but ",
-                                             side.status().message()));
+  return Unavailable("if the op is for ", fallback.device.view(), ", ", fallback.name,
+                     " could check it here, but ", side.status().message());
 }
 
 }  // namespace
@@ -84,7 +82,7 @@ absl::StatusOr<Subject*> Subjects::MainSubject() {
                                                             : OpenWorkerOnce();
   METAGATE_ASSIGN_OR_RETURN(Subject * subject, OpenWorkerOnce());
   if (options_.subject.empty() || options_.subject == subject->name()) return subject;
-  return absl::InvalidArgumentError(UnknownName("subject", options_.subject, {subject->name()}));
+  return BadInput(UnknownName("subject", options_.subject, {subject->name()}));
 }
 
 std::string Subjects::MainName() {
@@ -115,8 +113,7 @@ absl::StatusOr<Side*> Subjects::OpenSubjectSide(const std::string& name) {
   if (parts.first == own) return options_.own_subject->OpenSide(parts.second);
   const std::string other = options_.subject == own ? worker_.subject : MainName();
   if (parts.first != other)
-    return absl::InvalidArgumentError(
-        UnknownName("subject", parts.first, {own, other, "recorded"}));
+    return BadInput(UnknownName("subject", parts.first, {own, other, "recorded"}));
   METAGATE_ASSIGN_OR_RETURN(Subject * subject, OpenWorkerOnce());
   return subject->OpenSide(parts.second);
 }
@@ -136,12 +133,11 @@ absl::StatusOr<Side*> Subjects::OpenSide(const std::string& name) {
   if (at == std::string::npos) return side;
   const std::string device = full.substr(at + 1);
   if (!side->info().predicts) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(side->info().name, " is a real side; only a meta side takes @DEVICE"));
+    return BadInput(side->info().name, " is a real side; only a meta side takes @DEVICE");
   }
   if (device.empty() ||
       (absl::StartsWith(full, "native:") && device != "cpu" && device != "cuda")) {
-    return absl::InvalidArgumentError(UnknownName("device", device, {"cpu", "cuda"}));
+    return BadInput(UnknownName("device", device, {"cpu", "cuda"}));
   }
   return (sides_[key] = std::make_unique<TargetedSide>(*side, Symbol(device))).get();
 }
@@ -166,8 +162,7 @@ absl::Status Subjects::AddSides(bool predicts, ChosenSides& chosen) {
   if (names.empty()) {
     const std::vector<std::string>& others = predicts ? options_.real : options_.meta;
     if (predicts && others.size() == 1) return HeldAgainstItself(FullName(others[0]));
-    return absl::InvalidArgumentError(
-        absl::StrCat("no side is left for ", predicts ? "--meta" : "--real", "; name one"));
+    return BadInput("no side is left for ", predicts ? "--meta" : "--real", "; name one");
   }
   std::vector<Side*>& sides = predicts ? chosen.meta : chosen.real;
   for (const std::string& name : names) {

@@ -6,7 +6,6 @@
 #include "metagate/core/status.h"
 #include "metagate/driver/check.h"
 #include "metagate/driver/commands.h"
-#include "metagate/driver/console.h"
 
 namespace metagate {
 namespace {
@@ -67,7 +66,7 @@ absl::StatusOr<int> RunTable(const Options& options) {
   PreparedCheck check(table_options);
   METAGATE_RETURN_IF_ERROR(check.Prepare());
   if (check.run().plan.ops.size() != 1 || !check.run().plan.ops[0].ufunc)
-    return absl::InvalidArgumentError("table takes one op with two tensor operands");
+    return BadInput("table takes one op with two tensor operands");
   const absl::StatusOr<Result> result = check.Run();
   if (result.ok() && !result->ops.empty()) {
     METAGATE_ASSIGN_OR_RETURN(const std::string text,

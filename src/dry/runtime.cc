@@ -41,10 +41,6 @@ extern "C" {
 
 void* __cudaRegisterFatBinary() { return NewHandle(); }
 char __cudaInitModule() { return 1; }
-void __cudaRegisterFatBinaryEnd() {}
-void __cudaRegisterManagedVar() {}
-void __cudaRegisterVar() {}
-void __cudaUnregisterFatBinary() {}
 
 void __cudaRegisterFunction(void* /*module*/, const void* kernel, const char* /*function*/,
                             const char* name) {

@@ -8,7 +8,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/contains.h"
@@ -122,8 +121,7 @@ bool NamesVersion(const Expectation& entry, absl::string_view version) {
 
 absl::Status CheckVersionRange(absl::string_view range) {
   if (range.empty() || ReleaseIsInRange({}, range).has_value()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(Excerpt(range), R"( is not a range of versions, such as ">=2.10, <2.15")"));
+  return BadInput(Excerpt(range), R"( is not a range of versions, such as ">=2.10, <2.15")");
 }
 
 absl::Status CheckSideNames(const Expectation& entry, const std::string& subject,
@@ -147,7 +145,7 @@ absl::Status CheckSideNames(const Expectation& entry, const std::string& subject
             (prefixed || ClosestName(bare, known)) && !exists(bare))
           problem = UnknownName("side", bare, known);
       }
-      if (!problem.empty()) return absl::InvalidArgumentError(entry.location + ": " + problem);
+      if (!problem.empty()) return BadInput(entry.location + ": " + problem);
     }
   }
   return absl::OkStatus();

@@ -33,43 +33,6 @@ class ExpectationReader {
 
   absl::StatusOr<std::vector<Expectation>> Read(absl::string_view text) const {
     METAGATE_ASSIGN_OR_RETURN(const toml::table root, ParseToml(text, file_));
-    return ReadEntries(root);
-  }
-
- private:
-  std::string Location(const toml::node& node) const {
-    return absl::StrCat(file_, ":", node.source().begin.line);
-  }
-
-  absl::Status Error(const toml::node& node, absl::string_view cause) const {
-    return absl::InvalidArgumentError(absl::StrCat(Location(node), ": ", cause));
-  }
-
-  // For a parser's "COLUMN: cause" about the text of a string.
-  absl::Status ErrorWithin(const toml::node& node, const absl::Status& status) const {
-    const std::pair<absl::string_view, absl::string_view> parts =
-        absl::StrSplit(status.message(), absl::MaxSplits(": ", 1));
-    uint32_t column = 0;
-    if (!absl::SimpleAtoi(parts.first, &column)) return Error(node, status.message());
-    return absl::InvalidArgumentError(
-        absl::StrCat(Location(node), ":", node.source().begin.column + column, ": ", parts.second));
-  }
-
-  absl::Status CheckVersion(const toml::table& root) const {
-    const toml::node* node = root.get("version");
-    if (node == nullptr) {
-      return root.empty() ? absl::OkStatus()
-                          : Error(root, "the file must start with `version = 1`");
-    }
-    const int64_t version = node->value_exact<int64_t>().value_or(0);
-    if (version < 1) return Error(*node, "version must be a whole number, from 1");
-    if (version <= kExpectationsVersion) return absl::OkStatus();
-    return Error(*node, absl::StrCat("the file has expectations format version ", version,
-                                     ", and this metagate reads up to version ",
-                                     kExpectationsVersion, "; use a newer metagate"));
-  }
-
-  absl::StatusOr<std::vector<Expectation>> ReadEntries(const toml::table& root) const {
     METAGATE_RETURN_IF_ERROR(CheckVersion(root));
     std::vector<std::pair<const toml::table*, bool>> tables;
     for (const auto& [key, node] : root) {
@@ -91,6 +54,38 @@ class ExpectationReader {
       METAGATE_ASSIGN_OR_RETURN(entries.emplace_back(), ReadEntry(*table, skip));
     }
     return entries;
+  }
+
+ private:
+  std::string Location(const toml::node& node) const {
+    return absl::StrCat(file_, ":", node.source().begin.line);
+  }
+
+  absl::Status Error(const toml::node& node, absl::string_view cause) const {
+    return BadInput(Location(node), ": ", cause);
+  }
+
+  // For a parser's "COLUMN: cause" about the text of a string.
+  absl::Status ErrorWithin(const toml::node& node, const absl::Status& status) const {
+    const std::pair<absl::string_view, absl::string_view> parts =
+        absl::StrSplit(status.message(), absl::MaxSplits(": ", 1));
+    uint32_t column = 0;
+    if (!absl::SimpleAtoi(parts.first, &column)) return Error(node, status.message());
+    return BadInput(Location(node), ":", node.source().begin.column + column, ": ", parts.second);
+  }
+
+  absl::Status CheckVersion(const toml::table& root) const {
+    const toml::node* node = root.get("version");
+    if (node == nullptr) {
+      return root.empty() ? absl::OkStatus()
+                          : Error(root, "the file must start with `version = 1`");
+    }
+    const int64_t version = node->value_exact<int64_t>().value_or(0);
+    if (version < 1) return Error(*node, "version must be a whole number, from 1");
+    if (version <= kExpectationsVersion) return absl::OkStatus();
+    return Error(*node, absl::StrCat("the file has expectations format version ", version,
+                                     ", and this metagate reads up to version ",
+                                     kExpectationsVersion, "; use a newer metagate"));
   }
 
   // The elements of a list, or the one value that stands for a list.

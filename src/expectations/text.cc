@@ -10,7 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
+#include "metagate/expectations/toml.h"
 
 namespace metagate {
 namespace {
@@ -70,29 +72,9 @@ TomlStatement FirstTomlStatement(absl::string_view text) {
   return statement;
 }
 
-std::string TomlString(absl::string_view text) {
-  if (text.find_first_of("\"\\") != absl::string_view::npos && !absl::StrContains(text, '\'') &&
-      std::ranges::none_of(text, absl::ascii_iscntrl)) {
-    return absl::StrCat("'", text, "'");
-  }
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    if (!absl::ascii_iscntrl(c)) {
-      quoted += c;
-    } else {
-      quoted += c == '\n' ? "\\n" : absl::StrFormat("\\u%04X", c);
-    }
-  }
-  return quoted + "\"";
-}
-
-// A string, or a list that is wrapped to lines of its own if it does not fit after `column`.
 std::string TomlStrings(const std::vector<std::string>& items, size_t column,
                         absl::string_view indent = "") {
-  std::vector<std::string> quoted;
-  quoted.reserve(items.size());
-  for (const std::string& item : items) quoted.push_back(TomlString(item));
+  const std::vector<std::string> quoted = Mapped(items, &TomlString);
   std::string joined = absl::StrJoin(quoted, ", ");
   if (items.size() < 2) return joined;
   if (column + joined.size() + 2 <= kTomlColumns) return absl::StrCat("[", joined, "]");
@@ -151,10 +133,7 @@ std::string TomlValueOf(const Expectation& entry, absl::string_view key) {
     return list(sides);
   }
   const auto cases = [&](const std::vector<Case>& calls) {
-    std::vector<std::string> texts;
-    texts.reserve(calls.size());
-    for (const Case& call : calls) texts.push_back(ToString(call));
-    return list(texts);
+    return list(Mapped(calls, [](const Case& call) { return ToString(call); }));
   };
   if (key == "cases") return cases(entry.cases);
   if (key == "witnesses") return cases(entry.witnesses);

@@ -282,8 +282,7 @@ absl::Status ApplyEdit(const ExpectationEdit& edit, absl::string_view reason, Pi
     if (std::ranges::any_of(pieces.Like(entry), states)) continue;  // Another update was first.
     if (entry.reason.empty()) entry.reason = std::string(reason);
     if (absl::StripAsciiWhitespace(entry.reason).empty()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("a new entry for ", edit.op, " needs a reason; give one with --reason"));
+      return BadInput("a new entry for ", edit.op, " needs a reason; give one with --reason");
     }
     const auto retired = retired_at.find(entry.location);
     const bool is_new = entry.location.empty() || retired == retired_at.end();
@@ -407,9 +406,8 @@ absl::StatusOr<std::vector<std::string>> UpdateExpectations(const std::string& p
 
   const std::string updated = RewriteEntries(text, entries, std::move(pieces).Join());
   if (const auto reread = ParseExpectations(updated, path, letters); !reread.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path,
-        " was left as it is, since its new text cannot be read: ", reread.status().message()));
+    return BadInput(
+        path, " was left as it is, since its new text cannot be read: ", reread.status().message());
   }
   METAGATE_RETURN_IF_ERROR(WriteAtomically(path, InStyleOfFile(path, updated)));
   if (changes.empty()) changes.emplace_back("created the file, with no entries");

@@ -11,7 +11,6 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/gate/run/fallback.h"
 #include "metagate/gate/steps.h"
 
 namespace metagate {
@@ -304,8 +303,7 @@ absl::StatusOr<Result> RunGate(const RunOptions& options) {
   const int64_t start = Profiler::NowNs();
   Result result = EmptyResult(options);
   if (const Selection& own = result.selection; own.shard < 1 || own.shard > own.shards)
-    return absl::InvalidArgumentError(
-        absl::StrCat("there is no shard ", own.shard, " of ", own.shards));
+    return BadInput("there is no shard ", own.shard, " of ", own.shards);
   const SidePairs sides(options.plan.meta, options.plan.real, options.policy.exact_strides);
   if (sides.pairs().empty()) return result;
 

@@ -2,12 +2,26 @@
 #define METAGATE_GATE_STEPS_H_
 
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/types/span.h"
+#include "metagate/core/op.h"
+#include "metagate/gate/run/op_run.h"
 #include "metagate/gate/triage/case_lookup.h"
+#include "metagate/result/observer.h"
 
 // The steps from an op's run to its findings, in their order.
 namespace metagate {
+
+// Whether the real sides lack a kernel for some of the op's calls, or refuse all that were given.
+bool NeedsFallback(const Op& op, const OpRun& run);
+
+// The options for running the op again: on Plan::fallback, and on the sides that ran some of it.
+RunOptions WithFallback(const OpContext& context, const OpRun& run, Side* fallback);
+
+// Whether the second run, with the fallback, says more of the op than the first.
+bool FallbackDidBetter(const OpRun& first, const OpContext& second_context, const OpRun& second);
 
 // Gives a gap to each pair of sides that did not check the op.
 absl::Status FindGaps(const OpContext& context, OpRun& run);
@@ -78,6 +92,11 @@ absl::StatusOr<std::vector<ExpectationEdit>> ReviseExpectations(OpContext& conte
                                                                 const OpRun& run,
                                                                 const CaseLookup& lookup,
                                                                 const Judgement& judgement);
+
+// The kernel's rule for what the example gets wrong, such as "always row-major", if a simple one
+// fits every one of `results`: the valid cases, with the kernel's outcomes. Else empty.
+std::string FindRule(const Op& op, Kind kind, const Difference& example,
+                     absl::Span<const std::pair<Case, Outcome>> results);
 
 }  // namespace metagate
 

@@ -24,13 +24,12 @@ constexpr absl::string_view kLastMark = "the last case is number";
 absl::Status CheckFormatVersion(absl::string_view text) {
   int64_t version = 0;
   if (!absl::SimpleAtoi(text, &version) || version < 1) {
-    return absl::InvalidArgumentError(absl::StrCat("unknown format version ", Excerpt(text),
-                                                   "; this release reads ", kCaseFormatVersion));
+    return BadInput("unknown format version ", Excerpt(text), "; this release reads ",
+                    kCaseFormatVersion);
   }
   if (version <= kCaseFormatVersion) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("format version ", version, " is newer than version ", kCaseFormatVersion,
-                   ", which metagate ", Version(), " reads; upgrade metagate"));
+  return BadInput("format version ", version, " is newer than version ", kCaseFormatVersion,
+                  ", which metagate ", Version(), " reads; upgrade metagate");
 }
 
 absl::Status ReadComment(absl::string_view comment, int64_t number, HeaderVisitor on_header) {
@@ -126,10 +125,10 @@ absl::Status ForEachCaseLine(const std::string& path, HeaderVisitor on_header,
     return parsed.ok() ? located(on_case(*parsed, number), ": ") : located(parsed.status(), ":");
   }));
   if (!detector.IsCut()) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
+  return BadInput(
       InputName(path), ":", last_number,
       ": the recording is cut short; record it again, or delete its lines that start with \"# ",
-      kMarkKey, ":\" to use what is there"));
+      kMarkKey, ":\" to use what is there");
 }
 
 }  // namespace metagate

@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "metagate/core/status.h"
 
 namespace metagate {
 namespace {
@@ -68,9 +69,9 @@ absl::Status FileError(absl::string_view path, absl::string_view action, int err
   const std::string message =
       absl::StrCat(path, ": cannot ", action, ": ", std::generic_category().message(error_number));
   for (const int fault : {ENOSPC, EDQUOT, EFBIG, EPIPE, EIO, ENOMEM, EMFILE, ENFILE}) {
-    if (error_number == fault) return absl::UnavailableError(message);
+    if (error_number == fault) return Unavailable(message);
   }
-  return absl::InvalidArgumentError(message);
+  return BadInput(message);
 }
 
 std::string FolderOf(const std::string& path) {

@@ -25,9 +25,8 @@ class JsonWalker : public nlohmann::json::json_sax_t {
   absl::Status Walk() {
     if (nlohmann::json::sax_parse(in_, this)) return absl::OkStatus();
     const absl::string_view before = file_.text.substr(0, offset_);
-    return absl::InvalidArgumentError(
-        absl::StrCat(file_.name, ":", std::ranges::count(before, '\n') + 1, ":",
-                     before.size() - before.rfind('\n'), ": ", cause_));
+    return BadInput(file_.name, ":", std::ranges::count(before, '\n') + 1, ":",
+                    before.size() - before.rfind('\n'), ": ", cause_);
   }
 
   bool null() override { return Enter(); }
@@ -113,7 +112,7 @@ absl::Status JsonFile::ErrorAt(absl::string_view path, absl::string_view cause) 
     return std::string(own == path ? cause : "");
   };
   absl::Status status = JsonWalker(*this, there).Walk();
-  return status.ok() ? absl::InvalidArgumentError(absl::StrCat(name, ": ", cause)) : status;
+  return status.ok() ? BadInput(name, ": ", cause) : status;
 }
 
 }  // namespace metagate

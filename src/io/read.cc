@@ -44,8 +44,8 @@ std::string ByteCount(int64_t bytes) {
 }
 
 absl::Status TooLarge(const std::string& name, int64_t max_bytes) {
-  return absl::InvalidArgumentError(absl::StrCat(name, ": the file is past the limit of ",
-                                                 ByteCount(max_bytes), ", counted uncompressed"));
+  return BadInput(name, ": the file is past the limit of ", ByteCount(max_bytes),
+                  ", counted uncompressed");
 }
 
 absl::Status ReadChunk(const std::string& name, int descriptor, std::string& chunk) {
@@ -70,8 +70,8 @@ absl::Status Inflate(const std::string& name, int descriptor, std::string input,
       stream.avail_out = output.size() - filled;
       const int result = inflate(&stream, Z_NO_FLUSH);
       if (result != Z_OK && result != Z_STREAM_END) {
-        return absl::InvalidArgumentError(absl::StrCat(
-            name, ": the gzip data is damaged: ", stream.msg ? stream.msg : zError(result)));
+        return BadInput(name,
+                        ": the gzip data is damaged: ", stream.msg ? stream.msg : zError(result));
       }
       inside_member = result == Z_OK;
       if (!inside_member) inflateReset(&stream);
@@ -84,7 +84,7 @@ absl::Status Inflate(const std::string& name, int descriptor, std::string input,
     METAGATE_RETURN_IF_ERROR(ReadChunk(name, descriptor, input));
   }
   if (inside_member) {
-    return absl::InvalidArgumentError(absl::StrCat(name, ": the gzip data is truncated"));
+    return BadInput(name, ": the gzip data is truncated");
   }
   output.resize(filled);
   return output.empty() ? absl::OkStatus() : visit(output);
@@ -130,7 +130,7 @@ absl::Status CheckSize(const std::string& name, int descriptor, int64_t max_byte
 // A regular file of more than `max_bytes` is refused before the first piece, and a stream when it
 // gets there.
 absl::Status ForEachChunk(const std::string& path, int64_t max_bytes, ChunkVisitor visit) {
-  if (path.empty()) return absl::InvalidArgumentError("the name of an input file is empty");
+  if (path.empty()) return BadInput("the name of an input file is empty");
   const std::string name = InputName(path);
   const Descriptor file(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -142,8 +142,8 @@ absl::Status ForEachChunk(const std::string& path, int64_t max_bytes, ChunkVisit
 absl::Status RefuseArchive(const std::string& path, absl::string_view start) {
   for (const auto& [magic, format] : kOtherArchives) {
     if (absl::StartsWith(start, magic)) {
-      return absl::InvalidArgumentError(absl::StrCat(InputName(path), ": is compressed with ",
-                                                     format, "; give plain text or gzip"));
+      return BadInput(InputName(path), ": is compressed with ", format,
+                      "; give plain text or gzip");
     }
   }
   return absl::OkStatus();
@@ -171,8 +171,7 @@ absl::Status ForEachPiece(const std::string& path, int64_t max_bytes, ChunkVisit
   int64_t line = 1;
   size_t column = 1;
   const auto error = [&](absl::string_view cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(InputName(path), ":", line, ":", column, ": ", cause, kSaveAsText));
+    return BadInput(InputName(path), ":", line, ":", column, ": ", cause, kSaveAsText);
   };
   METAGATE_RETURN_IF_ERROR(ForEachChunk(path, max_bytes, [&](absl::string_view bytes) {
     if (decoder == nullptr) {
@@ -208,9 +207,8 @@ absl::Status ForEachLine(
   int64_t number = 1;
   std::string pending;  // The start of a line, then the newest piece.
   const auto too_long = [&] {
-    return absl::InvalidArgumentError(absl::StrCat(InputName(path), ":", number,
-                                                   ": the line is past the limit of ",
-                                                   ByteCount(kMaxLineBytes)));
+    return BadInput(InputName(path), ":", number, ": the line is past the limit of ",
+                    ByteCount(kMaxLineBytes));
   };
   const auto visit_line = [&](absl::string_view line) {
     if (line.size() > kMaxLineBytes) return too_long();

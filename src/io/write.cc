@@ -36,7 +36,7 @@ struct Destination {
 };
 
 absl::StatusOr<Destination> FindDestination(const std::string& path) {
-  if (path.empty()) return absl::InvalidArgumentError("the name of an output file is empty");
+  if (path.empty()) return BadInput("the name of an output file is empty");
   Destination to{.path = FollowLinks(path)};
   to.descriptor = path == "-" ? STDOUT_FILENO : DescriptorNamedBy(to.path);
   if (to.descriptor >= 0) {

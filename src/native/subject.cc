@@ -87,7 +87,7 @@ class NativeSubject final : public Subject {
       return kernels::MakeKernelSide(full_name, kernels::MakeEmulatedCudaDevice);
     std::vector<std::string> known;
     for (const SideName& side : Sides()) known.push_back(side.name);
-    return absl::InvalidArgumentError(UnknownName("native side", name, known));
+    return BadInput(UnknownName("native side", name, known));
   }
 
   std::mutex mutex_;

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/text.h"
 #include "metagate/report/escape.h"
 #include "metagate/result/compare.h"
@@ -285,9 +286,7 @@ void AddFix(const Finding& typical, std::vector<Line>& lines) {
 }  // namespace
 
 std::vector<Block> FoldFindings(absl::Span<const Finding> findings) {
-  Findings all;
-  all.reserve(findings.size());
-  for (const Finding& finding : findings) all.push_back(&finding);
+  const Findings all = Mapped(findings, [](const Finding& finding) { return &finding; });
   std::vector<Block> blocks;
   for (auto& [key, group] : GroupBy(all, FoldKey)) {
     blocks.push_back({group, Typical(group), Distinct(group, &Finding::op)});

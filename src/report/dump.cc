@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <mutex>
-#include <optional>
 #include <system_error>
 #include <utility>
 
@@ -117,12 +116,23 @@ absl::Status WriteWitnesses(const std::string& path, std::string header,
 
 class Dumper : public FindingObserver {
  public:
-  Dumper(std::string dir, Subject* subject, std::vector<std::string> value_dirs)
-      : dir_(std::move(dir)), subject_(subject), value_dirs_(std::move(value_dirs)) {}
+  Dumper(std::string dir, Subject* subject, std::vector<std::string> value_dirs,
+         absl::Status& first_error)
+      : dir_(std::move(dir)),
+        subject_(subject),
+        value_dirs_(std::move(value_dirs)),
+        first_error_(first_error) {}
 
-  absl::Status Observe(const Finding& finding, const SideInfo& meta, const SideInfo& real,
-                       absl::Span<const Difference> witnesses) override {
-    if (witnesses.empty()) return absl::OkStatus();
+  void Observe(const Finding& finding, const SideInfo& meta, const SideInfo& real,
+               absl::Span<const Difference> witnesses) override {
+    const absl::Status status = Write(finding, meta, real, witnesses);
+    const std::lock_guard lock(mutex_);
+    first_error_.Update(status);
+  }
+
+ private:
+  absl::Status Write(const Finding& finding, const SideInfo& meta, const SideInfo& real,
+                     absl::Span<const Difference> witnesses) {
     const std::string folder = Within(dir_, UniqueName(FindingFolderName(finding)));
     const Reproducer reproducer = Reproduce(finding, meta, real, witnesses.front().call);
     const std::string files[] = {std::string(kDumpCases), absl::StrCat(kDumpCases, kValuesSuffix),
@@ -144,7 +154,6 @@ class Dumper : public FindingObserver {
     return WriteWitnesses(Within(folder, kDumpCases), FormatHeader(), witnesses, nullptr);
   }
 
- private:
   // The name, numbered if this run has used it.
   std::string UniqueName(const std::string& name) {
     const std::lock_guard lock(mutex_);
@@ -154,13 +163,7 @@ class Dumper : public FindingObserver {
 
   Reproducer Reproduce(const Finding& finding, const SideInfo& meta, const SideInfo& real,
                        const Case& example) const {
-    const auto is_subjects = [&](const SideInfo& side) {
-      return subject_ != nullptr && absl::StartsWith(side.name, subject_->name() + ":");
-    };
-    if (is_subjects(meta) && is_subjects(real)) {
-      std::optional<Reproducer> own = subject_->Reproduce(example, meta, real, Name(finding.kind));
-      if (own) return *std::move(own);
-    }
+    if (auto own = subject_->Reproduce(example, meta, real, Name(finding.kind))) return *own;
     const std::string command =
         !finding.rerun.empty()
             ? finding.rerun
@@ -174,6 +177,7 @@ class Dumper : public FindingObserver {
   Subject* const subject_;
   const std::vector<std::string> value_dirs_;
   std::mutex mutex_;
+  absl::Status& first_error_;
   absl::flat_hash_map<std::string, int> uses_;  // Of each folder's name.
 };
 
@@ -181,8 +185,8 @@ class Dumper : public FindingObserver {
 absl::Status CheckNotReplayed(const std::string& folder, absl::Span<const std::string> value_dirs) {
   for (const std::string& dir : value_dirs) {
     if (std::error_code ignored; fs::equivalent(dir, DumpedValuesDir(folder), ignored)) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          folder, ": this run reads its values from here, so it must dump to another folder"));
+      return BadInput(folder,
+                      ": this run reads its values from here, so it must dump to another folder");
     }
   }
   return absl::OkStatus();
@@ -193,11 +197,10 @@ absl::Status CheckNotReplayed(const std::string& folder, absl::Span<const std::s
 absl::StatusOr<std::unique_ptr<FindingObserver>> MakeDumper(const std::string& dir,
                                                             Subject* subject,
                                                             std::vector<std::string> value_dirs,
-                                                            absl::Span<const std::string> ops) {
-  if (dir.empty()) return absl::InvalidArgumentError("the name of the dump's folder is empty");
+                                                            absl::Span<const std::string> ops,
+                                                            absl::Status& first_error) {
   if (IsFindingFolder(dir)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(dir, ": is the folder of one finding; dump to another folder"));
+    return BadInput(dir, ": is the folder of one finding; dump to another folder");
   }
   METAGATE_RETURN_IF_ERROR(MakeFolder(dir));
   METAGATE_RETURN_IF_ERROR(CheckWritable(Within(dir, kDumpSummary)));
@@ -209,7 +212,7 @@ absl::StatusOr<std::unique_ptr<FindingObserver>> MakeDumper(const std::string& d
   for (const std::string& folder : folders) {
     METAGATE_RETURN_IF_ERROR(RemoveDumpedFinding(folder, checked));
   }
-  return std::make_unique<Dumper>(dir, subject, std::move(value_dirs));
+  return std::make_unique<Dumper>(dir, subject, std::move(value_dirs), first_error);
 }
 
 }  // namespace metagate

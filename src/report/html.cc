@@ -72,7 +72,7 @@ std::string Header(const Result& result, size_t red_causes) {
   tile(result.counts.skipped, "cases skipped");
   out += "</ul><ul class=sides>";
   for (const SideResult& side : result.sides) {
-    const absl::string_view status = report::SideStatusName(side.status);
+    const absl::string_view status = Name(side.status);
     absl::StrAppend(&out, "<li class=", status, "><b>", Html(side.name), "</b> <i>",
                     side.status == SideResult::kNotRun ? "not run" : status, "</i> ",
                     Html(report::SideDetails(side)));

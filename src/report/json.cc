@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -195,9 +194,6 @@ struct JsonWriter {
     for (const T& item : list) items.push_back(Of(item));
     return items;
   }
-  static Ordered Of(SideResult::Status status) {
-    return std::string(report::SideStatusName(status));
-  }
   static Ordered Of(Observes observes) { return Names(observes); }
   static Ordered Of(const std::optional<Reach>& reach) { return reach ? Of(*reach) : Ordered(); }
   static Ordered Of(ShardOf<const Selection> shard) {
@@ -304,17 +300,10 @@ class JsonReader {
   void Read(const Json& json, Dtype& dtype) {
     const std::string name = Text(json);
     if (!Expect(!name.empty() && name.size() <= 100, "the name of a dtype")) return;
-    const std::optional<Dtype> standard = FindStandardDtype(name);
-    dtype = standard ? *standard : OtherDtype(name);
+    dtype = OtherDtype(name);
   }
   void Read(const Json& json, SideResult::Status& status) {
-    const std::string name = Text(json);
-    std::vector<std::string> known;
-    for (const auto each : {SideResult::kRan, SideResult::kRecorded, SideResult::kNotRun}) {
-      status = each;
-      if (known.emplace_back(report::SideStatusName(each)) == absl::AsciiStrToLower(name)) return;
-    }
-    Fail(UnknownName("status", name, known));
+    Take(ParseName<SideResult::Status>("status", Text(json), SideResult::kNotRun + 1), status);
   }
   void Read(const Json& json, ShardOf<Selection>& shard) {
     const std::pair<std::string, std::string> parts =

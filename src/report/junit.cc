@@ -80,8 +80,7 @@ void AddOpTests(const std::string& op, const Counts* counts, const std::vector<F
 std::vector<JunitTest> JunitTests(const Result& result) {
   std::vector<JunitTest> tests = {GateTest(result)};
   for (const SideResult& side : result.sides) {
-    const std::string text =
-        absl::StrCat(report::SideStatusName(side.status), ": ", report::SideDetails(side));
+    const std::string text = absl::StrCat(Name(side.status), ": ", report::SideDetails(side));
     if (side.status == SideResult::kNotRun) {
       tests.push_back({"sides", side.name, "skipped", "", text, text});
     } else {

@@ -62,8 +62,7 @@ std::string Mismatch(const Result& a, const Result& b) {
 }
 
 absl::Status NotOneRun(const Shard& a, const Shard& b, absl::string_view why) {
-  return absl::InvalidArgumentError(absl::StrCat(
-      a.file, " and ", b.file, " are not shards of one run: ", report::Printable(why)));
+  return BadInput(a.file, " and ", b.file, " are not shards of one run: ", report::Printable(why));
 }
 
 // `shards` are sorted by their number.
@@ -76,8 +75,7 @@ absl::Status CheckNumbers(const std::vector<Shard>& shards) {
           a, b, absl::StrCat("one is ", ShardName(a.result), ", the other ", ShardName(b.result)));
     }
     if (a.result.selection.shard == b.result.selection.shard) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(a.file, " and ", b.file, " are both ", ShardName(a.result)));
+      return BadInput(a.file, " and ", b.file, " are both ", ShardName(a.result));
     }
   }
   return absl::OkStatus();
@@ -206,7 +204,7 @@ void NoteMissingShards(const std::vector<Shard>& shards, Result& whole) {
 }  // namespace
 
 absl::StatusOr<Result> MergeShards(std::vector<Shard> shards) {
-  if (shards.empty()) return absl::InvalidArgumentError("no report to merge");
+  if (shards.empty()) return BadInput("no report to merge");
   std::ranges::stable_sort(shards, {}, [](const Shard& s) { return s.result.selection.shard; });
   METAGATE_RETURN_IF_ERROR(CheckNumbers(shards));
   Result whole;

@@ -9,7 +9,6 @@
 #include <map>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -56,8 +55,7 @@ std::string FileIdentity(const std::string& path) {
 
 absl::Status CheckOutputs(const Outputs& outputs) {
   if (outputs.color != "auto" && outputs.color != "always" && outputs.color != "never") {
-    return absl::InvalidArgumentError(
-        UnknownName("--color", outputs.color, {"auto", "always", "never"}));
+    return BadInput(UnknownName("--color", outputs.color, {"auto", "always", "never"}));
   }
   std::map<std::string, const char*> flag_of_file;
   for (const ReportFormat& format : kReportFormats) {
@@ -65,9 +63,8 @@ absl::Status CheckOutputs(const Outputs& outputs) {
     if (path.empty() || path == "/dev/null") continue;
     const auto [other, added] = flag_of_file.try_emplace(FileIdentity(path), format.flag);
     if (!added) {
-      return absl::InvalidArgumentError(absl::StrCat(other->second, " and ", format.flag,
-                                                     " both write to ",
-                                                     path == "-" ? "standard output" : path));
+      return BadInput(other->second, " and ", format.flag, " both write to ",
+                      path == "-" ? "standard output" : path);
     }
     if (path != "-") METAGATE_RETURN_IF_ERROR(CheckWritable(path));
   }
@@ -98,7 +95,7 @@ absl::StatusOr<int> Publish(const Result& result, const Outputs& outputs) {
   std::fflush(stdout);
   write("-", piped == nullptr ? text : piped->render(result));
   if (piped != nullptr) std::fputs(text.c_str(), stderr);
-  if (!errors.empty()) return absl::UnavailableError(absl::StrJoin(errors, "; "));
+  if (!errors.empty()) return Unavailable(absl::StrJoin(errors, "; "));
   return static_cast<int>(VerdictOf(result));
 }
 

@@ -106,12 +106,6 @@ absl::string_view VerdictName(Verdict verdict) {
 
 std::string VerdictText(const Result& result) { return VerdictReason(result) + DryRunText(result); }
 
-absl::string_view SideStatusName(SideResult::Status status) {
-  return status == SideResult::kRan        ? "ran"
-         : status == SideResult::kRecorded ? "recorded"
-                                           : "not-run";
-}
-
 std::string SideDetails(const SideResult& side) {
   if (side.status == SideResult::kNotRun) return Shortened(side.reason, kReasonLimit);
   std::vector<std::string> parts;

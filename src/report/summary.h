@@ -17,7 +17,6 @@ absl::string_view VerdictName(Verdict verdict);
 std::string VerdictText(const Result& result);
 
 // "ran", "recorded" or "not-run".
-absl::string_view SideStatusName(SideResult::Status status);
 
 // What there is to know of a side besides its name and status; perhaps nothing.
 std::string SideDetails(const SideResult& side);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "metagate/core/contains.h"
 #include "metagate/report/escape.h"
 #include "metagate/report/formats.h"
 #include "metagate/report/json.h"
@@ -22,9 +23,7 @@ int64_t TraceProcess(const Profiler::Span& span) { return span.process == 0 ? 1 
 }  // namespace
 
 std::string TraceJson(absl::Span<const Profiler::Span> spans) {
-  std::vector<const Profiler::Span*> sorted;
-  sorted.reserve(spans.size());
-  for (const Profiler::Span& span : spans) sorted.push_back(&span);
+  auto sorted = Mapped(spans, [](const Profiler::Span& span) { return &span; });
   std::ranges::stable_sort(sorted, [](const auto* a, const auto* b) {
     return std::tie(a->start_ns, b->end_ns) < std::tie(b->start_ns, a->end_ns);  // Parents first.
   });

@@ -1,7 +1,9 @@
 #ifndef METAGATE_RESULT_KIND_H_
 #define METAGATE_RESULT_KIND_H_
 
+#include <array>
 #include <cstdint>
+#include <ranges>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -36,6 +38,15 @@ enum class Kind : uint8_t {
   kUnguarded
 };
 inline constexpr int kKindCount = static_cast<int>(Kind::kUnguarded) + 1;
+
+inline constexpr auto kKinds =
+    std::views::iota(0, kKindCount) | std::views::transform([](int k) { return Kind(k); });
+
+template <typename T>
+struct ByKind : std::array<T, kKindCount> {
+  T& operator[](Kind kind) { return this->data()[static_cast<int>(kind)]; }
+  const T& operator[](Kind kind) const { return this->data()[static_cast<int>(kind)]; }
+};
 
 // A set of kinds, a bit for each.
 using KindSet = uint32_t;

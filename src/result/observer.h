@@ -1,7 +1,6 @@
 #ifndef METAGATE_RESULT_OBSERVER_H_
 #define METAGATE_RESULT_OBSERVER_H_
 
-#include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "metagate/core/outcome.h"
 #include "metagate/core/side.h"
@@ -34,8 +33,8 @@ class FindingObserver {
 
   // Called from several threads, but for one op from one thread and in a fixed order. The first
   // witness is the finding's example; its cases follow.
-  virtual absl::Status Observe(const Finding& finding, const SideInfo& meta, const SideInfo& real,
-                               absl::Span<const Difference> witnesses) = 0;
+  virtual void Observe(const Finding& finding, const SideInfo& meta, const SideInfo& real,
+                       absl::Span<const Difference> witnesses) = 0;
 };
 
 }  // namespace metagate

@@ -94,4 +94,10 @@ Verdict VerdictOf(const Result& result) {
   return red ? Verdict::kRed : Verdict::kGreen;
 }
 
+absl::string_view Name(SideResult::Status status) {
+  return status == SideResult::kRan        ? "ran"
+         : status == SideResult::kRecorded ? "recorded"
+                                           : "not-run";
+}
+
 }  // namespace metagate

@@ -224,6 +224,8 @@ enum class Verdict : uint8_t { kGreen = 0, kRed = 1, kUnchecked = 3 };
 std::vector<std::string> WhyUnchecked(const Result& result);
 Verdict VerdictOf(const Result& result);
 
+absl::string_view Name(SideResult::Status status);
+
 }  // namespace metagate
 
 #endif  // METAGATE_RESULT_RESULT_H_

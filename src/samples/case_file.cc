@@ -34,8 +34,7 @@ absl::StatusOr<std::vector<std::string>> CaseFilesAt(const std::string& path) {
   METAGATE_ASSIGN_OR_RETURN(std::vector<std::string> files,
                             FindFindingFolders(path, kDumpSearchDepth));
   if (std::error_code ignored; files.empty() && !std::filesystem::is_empty(path, ignored)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, ": is a folder that holds no dump; name a file of cases"));
+    return BadInput(path, ": is a folder that holds no dump; name a file of cases");
   }
   for (std::string& file : files) file = std::filesystem::path(file) / std::string(kDumpCases);
   return files;
@@ -103,13 +102,6 @@ absl::Status CaseFile::Emit(absl::string_view op, CaseSink sink) const {
     const absl::StatusOr<Case> call = ParseCase(text, Letters::kKept);
     if (call.ok()) sink(*call, {});
     return call.status();
-  });
-}
-
-absl::Status CaseFile::EmitAll(CaseSink sink) const {
-  return Validate([&](const Case& call, bool /*recorded*/) {
-    sink(call, {});
-    return absl::OkStatus();
   });
 }
 

@@ -33,7 +33,6 @@ class CaseFile {
   // The cases of one op, perhaps none, or of all, in the files' order. Both may be called
   // repeatedly and from several threads.
   absl::Status Emit(absl::string_view op, CaseSink sink) const;
-  absl::Status EmitAll(CaseSink sink) const;
 
   // As Load's `validate`, for what can be known only later. It works for pipes too.
   absl::Status Validate(Validator validate) const;

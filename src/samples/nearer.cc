@@ -1,4 +1,3 @@
-#include "metagate/samples/nearer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +5,6 @@
 #include "metagate/core/contains.h"
 #include "metagate/samples/arrangement.h"
 #include "metagate/samples/reduce.h"
-#include "metagate/samples/smaller.h"
 #include "metagate/samples/vary/bound_call.h"
 
 namespace metagate {

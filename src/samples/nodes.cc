@@ -1,5 +1,3 @@
-#include "metagate/samples/nodes.h"
-
 #include <algorithm>
 #include <ranges>
 #include <utility>
@@ -9,9 +7,9 @@
 #include "metagate/core/status.h"
 #include "metagate/samples/nodes/steps.h"
 #include "metagate/samples/suites.h"
+#include "metagate/samples/variations.h"
 #include "metagate/samples/vary/axes.h"
 #include "metagate/samples/vary/explorer.h"
-#include "metagate/samples/vary/seeds.h"
 
 namespace metagate {
 namespace vary {
@@ -91,9 +89,8 @@ KnownValues ChoicesOf(const BoundCall& seed, const std::vector<BoundCall>& examp
 
 void ExploreSeeds(const std::vector<BoundCall>& examples, const VariationOptions& options,
                   Prober& prober, VariationSet& variations) {
-  std::vector<BoundCall> freed;
-  freed.reserve(examples.size());
-  for (const BoundCall& example : examples) freed.push_back(WithInputsAsNumbers(example, examples));
+  const auto freed =
+      Mapped(examples, [&](auto& each) { return WithInputsAsNumbers(each, examples); });
   std::vector<BoundCall> seeds = ChooseSeeds(freed, 1 + options.budget / 400);
   for (BoundCall& seed : seeds) {
     seed = Shrink(std::move(seed), prober);

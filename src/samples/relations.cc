@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
-#include "metagate/samples/nearer.h"
+#include "metagate/samples/reduce.h"
 
 namespace metagate {
 namespace {
@@ -24,11 +24,6 @@ bool StatesASize(const Parameter& parameter) {
          name != "k" &&
          !vary::NameHas(parameter, {"block", "group", "chunk", "tile", "window", "kernel", "pool",
                                     "pad", "out", "split", "max", "min"});
-}
-
-std::string CodeOf(const BoundCall& call, Place place) {
-  const std::string name = vary::NameOf(call, place.slot);
-  return place.dim < 0 ? name : absl::StrCat(name, ".size(", place.dim, ")");
 }
 
 bool IsIndexWithValues(const Tensor& tensor) {
@@ -143,7 +138,8 @@ class RelationFinder {
                                  [](const Tensor& own) { return absl::StrCat(own.rank()); });
     rank.topic = Relation::kRank;
     rank.first.slot = slot;
-    const std::string dtype = absl::StrCat(name, ".dtype == ", PythonName(tensor.dtype));
+    const std::string dtype =
+        absl::StrCat(name, ".dtype == ", kLibraryPrefix, LongName(tensor.dtype));
     AddOfTensor(slot, dtype, false, [](const Tensor& own) { return std::string(Name(own.dtype)); });
     AddOfTensor(slot, dtype, true, [](const Tensor& own) {
       return absl::StrCat(static_cast<int>(CategoryOf(own.dtype)));
@@ -162,7 +158,7 @@ class RelationFinder {
     }
     for (int dim = 0; dim < tensor.rank(); ++dim) {
       const Place place{slot, dim};
-      const std::string code = CodeOf(example_, place);
+      const std::string code = SizeName(example_, place);
       // A program's batch may be empty, but hardly its features.
       const bool batch = main.rank() > 0 && tensor.sizes[dim] == main.sizes[0] && dim == 0;
       if (!batch)
@@ -179,8 +175,8 @@ class RelationFinder {
     const int64_t m = SizeAt(example_, a);
     const int64_t n = SizeAt(example_, b);
     if (b.dim < 0 || m < 2 || n < 2) return;
-    const std::string first = CodeOf(example_, a);
-    const std::string second = CodeOf(example_, b);
+    const std::string first = SizeName(example_, a);
+    const std::string second = SizeName(example_, b);
     const bool states_size = a.dim < 0 && StatesASize(example_.parameter(a.slot.parameter));
     if (m == n && (a.dim >= 0 || states_size)) {
       AddOfSizes(b, a, absl::StrCat(second, " == ", first), a.slot != b.slot, std::equal_to<>())
@@ -189,14 +185,6 @@ class RelationFinder {
       AddOfSizes(b, a, absl::StrCat(second, " % ", first, " == 0"), true,
                  [](int64_t size, int64_t part) { return part == 0 || size % part == 0; });
     }
-  }
-
-  static std::string PythonName(Dtype dtype) {
-    constexpr absl::string_view kNames[] = {
-        "bool",     "uint8",   "int8",    "int16",     "int32",     "int64",     "float16",
-        "bfloat16", "float32", "float64", "complex32", "complex64", "complex128"};
-    return absl::StrCat(kLibraryPrefix,
-                        IsStandard(dtype) ? kNames[static_cast<int>(dtype)] : Name(dtype));
   }
 
   const BoundCall& example_;

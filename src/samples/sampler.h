@@ -43,7 +43,13 @@ struct Part {
 };
 
 // A part of these cases.
-Part MakePart(std::string name, Part::Origin origin, std::vector<Case> cases);
+inline Part MakePart(std::string name, Part::Origin origin, std::vector<Case> cases) {
+  return {
+      .name = std::move(name), .origin = origin, .emit = [cases = std::move(cases)](CaseSink sink) {
+        for (const Case& call : cases) sink(call, {});
+        return absl::OkStatus();
+      }};
+}
 
 // Asks the real side about some cases, for a sampler that needs to know which are valid.
 using Probe = absl::FunctionRef<absl::StatusOr<std::vector<Outcome>>(absl::Span<const Case>)>;

@@ -1,4 +1,3 @@
-#include "metagate/samples/smaller.h"
 
 #include <algorithm>
 #include <set>

@@ -93,7 +93,7 @@ absl::StatusOr<Sampler> SuiteSampler(absl::Span<const std::string> suites,
   for (const SuiteInfo& suite : Suites()) known.push_back(suite.name);
   for (const std::string& suite : suites) {
     if (!Contains(known, suite)) {
-      return absl::InvalidArgumentError(UnknownName("suite", suite, known));
+      return BadInput(UnknownName("suite", suite, known));
     }
   }
   std::vector<const SuitePart*> chosen;

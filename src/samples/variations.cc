@@ -12,8 +12,6 @@
 #include "metagate/samples/vary/axes.h"
 #include "metagate/samples/vary/explorer.h"
 #include "metagate/samples/vary/search.h"
-#include "metagate/samples/vary/seeds.h"
-#include "metagate/samples/vary/strings.h"
 
 namespace metagate {
 namespace vary {

@@ -32,6 +32,12 @@ struct VariationOptions {
 absl::StatusOr<std::vector<Part>> VaryExamples(const Op& op, absl::Span<const Case> examples,
                                                const VariationOptions& options, Probe probe);
 
+// For a node, the part `mixed-dtype` without its Python scalars, if the suites have it and the
+// examples show an elementwise op of two inputs. Else no part.
+absl::StatusOr<std::vector<Part>> MixedDtypesOfNode(const Op& op, absl::Span<const Case> examples,
+                                                    absl::Span<const std::string> suites,
+                                                    Probe probe);
+
 }  // namespace metagate
 
 #endif  // METAGATE_SAMPLES_VARIATIONS_H_

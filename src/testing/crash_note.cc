@@ -1,5 +1,3 @@
-#include "metagate/testing/crash_note.h"
-
 #include <signal.h>
 #include <unistd.h>
 
@@ -10,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "metagate/core/notation.h"
+#include "metagate/testing/isolation.h"
 
 namespace metagate::binding {
 namespace {

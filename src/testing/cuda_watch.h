@@ -1,11 +1,10 @@
 #ifndef METAGATE_TESTING_CUDA_WATCH_H_
 #define METAGATE_TESTING_CUDA_WATCH_H_
 
-#include <memory>
 #include <string>
 
 #include "absl/status/status.h"
-#include "metagate/core/side.h"
+#include "metagate/core/outcome.h"
 
 // What a test program's CUDA runtime can tell of a case, be it a real one or the stand-in.
 namespace metagate::binding {
@@ -19,9 +18,10 @@ absl::Status StartDryRuntime(const std::string& capability);
 // Whether the program is linked to any CUDA runtime.
 bool HasCudaRuntime();
 
-// A side that answers as `inner` does, but adds a launch that was refused, makes a lost device a
-// crash, and on the stand-in leaves out a case that it had a doubt about.
-std::unique_ptr<Side> WatchCuda(std::unique_ptr<Side> inner);
+// The second adds a launch that was refused, makes a lost device a crash, and on the stand-in
+// leaves out a case that it had a doubt about.
+void BeginCudaCase();
+void EndCudaCase(Outcome& outcome);
 
 }  // namespace metagate::binding
 

@@ -12,9 +12,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/status.h"
 #include "metagate/driver/op_finder.h"
 #include "metagate/samples/sampler.h"
-#include "metagate/testing/crash_note.h"
+#include "metagate/testing/cuda_watch.h"
+#include "metagate/testing/isolation.h"
 
 namespace metagate::binding {
 namespace {
@@ -130,9 +132,11 @@ class FunctionSide final : public Side {
     for (size_t i = 0; i < batch.cases.size(); ++i) {
       if (note) note->Set(info_.name, batch.cases[i]);
       try {
+        if (info_.observes.launches) BeginCudaCase();
         Answer(batch.cases[i], batch, outcomes[i]);
+        if (info_.observes.launches) EndCudaCase(outcomes[i]);
       } catch (const AdapterError& error) {
-        return absl::InvalidArgumentError(absl::StrCat(info_.name, ": ", error.what()));
+        return BadInput(info_.name, ": ", error.what());
       }
     }
     return absl::OkStatus();

@@ -48,8 +48,7 @@ struct Fork {
     METAGATE_ASSIGN_OR_RETURN(PipeEnds replies, OpenPipe(/*socket=*/true));
     FlushOutput();
     const pid_t child = fork();
-    if (child < 0)
-      return absl::UnavailableError(absl::StrCat("cannot start a worker: ", std::strerror(errno)));
+    if (child < 0) return Unavailable("cannot start a worker: ", std::strerror(errno));
     if (child > 0)
       return std::unique_ptr<Fork>(
           new Fork{ChildProcess(child), {std::move(replies.read), std::move(requests.write)}});
@@ -146,7 +145,7 @@ class IsolatedSide final : public Side {
         const Outcome& said = outcomes[next];
         if (said.died() || said.status == kEndsTheRun || said.message == kDiedInDoubt)
           worker_ = nullptr;
-        if (said.status == kEndsTheRun) return absl::InvalidArgumentError(said.message);
+        if (said.status == kEndsTheRun) return BadInput(said.message);
       }
     }
     return absl::OkStatus();
@@ -197,7 +196,7 @@ absl::Status ProbeInWorker(const SideProbe& probe, double timeout_seconds) {
   const Outcome said = worker->Await(timeout_seconds);
   if (said.status == Outcome::kTimedOut) return absl::AbortedError("its probe timed out");
   if (said.died()) return absl::AbortedError("its probe crashed: " + said.message);
-  return said.ok() ? absl::OkStatus() : absl::UnavailableError(said.message);
+  return said.ok() ? absl::OkStatus() : Unavailable(said.message);
 }
 
 std::unique_ptr<Side> Isolate(std::unique_ptr<Side> inner, SideProbe probe,

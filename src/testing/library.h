@@ -168,7 +168,7 @@ struct Library {
   double timeout_seconds = 30;  // For one case, under isolation.
   // All that it has, such as OtherDtype("uint16"). The adapters must be able to make each.
   std::vector<Dtype> dtypes = {kStandardDtypes.begin(), kStandardDtypes.end()};
-  std::optional<PromotionRule> promotion;  // Left out, PyTorch's.
+  std::optional<PromotionRule> promotion;  // Left out, the standard one.
   bool strides = true;             // False if it predicts none. Then every tensor is row-major.
   std::string capability = "9.0";  // Of the GPU that `metagate::dry` plays.
   std::vector<Metric> metrics;     // Columns of the table of ops, for the command `check`.

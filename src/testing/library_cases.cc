@@ -1,4 +1,3 @@
-#include "metagate/testing/library_cases.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +5,6 @@
 
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
-#include "metagate/core/text.h"
 #include "metagate/samples/vary/bound_call.h"
 #include "metagate/testing/function_side.h"
 #include "metagate/testing/setup.h"

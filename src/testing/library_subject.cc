@@ -1,16 +1,15 @@
 #include "metagate/testing/library_subject.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
+#include "metagate/check/check.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/testing/cuda_watch.h"
 #include "metagate/testing/function_side.h"
 #include "metagate/testing/isolation.h"
-#include "metagate/testing/schema.h"
 #include "metagate/testing/setup.h"
 
 namespace metagate::binding {
@@ -46,9 +45,9 @@ absl::StatusOr<Side*> LibrarySubject::OpenSide(absl::string_view name) {
   for (const RealSide& side : library_.sides) {
     const bool is_dry = NameHere(side) != side.name;
     if (is_dry && absl::EqualsIgnoreCase(name, side.name))
-      return absl::UnavailableError("this program is linked to the stand-in CUDA runtime");
+      return Unavailable("this program is linked to the stand-in CUDA runtime");
     if (!is_dry && IsOfCuda(side) && absl::EqualsIgnoreCase(name, side.name + "-dry"))
-      return absl::UnavailableError("this program is not linked to metagate::dry");
+      return Unavailable("this program is not linked to metagate::dry");
     if (!absl::EqualsIgnoreCase(name, NameHere(side))) continue;
     if (is_dry) METAGATE_RETURN_IF_ERROR(StartDryRuntime(library_.capability));
     // Under isolation not even a probe runs here, since a copy of a process that has begun to use
@@ -56,19 +55,19 @@ absl::StatusOr<Side*> LibrarySubject::OpenSide(absl::string_view name) {
     const absl::Status status = !side.probe ? absl::OkStatus()
                                 : isolated_ ? ProbeInWorker(side.probe, library_.timeout_seconds)
                                             : side.probe();
-    if (!status.ok()) return absl::UnavailableError(status.message());
+    if (!status.ok()) return Unavailable(status.message());
     SideInfo info = {.name = FullSideName(library_, NameHere(side)),
                      .device = Symbol(side.device.empty() ? side.name : side.device)};
     info.observes.values = info.observes.writes = !is_dry;
     info.observes.launches = IsOfCuda(side) && HasCudaRuntime();
     return AddSide(std::move(info), &side);
   }
-  return absl::InvalidArgumentError(UnknownName("side", name, RealSideNames(library_)));
+  return BadInput(UnknownName("side", name, RealSideNames(library_)));
 }
 
 Side* LibrarySubject::AddSide(SideInfo info, const RealSide* real) {
   info.isolated = isolated_;
-  info.checks = Bit(Check::kSchema);
+  info.checks = ChecksOfPlainCalls();
   info.version = library_.version;
   Functions functions;
   for (const LibraryOp& op : library_.ops) {
@@ -80,7 +79,6 @@ Side* LibrarySubject::AddSide(SideInfo info, const RealSide* real) {
   }
   std::unique_ptr<Side> side =
       MakeFunctionSide(std::move(info), std::move(functions), library_.dtypes, library_.strides);
-  if (real != nullptr && side->info().observes.launches) side = WatchCuda(std::move(side));
   if (isolated_)
     side =
         Isolate(std::move(side), real != nullptr ? real->probe : nullptr, library_.timeout_seconds);

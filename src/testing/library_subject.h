@@ -11,9 +11,6 @@
 
 namespace metagate::binding {
 
-// The others ask for a compiler or a gradient, or for data that no adapter is given.
-inline constexpr CheckSet kChecksOfLibraries = Bit(Check::kSchema) | Bit(Check::kEdges);
-
 // A library in whose registrations there is no mistake. It must outlive this.
 class LibrarySubject : public Subject {
  public:

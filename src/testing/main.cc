@@ -4,13 +4,12 @@
 #include <iostream>
 
 #include "gtest/gtest.h"
+#include "metagate/check/check.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/driver/commands.h"
-#include "metagate/driver/console.h"
 #include "metagate/driver/plan.h"
-#include "metagate/testing/library_cases.h"
 #include "metagate/testing/library_subject.h"
 #include "metagate/testing/setup.h"
 
@@ -32,8 +31,7 @@ absl::StatusOr<std::vector<std::string>> ChooseSuites(const LibrarySubject& subj
     return !wanted.empty() && std::ranges::find_first_of(own, wanted) == own.end();
   });
   for (const std::string& suite : wanted) {
-    if (!Contains(known, suite))
-      return absl::InvalidArgumentError(UnknownName("suite", suite, known));
+    if (!Contains(known, suite)) return BadInput(UnknownName("suite", suite, known));
   }
   return wanted.empty() ? known : wanted;
 }
@@ -98,7 +96,7 @@ absl::StatusOr<int> RunCommandLine(Library library, int argc, char** argv) {
                      .suite_options = {.seed = library.seed},
                      .worker = {.timeout_seconds = library.timeout_seconds},
                      .exact_strides = library.exact_strides,
-                     .checks_off = kAllChecks & ~kChecksOfLibraries,
+                     .checks_off = static_cast<CheckSet>(~ChecksWith(&CheckSpec::for_libraries)),
                      .test_program = argv[0],
                      .own_subject = &subject};
   if (!library.expectations.empty()) options.expect = {library.expectations};

@@ -8,10 +8,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "metagate/check/check.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/status.h"
 #include "metagate/report/block.h"
 #include "metagate/report/formats.h"
-#include "metagate/testing/library_cases.h"
 #include "metagate/testing/library_subject.h"
 #include "metagate/testing/setup.h"
 
@@ -98,7 +99,7 @@ class OpGate : public Listener {
         .plan = {.ops = std::move(ops),
                  .meta = {meta_},
                  .real = {real_},
-                 .checks_off = kAllChecks & ~binding::kChecksOfLibraries,
+                 .checks_off = static_cast<CheckSet>(~ChecksWith(&CheckSpec::for_libraries)),
                  .known = {.selection = {.subject = library_.name,
                                          .lacks = subject_.Lacks(),
                                          .seed = library_.seed}}},
@@ -153,8 +154,7 @@ OpTestResult RunTest(const Library& library, const OpTest& test) {
   binding::LibrarySubject subject(library);
   const absl::StatusOr<Side*> real = subject.OpenSide(binding::NameHere(side));
   if (!real.ok()) {
-    std::vector<Expectation> all;
-    for (const ScopedEntry& scoped : *entries) all.push_back(scoped.entry);
+    const std::vector<Expectation> all = Mapped(*entries, &ScopedEntry::entry);
     if (const std::optional<Finding> missing = subject.MissingKernel(*test.op, side, all);
         missing && IsRed(missing->status)) {
       const Result result = {.findings = {*missing}};

@@ -1,6 +1,5 @@
 #include "metagate/testing/promotion.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 #include <stdexcept>
@@ -78,14 +77,6 @@ std::optional<Dtype> WithScalarInArrayApi(Dtype tensor, Category scalar) {
 }
 
 }  // namespace
-
-PromotionRule PyTorchPromotion() {
-  return {"PyTorch", [](const Value& a, const Value& b) {
-            const bool is_ruled = IsStandard(DtypeOfOperand(a)) && IsStandard(DtypeOfOperand(b));
-            const std::optional<Dtype> common = conditions::CommonDtype({&a, &b});
-            return is_ruled && IsStandard(*common) ? common : std::nullopt;
-          }};
-}
 
 PromotionRule NumPyPromotion() {
   PromotionRule rule = WithWeakScalars(

@@ -6,12 +6,13 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "metagate/conditions/promotion.h"
 #include "metagate/core/op.h"
 
 // The rules that a library may declare as its `promotion`.
 namespace metagate {
 
-PromotionRule PyTorchPromotion();
+inline PromotionRule PyTorchPromotion() { return {"PyTorch", conditions::StandardCommonDtype}; }
 // Of NumPy 2. Integers become f64 under kIntToFloat, as in `true_divide`.
 PromotionRule NumPyPromotion();
 // With `jax_enable_x64`.

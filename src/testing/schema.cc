@@ -1,5 +1,3 @@
-#include "metagate/testing/schema.h"
-
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -10,8 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
+#include "metagate/core/status.h"
 #include "metagate/core/text.h"
+#include "metagate/samples/vary/bound_call.h"
 #include "metagate/testing/function_side.h"
+#include "metagate/testing/setup.h"
 
 namespace metagate::binding {
 namespace {
@@ -33,20 +34,6 @@ std::map<Symbol, std::vector<Case>> ExamplesByName(const LibraryOp& op) {
     if (absl::StatusOr<Case> call = ParseCase(text); call.ok()) examples[call->op].push_back(*call);
   }
   return examples;
-}
-
-// A parameter that takes any Value is varied as what the example passes.
-void TypeByExample(const Value& value, Parameter& parameter) {
-  if (const List* list = value.As<List>(); list != nullptr && !list->empty()) {
-    parameter.list = true;
-    return TypeByExample(list->front(), parameter);
-  }
-  if (value.As<Tensor>() != nullptr) parameter.type = Parameter::kTensor;
-  if (IsScalar(value)) parameter.type = Parameter::kScalar;
-  if (value.As<int64_t>() != nullptr) parameter.type = Parameter::kInt;
-  if (value.As<bool>() != nullptr) parameter.type = Parameter::kBool;
-  if (value.As<std::string>() != nullptr) parameter.type = Parameter::kString;
-  if (value.As<Dtype>() != nullptr) parameter.type = Parameter::kDtype;
 }
 
 // An op without names has declared nothing, and one whose writes cannot be seen would seem never
@@ -107,20 +94,22 @@ std::vector<Schema> DeriveSchemas(const LibraryOp& op) {
     const Case& first = examples.front();
     for (int i = 0; i < std::ssize(first.args); ++i) {
       Parameter& parameter = schema.parameters[FindParameter(schema.parameters, first.args[i], i)];
-      if (parameter.type == Parameter::kOther) TypeByExample(first.args[i].value, parameter);
+      const List* list = first.args[i].value.As<List>();
+      if (parameter.type != Parameter::kOther || (list != nullptr && list->empty())) continue;
+      // One that takes any Value is varied as what the example passes.
+      parameter.type = vary::TypeOf(first.args[i].value);
+      parameter.list |= list != nullptr;
     }
   }
   return schemas;
 }
 
 absl::Status CheckParameterNames(const LibraryOp& op) {
-  const auto error = [](const auto&... words) {
-    return absl::InvalidArgumentError(absl::StrCat(words...));
-  };
   if (op.parameters.empty() && op.written.empty() && op.viewed.empty()) return absl::OkStatus();
-  if (op.ufunc) return error("a ufunc's operands are lhs and rhs, and it writes only its target");
+  if (op.ufunc)
+    return BadInput("a ufunc's operands are lhs and rhs, and it writes only its target");
   for (const std::string& name : op.parameters) {
-    if (!IsName(name)) return error(Excerpt(name), " cannot be a parameter's name");
+    if (!IsName(name)) return BadInput(Excerpt(name), " cannot be a parameter's name");
   }
   int most = 0;
   std::vector<std::string> tensors;
@@ -129,25 +118,25 @@ absl::Status CheckParameterNames(const LibraryOp& op) {
     std::set<Symbol> names;
     for (const Parameter& parameter : function.parameters) {
       if (!names.insert(parameter.name).second)
-        return error("two parameters are named ", parameter.name.view());
+        return BadInput("two parameters are named ", parameter.name.view());
       if (parameter.type == Parameter::kTensor && !Contains(tensors, parameter.name.view()))
         tensors.push_back(parameter.name.str());
     }
   }
   if (most != std::ssize(op.parameters)) {
-    return error("Parameters gives ", Counted(std::ssize(op.parameters), "name"), ", but ", op.name,
-                 " takes ", Counted(most, "positional parameter"));
+    return BadInput("Parameters gives ", Counted(std::ssize(op.parameters), "name"), ", but ",
+                    op.name, " takes ", Counted(most, "positional parameter"));
   }
   for (const auto* names : {&op.written, &op.viewed}) {
     for (const std::string& name : *names) {
-      if (!Contains(tensors, name)) return error(UnknownName("tensor parameter", name, tensors));
+      if (!Contains(tensors, name)) return BadInput(UnknownName("tensor parameter", name, tensors));
     }
   }
   const Op derived = {.schemas = DeriveSchemas(op)};
   for (const auto& [name, examples] : ExamplesByName(op)) {
     if (FindSchema(derived, examples.front()) != nullptr) continue;
-    return error("no one function takes every example of ", name.view(),
-                 "; call another overload by another name, such as ", op.name, ".other");
+    return BadInput("no one function takes every example of ", name.view(),
+                    "; call another overload by another name, such as ", op.name, ".other");
   }
   return absl::OkStatus();
 }

@@ -20,7 +20,6 @@
 #include "metagate/samples/suites.h"
 #include "metagate/testing/cuda_watch.h"
 #include "metagate/testing/function_side.h"
-#include "metagate/testing/schema.h"
 
 namespace metagate::binding {
 namespace {
@@ -61,14 +60,14 @@ absl::StatusOr<Condition> NarrowToDtypes(const Condition& when, const std::vecto
 // The entry that says the same in an expectations file, but for its ops, sides and suite.
 absl::StatusOr<Expectation> ToExpectation(const Decoration& decoration, bool skip, CallSite site) {
   if (absl::StripAsciiWhitespace(decoration.reason).empty()) {
-    return absl::InvalidArgumentError("a decoration needs a reason");
+    return BadInput("a decoration needs a reason");
   }
   if (skip && (decoration.kind || decoration.some)) {
-    return absl::InvalidArgumentError("skipped cases do not run, so a skip takes no kind or some");
+    return BadInput("skipped cases do not run, so a skip takes no kind or some");
   }
   const absl::StatusOr<Condition> when = Condition::Parse(decoration.when);
   if (!when.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat("in when, column ", when.status().message()));
+    return BadInput("in when, column ", when.status().message());
   }
   METAGATE_ASSIGN_OR_RETURN(Condition narrowed, NarrowToDtypes(*when, decoration.dtypes));
   return Expectation{.skip = skip,
@@ -117,7 +116,7 @@ bool IsOnlyFor(const Library& library, const Expectation& entry) {
 }  // namespace
 
 absl::Status ErrorAt(absl::string_view location, absl::string_view cause) {
-  return absl::InvalidArgumentError(absl::StrCat(location, ": ", cause));
+  return BadInput(location, ": ", cause);
 }
 
 Op EngineOp(const LibraryOp& op) {
@@ -152,10 +151,7 @@ std::vector<std::string> SuitesOf(const LibraryOp& op) {
 }
 
 std::vector<std::string> RealSideNames(const Library& library) {
-  std::vector<std::string> sides;
-  sides.reserve(library.sides.size());
-  for (const RealSide& side : library.sides) sides.push_back(side.name);
-  return sides;
+  return Mapped(library.sides, &RealSide::name);
 }
 
 std::string NameHere(const RealSide& side) {

@@ -4,7 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "metagate/gate/runner.h"
+#include "metagate/samples/suites.h"
 #include "metagate/testing/library.h"
 
 // Puts a library into the engine's terms.
@@ -44,6 +47,28 @@ absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library);
 // The entries of the file and of every decoration. It is an error if one of them, or a kernel,
 // names something that the library lacks, since no test would ever judge it.
 absl::StatusOr<std::vector<ScopedEntry>> CollectEntries(const Library& library);
+
+// The functions, with their parameters named and marked as the op says.
+std::vector<Function> Named(const LibraryOp& op, std::vector<Function> functions);
+
+// Its kernels and then its meta functions, named.
+std::vector<Function> AllFunctions(const LibraryOp& op);
+
+// One for each name that the examples call it by, such as `my::pad` and `my::pad.out`: that of the
+// first function that takes all those examples, if one does.
+std::vector<Schema> DeriveSchemas(const LibraryOp& op);
+
+// Refuses names that do not fit the functions.
+absl::Status CheckParameterNames(const LibraryOp& op);
+
+// Gives the run's ops those of the suites that each has. The library must outlive the run.
+absl::Status AddCases(const Library& library, const std::vector<std::string>& suites,
+                      const SuiteOptions& options, int budget, RunOptions& run);
+
+// All the cases of these suites, of which none is `examples`.
+absl::StatusOr<std::vector<Case>> FixedCases(const Library& library, const LibraryOp& op,
+                                             const std::vector<std::string>& suites,
+                                             const SuiteOptions& options);
 
 }  // namespace metagate::binding
 

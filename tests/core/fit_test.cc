@@ -1,9 +1,8 @@
-#include "metagate/core/fit.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "metagate/core/notation.h"
+#include "metagate/core/op.h"
 
 namespace metagate {
 namespace {

@@ -5,7 +5,7 @@
 #include "gtest/gtest.h"
 #include "metagate/core/notation.h"
 #include "metagate/gate/run/promotion_oracle.h"
-#include "metagate/samples/smaller.h"
+#include "metagate/samples/reduce.h"
 
 namespace metagate {
 namespace {

@@ -25,7 +25,7 @@
 #include "metagate/report/json.h"
 #include "metagate/testing/function_side.h"
 #include "metagate/testing/op_test.h"
-#include "metagate/testing/schema.h"
+#include "metagate/testing/setup.h"
 
 namespace metagate::user_ops {
 namespace {

@@ -14,7 +14,7 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/driver/check.h"
-#include "metagate/driver/console.h"
+#include "metagate/driver/commands.h"
 #include "metagate/driver/expect.h"
 #include "metagate/driver/op_finder.h"
 #include "metagate/expectations/file.h"
@@ -184,10 +184,9 @@ void DecideEntry(const Result& result, Conversion& conversion) {
   }
 }
 
-// The comments of an op's entries that stand for this kind; failing those, --reason or the tests'
-// names.
-std::string ReasonFor(const std::string& op, Kind kind, const std::vector<Conversion>& conversions,
-                      const std::string& fallback) {
+// The comments of an op's entries that stand for this kind; failing those, the tests' names.
+std::string ReasonFor(const std::string& op, Kind kind,
+                      const std::vector<Conversion>& conversions) {
   std::vector<std::string> comments;
   std::vector<std::string> tests;
   for (const auto& [entry, own, fate, why, kinds] : conversions) {
@@ -199,7 +198,6 @@ std::string ReasonFor(const std::string& op, Kind kind, const std::vector<Conver
   }
   if (tests.empty()) return "";
   if (!comments.empty()) return absl::StrJoin(comments, "; ");
-  if (!fallback.empty()) return fallback;
   return absl::StrCat("opcheck expected this of ", absl::StrJoin(tests, ", "));
 }
 
@@ -229,13 +227,13 @@ absl::StatusOr<std::vector<std::string>> ConvertEntries(Options options,
   }
   std::vector<ExpectationEdit> edits;
   if (ops.empty()) return UpdateExpectations(options.expect[0], edits, "");
-  const std::string fallback = std::exchange(options.reason, "from the failures dict");
+  options.reason = "from the failures dict";
   options.ops.assign(ops.begin(), ops.end());
   options.update = true;
   PreparedCheck check(options);
   METAGATE_RETURN_IF_ERROR(check.Prepare());
   if (!check.chosen().incomplete.empty()) {
-    return absl::UnavailableError(check.chosen().incomplete[0]);
+    return Unavailable(check.chosen().incomplete[0]);
   }
   std::erase_if(check.run().plan.ops, [&](const Op& op) { return !ops.contains(op.name.str()); });
   METAGATE_ASSIGN_OR_RETURN(const Result result, check.Run(&edits));
@@ -245,8 +243,7 @@ absl::StatusOr<std::vector<std::string>> ConvertEntries(Options options,
   std::vector<ExpectationEdit> kept;
   for (ExpectationEdit& edit : edits) {
     for (Expectation& entry : edit.add) {
-      if (entry.reason.empty())
-        entry.reason = ReasonFor(edit.op, *entry.kind, conversions, fallback);
+      if (entry.reason.empty()) entry.reason = ReasonFor(edit.op, *entry.kind, conversions);
     }
     std::erase_if(edit.add, [](const Expectation& entry) { return entry.reason.empty(); });
     if (!edit.add.empty()) kept.push_back(std::move(edit));
@@ -258,9 +255,9 @@ absl::StatusOr<std::vector<std::string>> ConvertEntries(Options options,
 
 absl::StatusOr<int> RunConvert(const Options& options) {
   if (options.expect.size() != 1) {
-    return absl::InvalidArgumentError("convert needs one --expect FILE, to write");
+    return BadInput("convert needs one --expect FILE, to write");
   }
-  if (options.shards > 1) return absl::InvalidArgumentError("convert takes no --shard");
+  if (options.shards > 1) return BadInput("convert takes no --shard");
   METAGATE_ASSIGN_OR_RETURN(std::vector<OptestEntry> entries,
                             ReadFailuresDict(options.operands[0]));
   std::vector<Conversion> conversions;

@@ -39,11 +39,11 @@ absl::StatusOr<FakesModule> FakesModule::Read(const std::string& path) {
   const std::string text = ReadText(path, kMaxFileBytes).value_or("");
   const absl::string_view rest = absl::string_view(text).substr(text.find('\n') + 1);
   if (!absl::StartsWith(text, SignatureOf(rest))) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path,
-        absl::StartsWith(text, kSignature) ? ": it has been edited since suggest wrote it"
-                                           : ": suggest did not write it",
-        ", so it is not overwritten; name another file"));
+    return BadInput(path,
+                    absl::StartsWith(text, kSignature)
+                        ? ": it has been edited since suggest wrote it"
+                        : ": suggest did not write it",
+                    ", so it is not overwritten; name another file");
   }
   module.definitions_ = absl::StrSplit(absl::StripTrailingAsciiWhitespace(rest), kBetween);
   for (const absl::string_view line : absl::StrSplit(module.definitions_.front(), '\n')) {

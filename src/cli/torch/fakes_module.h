@@ -21,7 +21,6 @@ class FakesModule {
   // Makes it import the modules that register the ops, but for `path`, which is its own.
   void AddImports(const WorkerOptions& worker, const std::string& path);
 
-  bool empty() const { return definitions_.empty(); }
   std::string Text() const;
 
  private:

@@ -1,10 +1,8 @@
 // `metagate init`: finds a library's ops and a call of each, and writes its configuration.
 
-#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "absl/strings/match.h"
@@ -18,10 +16,10 @@
 #include "metagate/core/limits.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/core/text.h"
 #include "metagate/driver/check.h"
+#include "metagate/driver/commands.h"
 #include "metagate/driver/configuration.h"
-#include "metagate/driver/console.h"
+#include "metagate/expectations/toml.h"
 #include "metagate/io/dump_layout.h"
 #include "metagate/io/file.h"
 #include "metagate/report/block.h"
@@ -38,11 +36,7 @@ absl::StatusOr<std::string> ConfiguredProject(const Options& options) {
   std::string table = "[tool.metagate]\n";
   const auto add = [&](const char* key, const std::vector<std::string>& values) {
     if (values.empty() || values[0].empty()) return;
-    // JSON spells strings as TOML does.
-    const std::string words = absl::StrJoin(values, ", ", [](std::string* out, const auto& value) {
-      *out += nlohmann::json(value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-    });
-    absl::StrAppend(&table, key, " = [", words, "]\n");
+    absl::StrAppend(&table, key, " = [", absl::StrJoin(Mapped(values, &TomlString), ", "), "]\n");
   };
   add("import", options.worker.imports);
   add("load", options.worker.loads);
@@ -59,8 +53,7 @@ absl::StatusOr<std::string> ConfiguredProject(const Options& options) {
   std::string text = bytes.str();
   METAGATE_ASSIGN_OR_RETURN(const Configuration earlier, ParseConfiguration(text, kProjectFile));
   if (!earlier.file.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(kProjectFile, " has [tool.metagate] already, and init overwrites nothing"));
+    return BadInput(kProjectFile, " has [tool.metagate] already, and init overwrites nothing");
   }
   if (!text.empty()) table.insert(0, absl::EndsWith(text, "\n") ? "\n" : "\n\n");
   text += absl::StrContains(text, "\r\n") ? absl::StrReplaceAll(table, {{"\n", "\r\n"}}) : table;
@@ -72,14 +65,14 @@ absl::StatusOr<std::string> ConfiguredProject(const Options& options) {
 absl::StatusOr<std::vector<std::string>> FindNamespaces(const Options& options,
                                                         const std::string& scratch) {
   const std::string path = scratch + "/namespaces";
-  std::vector<std::string> args = {path, EnginePath(), CapabilityOf(options)};
+  std::vector<std::string> args = {path, EnginePath(), options.capability_in_use};
   for (const std::string& library : options.worker.loads) args.push_back("--load=" + library);
   for (const std::string& name : options.worker.imports) args.push_back("--import=" + name);
   METAGATE_ASSIGN_OR_RETURN(const int code,
                             RunPythonModule(options.python, "metagate.torch.namespaces", args));
-  if (code != 0) return absl::InvalidArgumentError("init wrote nothing");
+  if (code != 0) return BadInput("init wrote nothing");
   METAGATE_ASSIGN_OR_RETURN(const std::string text, ReadText(path, kMaxFileBytes));
-  if (text.empty()) return absl::UnavailableError("that code registers no op; init wrote nothing");
+  if (text.empty()) return Unavailable("that code registers no op; init wrote nothing");
   return absl::StrSplit(text, '\n');
 }
 
@@ -140,7 +133,7 @@ absl::StatusOr<int> RunInit(const Options& given) {
   METAGATE_RETURN_IF_ERROR(ConfiguredProject(options).status());
   for (const std::string& path : {std::string(kExamplesFile), values, std::string(kKnownFile)}) {
     if (exists(std::filesystem::symlink_status(path)))
-      return absl::InvalidArgumentError(path + " exists already, and init overwrites nothing");
+      return BadInput(path + " exists already, and init overwrites nothing");
   }
   METAGATE_RETURN_IF_ERROR(CheckWritable(kProjectFile));
   METAGATE_ASSIGN_OR_RETURN(const std::unique_ptr<ScratchDir> scratch, ScratchDir::Make());
@@ -167,7 +160,7 @@ absl::StatusOr<int> RunInit(const Options& given) {
   std::error_code error;
   if (const std::string from = absl::StrCat(captured, kValuesSuffix); std::filesystem::exists(from))
     std::filesystem::copy(from, values, error);
-  if (error) return absl::UnavailableError(absl::StrCat(values, ": ", error.message()));
+  if (error) return Unavailable(values, ": ", error.message());
   METAGATE_RETURN_IF_ERROR(WriteAtomically(kExamplesFile, examples + found.lines));
   METAGATE_RETURN_IF_ERROR(WriteAtomically(
       kKnownFile,

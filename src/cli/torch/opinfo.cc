@@ -16,12 +16,11 @@ namespace {
 absl::StatusOr<std::vector<SourceResult>> ParseSources(const std::string& text) try {
   const nlohmann::json result = nlohmann::json::parse(text);
   if (result.contains("unavailable")) {
-    return absl::UnavailableError(result.at("unavailable").get<std::string>());
+    return Unavailable(result.at("unavailable").get<std::string>());
   }
   if (result.contains("unknown")) {
-    return absl::InvalidArgumentError(
-        UnknownName("OpInfo entry", result.at("unknown").get<std::string>(),
-                    result.at("names").get<std::vector<std::string>>()));
+    return BadInput(UnknownName("OpInfo entry", result.at("unknown").get<std::string>(),
+                                result.at("names").get<std::vector<std::string>>()));
   }
   std::vector<SourceResult> sources;
   for (const nlohmann::json& source : result.at("sources")) {
@@ -51,9 +50,8 @@ absl::StatusOr<std::unique_ptr<OpInfoExamples>> CollectOpInfo(const Options& opt
   const absl::StatusOr<std::string> text =
       ReadText(absl::StrCat(folder, "/result.json"), kMaxFileBytes);
   if (status != 0 || !text.ok()) {
-    return absl::UnavailableError(
-        absl::StrCat(ChoosePython(options.python),
-                     " did not finish collecting OpInfo's samples (exit status ", status, ")"));
+    return Unavailable(ChoosePython(options.python),
+                       " did not finish collecting OpInfo's samples (exit status ", status, ")");
   }
   METAGATE_ASSIGN_OR_RETURN(opinfo->sources, ParseSources(*text));
   return opinfo;

@@ -19,7 +19,7 @@
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
 #include "metagate/driver/check.h"
-#include "metagate/driver/console.h"
+#include "metagate/driver/commands.h"
 #include "metagate/io/file.h"
 #include "metagate/report/block.h"
 #include "metagate/report/escape.h"
@@ -142,7 +142,7 @@ class Suggester {
     }
     if (const std::vector<std::string> why = WhyUnchecked(first);
         !why.empty() && std::ranges::none_of(suggestions_, IsWanted))
-      return absl::UnavailableError("could not check: " + absl::StrJoin(why, "; "));
+      return Unavailable("could not check: " + absl::StrJoin(why, "; "));
     for (int round = 0; round < kMostRounds && !Open().empty(); ++round) {
       METAGATE_RETURN_IF_ERROR(Fit());
       if (!Open().empty()) METAGATE_RETURN_IF_ERROR(Verify());
@@ -238,7 +238,7 @@ class Suggester {
     METAGATE_ASSIGN_OR_RETURN(
         const int code,
         RunPythonModule(options_.python, "metagate.torch.suggest", {asked, answered}));
-    if (code != 0) return absl::UnavailableError("no fake could be fitted");
+    if (code != 0) return Unavailable("no fake could be fitted");
     METAGATE_ASSIGN_OR_RETURN(const std::string text, ReadText(answered, kMaxFileBytes));
     const json fakes = json::parse(text);
     for (Suggestion* each : Open()) TakeFakes(fakes, *each);

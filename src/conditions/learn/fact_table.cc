@@ -82,8 +82,7 @@ std::vector<Source> SourcesToLearnFrom(const Op& op) {
 }
 
 void AddSourcesOf(const Condition& condition, std::vector<Source>& sources) {
-  if (condition.impl() == nullptr) return;
-  for (const std::vector<Clause>& clauses : condition.impl()->alternatives) {
+  for (const std::vector<Clause>& clauses : condition.alternatives()) {
     for (const Clause& clause : clauses) sources.push_back(clause.topic.source);
   }
 }
@@ -145,9 +144,9 @@ CaseSet FactTable::Evaluate(const Clause& clause) const {
 }
 
 CaseSet FactTable::Where(const Condition& condition) const {
-  if (condition.impl() == nullptr) return CaseSet::FirstOf(size_);
+  if (condition.alternatives().empty()) return CaseSet::FirstOf(size_);
   CaseSet any;
-  for (const std::vector<Clause>& clauses : condition.impl()->alternatives) {
+  for (const std::vector<Clause>& clauses : condition.alternatives()) {
     CaseSet all = CaseSet::FirstOf(size_);
     for (const Clause& clause : clauses) all &= Evaluate(clause);
     any |= all;

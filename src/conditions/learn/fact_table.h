@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
-#include "metagate/conditions/clause.h"
+#include "metagate/conditions/condition.h"
 #include "metagate/core/case_set.h"
 
 // The clauses from which causes are made, and the cases for which each holds.

@@ -1,13 +1,13 @@
 #include "metagate/conditions/learn/regions.h"
 
 #include <algorithm>
-#include <memory>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "metagate/conditions/learn/fact_table.h"
 #include "metagate/conditions/learn/search.h"
+#include "metagate/core/contains.h"
 
 namespace metagate::conditions {
 namespace {
@@ -31,9 +31,7 @@ bool IsAdjectiveClause(const Clause& clause) {
 
 // The rule's clauses in reading order, with "x is 0-dim, x is f16" as "x is a 0-dim f16".
 std::vector<Clause> Wording(const Rule& rule, const FactTable& table) {
-  std::vector<Clause> clauses;
-  clauses.reserve(rule.literals.size());
-  for (const Literal* literal : rule.literals) clauses.push_back(literal->clause);
+  std::vector<Clause> clauses = Mapped(rule.literals, &Literal::clause);
   std::ranges::sort(clauses, {}, [&](const Clause& clause) {
     return std::tuple(table.ReadingOrder(clause.topic.source), !IsTypeClause(clause),
                       Print(clause));
@@ -63,10 +61,9 @@ bool Mirror(const Rule& a, const Rule& b) {
 
 Condition ToCondition(absl::Span<const Rule> rules, const FactTable& table) {
   if (rules[0].literals.empty()) return Condition();
-  auto impl = std::make_shared<Condition::Impl>();
-  for (const Rule& rule : rules) impl->alternatives.push_back(Wording(rule, table));
-  std::ranges::sort(impl->alternatives, {}, [](const auto& clauses) { return Print(clauses[0]); });
-  return Condition(std::move(impl));
+  auto alternatives = Mapped(rules, [&](const Rule& rule) { return Wording(rule, table); });
+  std::ranges::sort(alternatives, {}, [](const auto& clauses) { return Print(clauses[0]); });
+  return Condition(std::move(alternatives));
 }
 
 // Drops the clauses that shut out no case which the others let in, the costliest first.

@@ -34,7 +34,8 @@ class AnswerList {
     };
     for (const auto& [call, outcome] : sets.results) add(call, outcome);
     for (const auto& [index, seen] : sets.seen) {
-      if ((ChecksOf(seen.call) & ~Bit(Check::kAutocast)) != 0) continue;
+      const auto only_looks = [](const Setting& each) { return !SpecOf(each.check).forms; };
+      if (std::ranges::any_of(seen.call.with, only_looks)) continue;
       if (!run_.invalid.Contains(index)) {
         add(seen.call, seen.real);
       } else if (seen.real.ok() && !run_.outside.Contains(index) &&
@@ -62,7 +63,7 @@ class AnswerList {
 
 absl::StatusOr<std::vector<KernelAnswer>> GatherAnswers(OpContext& context, const OpRun& run) {
   constexpr size_t kWithOtherData = 24;
-  constexpr size_t kUnderAutocast = 48;
+  constexpr size_t kInOtherForms = 48;
   constexpr int64_t kFewElements = 1 << 12;
   std::vector<KernelAnswer> answers;
   std::vector<const Side*> asked;
@@ -85,18 +86,16 @@ absl::StatusOr<std::vector<KernelAnswer>> GatherAnswers(OpContext& context, cons
     for (batch.other_data = 1; batch.other_data <= side.info().other_data; ++batch.other_data)
       METAGATE_RETURN_IF_ERROR(list.AddRun(side, batch));
 
-    std::vector<Case> cast;
-    if (!Has(side.info().checks & context.checks(), Check::kAutocast)) continue;
     std::erase_if(calls,
                   [&](const Case& call) { return run.relations && run.relations->Of(call).firm; });
-    for (const Case& call : DiverseCases(calls, kDtypes | kOtherArguments, kUnderAutocast)) {
-      for (const auto& [own, other] :
-           {std::pair(Dtype::kBF16, Dtype::kF16), {Dtype::kF16, Dtype::kBF16}}) {
-        if (!HasTensor(call, [&](const Tensor& each) { return each.dtype == other; }))
-          cast.push_back(With(call, Check::kAutocast, own));
+    std::vector<Case> forms;
+    for (const Case& call : DiverseCases(calls, kDtypes | kOtherArguments, kInOtherForms)) {
+      for (const Check check : kChecks) {
+        if (Has(side.info().checks & context.checks(), check) && SpecOf(check).forms != nullptr)
+          std::ranges::move(SpecOf(check).forms(call), std::back_inserter(forms));
       }
     }
-    METAGATE_RETURN_IF_ERROR(list.AddRun(side, context.MakeBatch(cast, /*messages=*/false)));
+    METAGATE_RETURN_IF_ERROR(list.AddRun(side, context.MakeBatch(forms, /*messages=*/false)));
   }
   METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> invalid, run.cases.Collect(run.invalid));
   for (const Case& call : invalid) {

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "metagate/core/notation.h"
 #include "metagate/result/compare.h"
 #include "metagate/samples/arrangement.h"
 

@@ -14,9 +14,8 @@ std::vector<Side*> SidesOfOtherDevices(const OpContext& context, const Side& rea
   std::vector<Side*> others;
   std::ranges::copy_if(options.plan.real, std::back_inserter(others),
                        [&](const Side* side) { return side->info().device != real.info().device; });
-  const Op& op = context.op();
   if (others.empty() && fails && options.plan.asks_fallback && options.plan.fallback &&
-      !op.schemas.empty() && !op.schemas[0].builtin) {
+      context.op().IsCustom()) {
     if (const absl::StatusOr<Side*> side = options.plan.fallback(); side.ok())
       others.push_back(*side);
   }

@@ -1,10 +1,9 @@
-#include "metagate/gate/explain/rules.h"
-
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "metagate/conditions/condition.h"
 #include "metagate/gate/explain/candidates.h"
+#include "metagate/gate/steps.h"
 #include "metagate/gate/triage/cause.h"
 
 namespace metagate {

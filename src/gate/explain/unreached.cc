@@ -66,15 +66,14 @@ absl::StatusOr<Sources> NoteUnreached(const OpContext& context, OpRun& run) {
   // The last pair's meta side is the likeliest to have run the checks too.
   const size_t pair = run.pairs.size() - 1;
   const PairRun& sets = run.pairs[pair];
-  const bool lists_lines =
-      run.cases.Has(Part::kExample) && !op.schemas[0].builtin && !context.HasSpent(1);
+  const bool lists_lines = run.cases.Has(Part::kExample) && op.IsCustom() && !context.HasSpent(1);
   if (!lists_lines && !sets.AnyDiffer()) return Sources();
-  const CaseSet safe = sets.compared - sets.Differing(Kind::kCrash);
+  const CaseSet safe = sets.compared - sets.differing[Kind::kCrash];
   METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases,
                             run.cases.Collect(safe.Spread(lists_lines ? kMostCases : 1)));
   if (cases.empty()) return Sources();
   Batch batch = context.MakeBatch(cases, /*messages=*/false);
-  batch.target = context.sides().answers()[context.sides().pairs()[pair].meta].target;
+  batch.target = context.sides().TargetOf(pair);
   Sources sources = context.sides().MetaOf(pair).Locate(batch);
   if (lists_lines && sources.unreached) result.unreached = *sources.unreached;
   return sources;

@@ -52,10 +52,9 @@ class Turn : public CheckRun {
                             : among == kExamples    ? run_.cases.Given()
                             : among == kUnderChecks ? sets.under_checks
                                                     : CaseSet::FirstOf(run_.cases.size());
-      for (int k = 0; k < kKindCount; ++k) {
-        const CaseSet found = sets.differing[k] & cases;
-        if (!(with_warnings ? found : found - sets.warning[k]).empty())
-          kinds |= Bit(static_cast<Kind>(k));
+      for (const Kind kind : kKinds) {
+        const CaseSet found = sets.differing[kind] & cases;
+        if (!(with_warnings ? found : found - sets.warning[kind]).empty()) kinds |= Bit(kind);
       }
     }
     return kinds;
@@ -65,10 +64,10 @@ class Turn : public CheckRun {
     KindSet kinds = 0;
     for (const PairRun& sets : run_.pairs) {
       for (const auto& [index, seen] : sets.seen) {
-        for (int k = 0; k < kKindCount && seen.call.op == call.op && seen.call.args == call.args;
-             ++k) {
-          if (sets.differing[k].Contains(index) && !sets.warning[k].Contains(index))
-            kinds |= Bit(static_cast<Kind>(k));
+        if (seen.call.op != call.op || seen.call.args != call.args) continue;
+        for (const Kind kind : kKinds) {
+          if (sets.differing[kind].Contains(index) && !sets.warning[kind].Contains(index))
+            kinds |= Bit(kind);
         }
       }
     }
@@ -105,10 +104,10 @@ class Turn : public CheckRun {
     CaseSet doubtful = run_.cases.Of(Part::kWitness);
     for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
       const PairRun& sets = run_.pairs[pair];
-      doubtful |= sets.under_checks | sets.Differing(Kind::kLaunch);
+      doubtful |= sets.under_checks | sets.differing[Kind::kLaunch];
       if (!Has(context_.sides().ChecksOfPair(pair, /*with_recordings=*/false), which)) continue;
       usable |= spec_.kernel_alone || spec_.any_sides
-                    ? sets.real_ok - sets.Differing(Kind::kRejects)
+                    ? sets.real_ok - sets.differing[Kind::kRejects]
                     : sets.both_ok;
     }
     if (!spec_.takes_made_cases) doubtful |= run_.cases.Of(Part::kCheck);
@@ -155,8 +154,7 @@ absl::Status RunChecks(OpContext& context, OpRun& run) {
   // A subject whose sides know no check is not told so for each op.
   const bool knows_any = std::ranges::any_of(
       DistinctSides(context.options()), [](const Side* side) { return side->info().checks != 0; });
-  for (int i = 0; i < kCheckCount; ++i) {
-    const auto which = static_cast<Check>(i);
+  for (const Check which : kChecks) {
     if (!Has(context.checks(), which) ||
         (SpecOf(which).any_sides && !run.cases.Has(Part::kExample)))
       continue;

@@ -1,6 +1,5 @@
-#include "metagate/gate/run/fallback.h"
-
 #include "metagate/core/contains.h"
+#include "metagate/gate/steps.h"
 
 namespace metagate {
 namespace {
@@ -22,7 +21,7 @@ bool NeedsFallback(const Op& op, const OpRun& run) {
     if (RanSome(run, pair)) return false;
     refused |= !run.pairs[pair].real_refused.empty();
   }
-  return refused && !op.schemas[0].builtin;
+  return refused && op.IsCustom();
 }
 
 RunOptions WithFallback(const OpContext& context, const OpRun& run, Side* fallback) {

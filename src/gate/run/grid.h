@@ -1,8 +1,6 @@
 #ifndef METAGATE_GATE_RUN_GRID_H_
 #define METAGATE_GATE_RUN_GRID_H_
 
-#include <optional>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"

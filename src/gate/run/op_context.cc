@@ -13,10 +13,9 @@ namespace metagate {
 namespace {
 
 CheckSet ChecksFor(const RunOptions& options, const Op& op) {
-  const bool custom = !op.schemas.empty() && !op.schemas[0].builtin;
-  const CheckSet usual = op.IsNode() ? ChecksWith(&CheckSpec::for_nodes)
-                         : custom    ? kAllChecks
-                                     : ChecksWith(&CheckSpec::for_builtin);
+  const CheckSet usual = op.IsNode()     ? ChecksWith(&CheckSpec::for_nodes)
+                         : op.IsCustom() ? kAllChecks
+                                         : ChecksWith(&CheckSpec::for_builtin);
   return options.plan.checks.value_or(usual) & ~options.plan.checks_off;
 }
 

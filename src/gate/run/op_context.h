@@ -96,7 +96,7 @@ class PairRunner {
   const Outcome& Predicted(size_t i) const { return Of(&SidePairs::Pair::meta).outcomes[i]; }
   const Outcome& Real(size_t i) const { return Of(&SidePairs::Pair::real).outcomes[i]; }
 
-  Symbol target() const { return Of(&SidePairs::Pair::meta).target; }
+  Symbol target() const { return sides_.TargetOf(0); }
 
  private:
   const SidePairs::Answers& Of(int SidePairs::Pair::* role) const {
@@ -120,6 +120,16 @@ std::vector<Side*> DistinctSides(const RunOptions& options);
 // Whether the entry is about this pair of sides, and this version of the subject.
 bool AppliesToPair(const Expectation& entry, const RunOptions& options, const SidePairs& sides,
                    size_t pair);
+
+// The outcomes of the plain forms of these cases under Batch::evidence.
+absl::StatusOr<std::vector<Outcome>> AskForEvidence(const OpContext& context, size_t pair,
+                                                    std::vector<Case> cases);
+
+// Whether both calls were taken, and gave the same outputs and, as far as is known, values.
+bool ComputeTheSame(const Outcome& a, const Outcome& b);
+
+// The call with this dimension cut to `size`, as a view of the same storage.
+Case Narrowed(const Op& op, const Case& call, vary::Place place, int64_t size);
 
 }  // namespace metagate
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "metagate/core/contains.h"
-#include "metagate/core/fit.h"
+#include "metagate/core/op.h"
 #include "metagate/core/status.h"
 #include "metagate/gate/run/grid.h"
 #include "metagate/gate/triage/cause.h"
@@ -204,8 +204,7 @@ class OpRunner {
         (context_.checks() & ChecksWith(&CheckSpec::solves_formulas)) == 0 &&
         (options_.plan.checks || options_.plan.checks_off != 0) && predicted.ok() &&
         PredictsUnknown(predicted)) {
-      for (const Kind kind : {Kind::kShape, Kind::kStrides})
-        sets.cannot_show[static_cast<int>(kind)].Insert(index);
+      for (const Kind kind : {Kind::kShape, Kind::kStrides}) sets.cannot_show[kind].Insert(index);
     }
     if (real.ok() && (!sets.predicts_known_size || !context_.op().IsTrueUfunc()))
       NoteSizes(predicted, sets);
@@ -216,7 +215,7 @@ class OpRunner {
       // A prediction that was told too little to say anything must not shape a condition.
       if (tally.unknown && kinds == 0 && HidesSizes(call)) {
         for (const Kind kind : {Kind::kShape, Kind::kAccepts, Kind::kRejects})
-          sets.cannot_show[static_cast<int>(kind)].Insert(index);
+          sets.cannot_show[kind].Insert(index);
       }
       tally.compared = true;
       tally.refused_by_all &= predicted.refused() && real.refused();
@@ -269,9 +268,9 @@ class OpRunner {
       sets.seen.emplace(done_, Difference{trial.call, trial.predicted, trial.real});
     tally.failing |= kinds & ~warning;
     tally.warning |= warning & ~tentative;
-    for (int kind = 0; kind < kKindCount; ++kind) {
-      if ((kinds >> kind & 1) != 0) sets.differing[kind].Insert(done_);
-      if (((warning & ~options_.policy.fail_on) >> kind & 1) != 0) sets.warning[kind].Insert(done_);
+    for (const Kind kind : kKinds) {
+      if (Has(kinds, kind)) sets.differing[kind].Insert(done_);
+      if (Has(warning & ~options_.policy.fail_on, kind)) sets.warning[kind].Insert(done_);
     }
   }
 
@@ -280,8 +279,8 @@ class OpRunner {
     const Observes observes = sides_.answers()[pair.real].side->info().observes;
     const KindSet unseen = KindsUnseenBy(observes, cases_[i]) & ~KindsUnseenBy(observes);
     const KindSet shown = KindsShownBy(cases_[i]) & ~pair.plain_kinds[i] & ~unseen;
-    for (int kind = 0; kind < kKindCount; ++kind) {
-      if (!Has(shown, static_cast<Kind>(kind))) sets.cannot_show[kind].Insert(done_);
+    for (const Kind kind : kKinds) {
+      if (!Has(shown, kind)) sets.cannot_show[kind].Insert(done_);
     }
     for (const int side : {pair.real, pair.meta}) {
       const Outcome& outcome = sides_.answers()[side].outcomes[i];
@@ -389,16 +388,15 @@ CaseSet PairRun::Passing(Kind kind) const {
                     : ChecksThatFind(kind) != 0 || kind == Kind::kLaunch ? real_ok
                                                                          : compared;
   if ((ChecksThatFind(kind) & ~ChecksOfPlainCalls()) != 0) passing &= under_checks;
-  if (Differing(kind).CountCommon(under_checks) == 0 &&
+  if (differing[kind].CountCommon(under_checks) == 0 &&
       Has(kComparedKinds | Bit(Kind::kLaunch), kind))
     passing -= under_checks;
-  passing -=
-      cannot_show[static_cast<int>(kind)] | Differing(kind) | Differing(Kind::kDeviceDependent);
-  if (of_outputs) passing -= Differing(Kind::kCount);
-  if (kind == Kind::kStrides || kind == Kind::kOffset) passing -= Differing(Kind::kShape);
-  if (kind == Kind::kOffset) passing -= Differing(Kind::kAlias);
-  if (kind == Kind::kPromotion) passing -= Differing(Kind::kDtype);
-  return passing - Differing(Kind::kCrash);
+  passing -= cannot_show[kind] | differing[kind] | differing[Kind::kDeviceDependent];
+  if (of_outputs) passing -= differing[Kind::kCount];
+  if (kind == Kind::kStrides || kind == Kind::kOffset) passing -= differing[Kind::kShape];
+  if (kind == Kind::kOffset) passing -= differing[Kind::kAlias];
+  if (kind == Kind::kPromotion) passing -= differing[Kind::kDtype];
+  return passing - differing[Kind::kCrash];
 }
 
 bool PairRun::AnyDiffer() const {
@@ -406,9 +404,9 @@ bool PairRun::AnyDiffer() const {
 }
 
 void PairRun::Withdraw(Kind kind, const CaseSet& cases) {
-  cannot_show[static_cast<int>(kind)] |= cases;
-  differing[static_cast<int>(kind)] -= cases;
-  warning[static_cast<int>(kind)] -= cases;
+  cannot_show[kind] |= cases;
+  differing[kind] -= cases;
+  warning[kind] -= cases;
   for (auto& [key, found] : faults) {
     if (key.first == kind) found.cases -= cases;
   }

@@ -1,7 +1,6 @@
 #ifndef METAGATE_GATE_RUN_OP_RUN_H_
 #define METAGATE_GATE_RUN_OP_RUN_H_
 
-#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -42,9 +41,9 @@ struct FaultCases {
 // What one pair of sides made of one op's cases, a few bits a case.
 struct PairRun {
   bool kernel_elsewhere = false;  // Only another of the default devices has to have one.
-  std::array<CaseSet, kKindCount> differing;
-  std::array<CaseSet, kKindCount> warning;      // Those of `differing` that only warn.
-  std::array<CaseSet, kKindCount> cannot_show;  // Cases under a check that cannot show the kind.
+  ByKind<CaseSet> differing;
+  ByKind<CaseSet> warning;      // Those of `differing` that only warn.
+  ByKind<CaseSet> cannot_show;  // Cases under a check that cannot show the kind.
   std::map<std::pair<Kind, std::string>, FaultCases> faults;  // By kind and symptom.
   CaseSet under_checks;
   CaseSet compared;
@@ -68,8 +67,6 @@ struct PairRun {
   std::optional<Gap> gap;
   std::vector<Flaw> flaws;
 
-  const CaseSet& Differing(Kind kind) const { return differing[static_cast<int>(kind)]; }
-  const CaseSet& Warning(Kind kind) const { return warning[static_cast<int>(kind)]; }
   // The cases that could have differed in this way and did not. One that both sides refuse says
   // nothing of strides, and nor does one whose shape is wrong.
   CaseSet Passing(Kind kind) const;

@@ -6,15 +6,12 @@
 namespace metagate {
 namespace {
 
-// Any rule is silent on two scalars, and PyTorch's on dtypes outside the standard 13.
+// Any rule is silent on two scalars.
 std::optional<Dtype> RuledCommonDtype(const Op& op, const Value& lhs, const Value& rhs) {
-  const auto is_known = [&](Dtype dtype) { return op.rule != nullptr || IsStandard(dtype); };
-  const auto is_ruled = [&](const Value& operand) {
-    return IsScalar(operand) || (operand.As<Tensor>() && is_known(operand.As<Tensor>()->dtype));
-  };
-  if (!is_ruled(lhs) || !is_ruled(rhs) || (IsScalar(lhs) && IsScalar(rhs))) return std::nullopt;
-  const std::optional<Dtype> common = conditions::CommonDtype(op.rule, {&lhs, &rhs});
-  return common && is_known(*common) ? common : std::nullopt;
+  const auto is_operand = [](const Value& value) { return IsScalar(value) || value.As<Tensor>(); };
+  if (!is_operand(lhs) || !is_operand(rhs) || (IsScalar(lhs) && IsScalar(rhs))) return std::nullopt;
+  return op.rule != nullptr ? conditions::CommonDtype(op.rule, {&lhs, &rhs})
+                            : conditions::StandardCommonDtype(lhs, rhs);
 }
 
 std::optional<Dtype> RuledDtype(const Op& op, const Case& call) {

@@ -39,6 +39,7 @@ class SidePairs {
   const std::vector<Answers>& answers() const { return answers_; }
   const std::vector<Pair>& pairs() const { return pairs_; }
   Side& MetaOf(size_t pair) const { return *answers_[pairs_[pair].meta].side; }
+  Symbol TargetOf(size_t pair) const { return answers_[pairs_[pair].meta].target; }
   Side& RealOf(size_t pair) const { return *answers_[pairs_[pair].real].side; }
 
   // Judges the batch's cases, which are calls of `op`. A side does not run a case that none of its

@@ -108,8 +108,7 @@ absl::Status SideProber::AskReal(const OpContext& context, absl::Span<const Case
 
 absl::Status SideProber::AskMeta(const OpContext& context, absl::Span<const Case> cases,
                                  absl::Span<Outcome> outcomes) {
-  const Op& op = context.op();
-  if (op.schemas.empty() || op.schemas[0].builtin || context.sides().pairs().empty() ||
+  if (!context.op().IsCustom() || context.sides().pairs().empty() ||
       (taken_by_meta_ >= kEnoughTaken && !meta_is_strict_))
     return absl::OkStatus();
   const bool first = taken_by_meta_++ == 0;
@@ -119,7 +118,7 @@ absl::Status SideProber::AskMeta(const OpContext& context, absl::Span<const Case
     if (outcomes[i].ok() && !skipped.Contains(i)) valid.push_back(i);
   }
   Batch batch = context.MakeBatch(cases, /*messages=*/true);
-  batch.target = context.sides().answers()[context.sides().pairs()[0].meta].target;
+  batch.target = context.sides().TargetOf(0);
   batch.probing = true;
   std::vector<Outcome> predicted(cases.size());
   METAGATE_RETURN_IF_ERROR(
@@ -143,7 +142,7 @@ absl::Status SideProber::TimeMeta(const OpContext& context, absl::Span<const Cas
   constexpr double kSlowSeconds = 0.1;
   if (taken_by_meta_ < 2 || context.Skipped(examples)[0].Contains(0)) return absl::OkStatus();
   Batch batch = context.MakeBatch(examples.first(1), /*messages=*/false);
-  batch.target = context.sides().answers()[context.sides().pairs()[0].meta].target;
+  batch.target = context.sides().TargetOf(0);
   for (int tries = 0; tries < 3; ++tries) {
     Stopwatch watch;
     batch.own_seconds = &watch.own;

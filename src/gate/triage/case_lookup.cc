@@ -35,10 +35,9 @@ absl::Status CaseLookup::Gather() {
 CaseSet CaseLookup::ExpectedBy(size_t pair, const Expectation& entry) const {
   const PairRun& sets = run_.pairs[pair];
   CaseSet expected;
-  for (int k = 0; k < kKindCount && !entry.skip; ++k) {
-    const auto kind = static_cast<Kind>(k);
-    if (!NamesKind(entry, kind)) continue;
-    const CaseSet failing = sets.differing[k] & CoverOf(entry);
+  for (const Kind kind : kKinds) {
+    if (entry.skip || !NamesKind(entry, kind)) continue;
+    const CaseSet failing = sets.differing[kind] & CoverOf(entry);
     if (entry.symptoms.empty()) {
       expected |= failing;
       continue;

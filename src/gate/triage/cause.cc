@@ -135,10 +135,7 @@ std::vector<Finding> JoinedByFix(std::vector<Joinable> findings) {
       Join(each.finding, same->finding);
     }
   }
-  std::vector<Finding> result;
-  result.reserve(joined.size());
-  for (Joinable& each : joined) result.push_back(std::move(each.finding));
-  return result;
+  return Mapped(joined, &Joinable::finding);
 }
 
 }  // namespace metagate

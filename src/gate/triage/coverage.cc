@@ -61,7 +61,7 @@ class GapFinder {
       sets.kernel_elsewhere = other_device;
       if (other_device &&
           Has(WarningKinds(kKernelElsewhere, options_.policy.fail_on), Kind::kMissing))
-        sets.warning[static_cast<int>(Kind::kMissing)] = sets.Differing(Kind::kMissing);
+        sets.warning[Kind::kMissing] = sets.differing[Kind::kMissing];
       if (any_checked && !own_.empty() && own_.IsIn(sets.unsupported)) sets.gap.reset();
       if (!sets.gap) continue;
       Excuses excuses =
@@ -83,7 +83,7 @@ class GapFinder {
     const CaseSet valid = run_.Valid(pair);
     if (valid.CountCommon(sets.compared) > 0) return true;
     const bool all_refused = valid.empty() && (own_ - sets.compared).empty();
-    for (int kind = 0; kind < kKindCount; ++kind) {
+    for (const Kind kind : kKinds) {
       const CaseSet differing = sets.differing[kind] & own_;
       if (!(all_refused ? differing : differing - sets.warning[kind]).empty()) return true;
     }
@@ -140,7 +140,7 @@ class GapFinder {
         return Gap{.note = absl::StrCat(real, " ran no case: ", unanswered.begin()->second)};
       if (!run_.advice.empty()) return Gap{Kind::kMissing, false, run_.advice};
       if (some_must_run_ && none_valid && !refused.empty() && sets.unrecorded.empty() &&
-          !(dry && !sets.left_out.empty()) && sets.Differing(Kind::kMissing).empty())
+          !(dry && !sets.left_out.empty()) && sets.differing[Kind::kMissing].empty())
         return NoValidCase(pair, refused);
     }
     if (IsChecked(pair)) {

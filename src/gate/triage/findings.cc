@@ -8,16 +8,13 @@
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
-#include "metagate/gate/explain/rules.h"
+#include "metagate/gate/run/op_context.h"
 #include "metagate/gate/run/promotion_oracle.h"
 #include "metagate/gate/steps.h"
 #include "metagate/gate/triage/cause.h"
-#include "metagate/gate/triage/evidence.h"
 #include "metagate/result/promise.h"
 #include "metagate/samples/edges.h"
-#include "metagate/samples/nearer.h"
 #include "metagate/samples/reduce.h"
-#include "metagate/samples/smaller.h"
 
 namespace metagate {
 namespace {
@@ -424,7 +421,8 @@ class FindingMaker {
     for (size_t i = 0; i < cases.size(); ++i) witnesses.push_back(DifferenceAt(cases[i], i));
     SideInfo targeted = meta();
     targeted.device = runner_.target();
-    return context_.instruments().observer->Observe(finding, targeted, real(), witnesses);
+    context_.instruments().observer->Observe(finding, targeted, real(), witnesses);
+    return absl::OkStatus();
   }
 
   const SideInfo& meta() const { return context_.sides().MetaOf(group_.pair).info(); }

@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/status.h"
+#include "metagate/gate/run/op_context.h"
 #include "metagate/gate/steps.h"
-#include "metagate/gate/triage/evidence.h"
 #include "metagate/samples/vary/prober.h"
 
 namespace metagate {
@@ -213,8 +213,8 @@ class EvidenceFinder {
 
 // The cases that fail, or on which a side dies.
 CaseSet Troubled(const PairRun& sets) {
-  CaseSet cases = sets.Differing(Kind::kCrash);
-  for (int k = 0; k < kKindCount; ++k) cases |= sets.differing[k] - sets.warning[k];
+  CaseSet cases = sets.differing[Kind::kCrash];
+  for (const Kind kind : kKinds) cases |= sets.differing[kind] - sets.warning[kind];
   return cases;
 }
 
@@ -251,10 +251,9 @@ absl::Status SetAside(const CaseSet& invalid, OpRun& run) {
   for (const Case& call : cases) fingerprints.insert(Fingerprint(call));
   for (PairRun& sets : run.pairs) {
     const CaseSet troubled = Troubled(sets) & invalid;
-    for (int k = 0; k < kKindCount; ++k) {
+    for (const Kind kind : kKinds) {
       // A meta function that refuses such a call on purpose is right, and keeps its warning.
-      const auto kind = static_cast<Kind>(k);
-      sets.Withdraw(kind, kind == Kind::kRejects ? invalid - sets.warning[k] : invalid);
+      sets.Withdraw(kind, kind == Kind::kRejects ? invalid - sets.warning[kind] : invalid);
     }
     for (CaseSet* set : {&sets.compared, &sets.both_ok, &sets.real_ok}) *set -= invalid;
     std::erase_if(sets.results, [&](const auto& result) {
@@ -274,8 +273,7 @@ absl::Status SetAside(const CaseSet& invalid, OpRun& run) {
 
 absl::Status SetAsideInvalidCalls(OpContext& context, OpRun& run) {
   // A framework's own kernels check their arguments.
-  const Op& op = context.op();
-  if (!run.relations || op.schemas.empty() || op.schemas[0].builtin) return absl::OkStatus();
+  if (!run.relations || !context.op().IsCustom()) return absl::OkStatus();
   const CaseSet before = run.invalid;
   const CaseSet made = CaseSet::FirstOf(run.cases.size()) - run.cases.Given() - run.invalid;
   run.invalid |= run.died & run.unusual;

@@ -41,11 +41,9 @@ class PairJudge {
       JudgeExpectedFailure(*entry);
     }
     for (const auto& [key, found] : faults_) GroupFault(key.first, key.second, found);
-    for (const auto& [key, found] : sets_.faults)
-      unexpected_[static_cast<int>(key.first)] -= found.cases;
-    for (int k = 0; k < kKindCount; ++k) {
-      const auto kind = static_cast<Kind>(k);
-      for (const auto& [key, cases] : SplitByKey(kind, unexpected_[k])) Group(kind, key, cases);
+    for (const auto& [key, found] : sets_.faults) unexpected_[key.first] -= found.cases;
+    for (const Kind kind : kKinds) {
+      for (const auto& [key, cases] : SplitByKey(kind, unexpected_[kind])) Group(kind, key, cases);
     }
     for (const Flaw& flaw : flaws_) {
       const bool warns = Has(WarningKinds(kAlways, context_.policy().fail_on), flaw.kind);
@@ -93,7 +91,7 @@ class PairJudge {
   }
 
   void Group(Kind kind, const std::string& key, const CaseSet& cases) {
-    const CaseSet failing = cases - sets_.Warning(kind);
+    const CaseSet failing = cases - sets_.warning[kind];
     const bool one_check = !key.empty() && (kind == Kind::kRejects || kind == Kind::kAccepts);
     for (const FindingStatus status : {FindingStatus::kFail, FindingStatus::kWarn}) {
       const bool fails = status == FindingStatus::kFail;
@@ -228,7 +226,7 @@ class PairJudge {
     CaseSet expected = outdated.failing;
     // An entry that was fitted to the variations cannot have foreseen the checks' own.
     if (entry.kind && entry.witnesses.empty() && Contains(entry.suites, "variations"))
-      unexpected_[static_cast<int>(*entry.kind)] -= of_checks_ - sets_.under_checks;
+      unexpected_[*entry.kind] -= of_checks_ - sets_.under_checks;
     for (auto& [key, found] : faults_) {
       if (NamesKind(entry, key.first) && SpeaksOf(entry, key.second))
         found.cases -= outdated.failing;
@@ -243,12 +241,11 @@ class PairJudge {
       current = entry.witnesses.empty() ? cut || JudgeCases(inside, outdated, expected)
                                         : JudgeWitnesses(outdated);
     }
-    for (int k = 0; k < kKindCount; ++k) {
-      const auto kind = static_cast<Kind>(k);
+    for (const Kind kind : kKinds) {
       if (!NamesKind(entry, kind)) continue;
-      unexpected_[k] -= outdated.failing;
-      if (expected.CountCommon(sets_.differing[k]) == 0) continue;
-      GroupFor(entry, kind, FindingStatus::kXfail, expected & sets_.differing[k])
+      unexpected_[kind] -= outdated.failing;
+      if (expected.CountCommon(sets_.differing[kind]) == 0) continue;
+      GroupFor(entry, kind, FindingStatus::kXfail, expected & sets_.differing[kind])
           .region.passing_inside = IsExact(entry) ? 0 : inside.Count();
     }
     if (!current) judgement_.outdated.push_back(std::move(outdated));
@@ -265,7 +262,7 @@ class PairJudge {
     if (entry.some && !outdated.failing.empty()) return true;
     // A witness that another fault hides, or that a side did not run, says nothing.
     const CaseSet passing = sets_.Passing(*entry.kind);
-    const CaseSet judged = passing | sets_.real_refused | sets_.Differing(*entry.kind);
+    const CaseSet judged = passing | sets_.real_refused | sets_.differing[*entry.kind];
     for (const Case& witness : entry.witnesses) {
       const std::optional<size_t> index = lookup_.table().IndexOf(witness);
       if (index ? judged.Contains(*index) && !outdated.failing.Contains(*index)
@@ -375,7 +372,7 @@ class PairJudge {
   size_t pair_;
   const PairRun& sets_;
   Judgement& judgement_;
-  std::array<CaseSet, kKindCount> unexpected_;
+  ByKind<CaseSet> unexpected_;
   std::map<std::pair<Kind, std::string>, FaultCases> faults_;  // The unexpected ones.
   std::vector<Flaw> flaws_ = sets_.flaws;                      // The same.
   const Observes observes_ = context_.sides().RealOf(pair_).info().observes;

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "metagate/core/status.h"
+#include "metagate/gate/run/op_context.h"
 #include "metagate/gate/steps.h"
 #include "metagate/gate/triage/cause.h"
-#include "metagate/gate/triage/evidence.h"
 
 namespace metagate {
 namespace {
@@ -90,14 +90,14 @@ class RefusalJudge {
 
 absl::Status WeighRefusals(OpContext& context, OpRun& run) {
   const Op& op = context.op();
-  if (!run.relations || op.schemas.empty() || op.schemas[0].builtin) return absl::OkStatus();
+  if (!run.relations || !op.IsCustom()) return absl::OkStatus();
   METAGATE_ASSIGN_OR_RETURN(std::vector<Case> examples,
                             run.cases.Collect(run.cases.Of(Part::kExample).Spread(8)));
   for (const Part& part : run.cases.parts())
     examples.insert(examples.end(), part.seeds.begin(), part.seeds.end());
   for (size_t pair = 0; pair < run.pairs.size(); ++pair) {
     PairRun& sets = run.pairs[pair];
-    const CaseSet strict = sets.Warning(Kind::kRejects) - run.invalid - sets.under_checks;
+    const CaseSet strict = sets.warning[Kind::kRejects] - run.invalid - sets.under_checks;
     if (strict.empty()) continue;
     const RefusalJudge judge(context, sets, pair);
     CaseSet harmful;
@@ -120,7 +120,7 @@ absl::Status WeighRefusals(OpContext& context, OpRun& run) {
           checks.contains(RefusalKey(seen.predicted)))
         harmful.Insert(index);
     }
-    sets.warning[static_cast<int>(Kind::kRejects)] -= harmful;
+    sets.warning[Kind::kRejects] -= harmful;
   }
   return absl::OkStatus();
 }

@@ -46,9 +46,7 @@ Excuses ExcusesOf(const Trial& trial, Part::Origin origin, bool ordinary) {
 }
 
 Excuses ExcusesOf(const Fault& fault, const Case& call) {
-  constexpr Excuses kOfDetail[] = {0, kNeverWritten, kLacksKernel, kScalarOnHost, kSwitchedOff};
-  return kOfDetail[fault.detail] |
-         (HasTensor(call, &Tensor::requires_grad) ? kAlways : kNoGradAsked);
+  return fault.excuses | (HasTensor(call, &Tensor::requires_grad) ? kAlways : kNoGradAsked);
 }
 
 KindSet WarningKinds(Excuses excuses, KindSet fail_on) {

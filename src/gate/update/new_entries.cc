@@ -11,8 +11,7 @@
 #include "metagate/expectations/symptom.h"
 #include "metagate/gate/triage/case_lookup.h"
 #include "metagate/gate/update/probing.h"
-#include "metagate/samples/nearer.h"
-#include "metagate/samples/smaller.h"
+#include "metagate/samples/reduce.h"
 
 namespace metagate {
 namespace {
@@ -108,7 +107,7 @@ class EntryMaker {
               ", and stores some that pass"));
         }
         edit.add.push_back(std::move(entry));
-      } else if (const CaseSet other = cases - sets.Warning(request.kind); !other.empty()) {
+      } else if (const CaseSet other = cases - sets.warning[request.kind]; !other.empty()) {
         edit.notes.push_back(absl::StrCat("not expected: probing met another ", Name(request.kind),
                                           " fault, which this run did not reach: ",
                                           ToString(sets.seen.at(other.Members()[0]).call)));
@@ -123,7 +122,7 @@ class EntryMaker {
       const EntryRequest& request) const {
     const PairRun& sets = all_.pairs[request.pair];
     std::map<std::string, FaultCases> faults = sets.FaultsOf(request.kind);
-    CaseSet failing = sets.Differing(request.kind);
+    CaseSet failing = sets.differing[request.kind];
     for (const auto& [symptom, found] : faults) failing -= found.cases;
     for (const Expectation* entry : request.kept) {
       if (entry->kind.value_or(request.kind) != request.kind) continue;
@@ -138,9 +137,7 @@ class EntryMaker {
       if (!found.cases.IsIn(found.warning)) causes.push_back({{symptom}, found.cases});
     }
     const std::vector<size_t> indices = failing.Members();
-    std::vector<const Difference*> failures;
-    failures.reserve(indices.size());
-    for (const size_t index : indices) failures.push_back(&sets.seen.at(index));
+    const auto failures = Mapped(indices, [&](size_t index) { return &sets.seen.at(index); });
     for (const SymptomGroup& group : GroupBySymptoms(context_.op(), request.kind, failures)) {
       CaseSet& cases = causes.emplace_back(group.symptoms, CaseSet()).second;
       for (const size_t member : group.members) cases.Insert(indices[member]);
@@ -217,9 +214,9 @@ class EntryMaker {
     const CaseSet probes =
         CaseSet::FirstOf(all_.cases.size()) - CaseSet::FirstOf(run_.cases.size());
     for (size_t pair = 0; pair < all_.pairs.size(); ++pair) {
-      for (int k = 0; k < kKindCount; ++k) {
-        if (own != static_cast<Kind>(k) || run_.pairs[pair].differing[k].empty())
-          cases -= (all_.pairs[pair].differing[k] - all_.pairs[pair].warning[k]) & probes;
+      for (const Kind kind : kKinds) {
+        if (own != kind || run_.pairs[pair].differing[kind].empty())
+          cases -= (all_.pairs[pair].differing[kind] - all_.pairs[pair].warning[kind]) & probes;
       }
     }
     return cases;
@@ -307,7 +304,7 @@ class EntryMaker {
   absl::Status ChoosePassing(size_t pair, const CaseSet& inside, Expectation& entry) {
     if (entry.some) return absl::OkStatus();
     CaseSet fit = Harmless(inside, std::nullopt) - all_.outside - all_.unusual;
-    for (const PairRun& sets : all_.pairs) fit -= sets.Differing(*entry.kind);
+    for (const PairRun& sets : all_.pairs) fit -= sets.differing[*entry.kind];
     METAGATE_ASSIGN_OR_RETURN(std::vector<Case> candidates, NearestFirst(fit));
     std::vector<Case> chosen;
     std::erase_if(candidates,

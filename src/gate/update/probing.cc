@@ -37,7 +37,7 @@ absl::Status RunVariations(OpContext& context, const CaseSet& seeds, int budget,
   METAGATE_RETURN_IF_ERROR(ExtendRun(context, std::move(parts), run));
   if (with.empty()) return absl::OkStatus();
   CaseSet valid;
-  for (const PairRun& sets : run.pairs) valid |= sets.real_ok - sets.Differing(Kind::kRejects);
+  for (const PairRun& sets : run.pairs) valid |= sets.real_ok - sets.differing[Kind::kRejects];
   METAGATE_ASSIGN_OR_RETURN(examples, run.cases.Collect(valid - CaseSet::FirstOf(start)));
   for (Case& call : examples) call.with = with;
   return ExtendRun(context, {MakePart("probes", Part::kCheck, std::move(examples))}, run);
@@ -49,7 +49,7 @@ CaseSet FailuresSince(size_t start, const OpContext& context, const OpRun& run,
   const PairRun& sets = run.pairs[request.pair];
   CaseSet failures;
   for (const size_t index :
-       ((sets.Differing(request.kind) & sets.real_ok) - CaseSet::FirstOf(start)).Members()) {
+       ((sets.differing[request.kind] & sets.real_ok) - CaseSet::FirstOf(start)).Members()) {
     const auto expects = [&](const Expectation* entry) {
       return Expects(*entry, context.op(), request.kind, sets.seen.at(index));
     };

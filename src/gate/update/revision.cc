@@ -124,7 +124,7 @@ class PairReviser {
     Expectation& entry = edit_.add.emplace_back(
         Expectation{.kind = kind, .when = region.when, .suites = PartsWith(region.cases)});
     if (region.passing_inside == 0) return;
-    Pins pins = SuitePins(lookup_.finder().Where(region.when), run_.pairs[pair_].Differing(kind));
+    Pins pins = SuitePins(lookup_.finder().Where(region.when), run_.pairs[pair_].differing[kind]);
     if (!pins.empty()) entry.pins[edit_.op] = std::move(pins);  // Random cases cannot be pinned.
   }
 

@@ -26,7 +26,6 @@ Expectations = Union[Expectation, FileName, Iterable[Union[Expectation, FileName
 
 _GREEN, _RED, _BAD_USAGE, _UNCHECKED = range(4)
 _LINES = r"(:\d+)*"
-_STORED = re.compile(r"~\w")
 
 
 def check(
@@ -159,11 +158,16 @@ def check(
     entries += [path for path in configured.get("expect") if os.path.abspath(path) not in files]
 
     with tempfile.TemporaryDirectory(prefix="metagate-") as folder:
-        run = _Run(gathered.op, vary, pathlib.Path(folder), flags, where)
-        run.add_examples(gathered)
-        for entry in entries:
-            run.add_expectation(entry)
-        return run.finish()
+        stored = tempfile.mkdtemp(prefix="metagate-values-")
+        run = _Run(gathered.op, vary, pathlib.Path(folder), stored, flags, where)
+        try:
+            run.add_examples(gathered)
+            for entry in entries:
+                run.add_expectation(entry)
+            return run.finish()
+        finally:
+            if not run.names_values:
+                shutil.rmtree(stored)
 
 
 def _capability(wanted: str | None) -> str | None:
@@ -189,12 +193,20 @@ class _Run:
     """One run of the engine, and the scratch files that it reads."""
 
     def __init__(
-        self, op: str, vary: bool, folder: pathlib.Path, flags: list[str], where: Isolation
+        self,
+        op: str,
+        vary: bool,
+        folder: pathlib.Path,
+        values: str,
+        flags: list[str],
+        where: Isolation,
     ) -> None:
         self._where = where
         self._op = op
         self._vary = vary
         self._folder = folder
+        self._values = values
+        self.names_values = False  # A failure's `rerun` does, so that folder must stay.
         self._flags = flags
         self._originals: dict[str, str] = {}  # What a pattern of a scratch file stands for.
 
@@ -217,11 +229,9 @@ class _Run:
         flag = "--examples" if self._vary else "--cases"
         for name, lines in files.items():
             self._flags += [flag, str(self._write("\n".join(lines) + "\n", name))]
-        stored = self._folder / "values"
-        stored.mkdir()
         for digest, text in examples.values.items():
-            (stored / f"{digest}.json").write_text(text, "utf-8")
-        for folder in [str(stored), *(f"{name}.values" for name in examples.files)]:
+            pathlib.Path(self._values, f"{digest}.json").write_text(text, "utf-8")
+        for folder in [self._values, *(f"{name}.values" for name in examples.files)]:
             if os.path.isdir(folder):
                 self._flags.append(f"--values={folder}")
 
@@ -232,10 +242,13 @@ class _Run:
         elif entry.applies_to(self._op):
             if entry.skips_every_case() and not names.is_glob(self._op):
                 raise unittest.SkipTest(entry.fields["reason"])
-            path = self._write(entry.toml(self._op), entry.location, _LINES)
-            self._flags.append(f"--expect={path}")
+            self._add_entry(entry, self._op)
         elif entry.table == "expect" and "::" in self._op:  # The op's backward may call its op.
-            self._flags.append(f"--expect={self._write(entry.toml('*'), entry.location, _LINES)}")
+            self._add_entry(entry, "*")
+
+    def _add_entry(self, entry: Expectation, ops: str) -> None:
+        path = self._write(entry.toml(ops), entry.location, _LINES)
+        self._flags += [f"--expect={path}", f"--stands-for={path}={entry.location}"]
 
     def finish(self) -> Report:
         __tracebackhide__ = True
@@ -257,7 +270,10 @@ class _Run:
             raise ValueError(errors)
         if done.returncode not in (_GREEN, _RED, _UNCHECKED) or not path.exists():
             raise CheckFailed(f"could not check {self._op}: {errors} (status {done.returncode})")
-        report = self._report(done.stdout, json.loads(path.read_text("utf-8")))
+        report = Report(done.stdout, json.loads(path.read_text("utf-8")))
+        self.names_values = any(
+            self._values in f["rerun"] and f["status"] == "fail" for f in report.findings
+        )
         for scope in open_scopes():
             scope.reports.append(report)
         if done.returncode == _GREEN:
@@ -282,41 +298,3 @@ class _Run:
         for pattern, original in self._originals.items():
             text = re.sub(pattern, original.replace("\\", r"\\"), text)
         return text
-
-    def _report(self, text: str, report: dict[str, Any]) -> Report:
-        """No shell command can reach an op in this process, so `rerun` becomes a call."""
-        findings = report["findings"]
-        kept = ""
-        if any(_STORED.search(f["example"]) and f["status"] == "fail" for f in findings):
-            kept = tempfile.mkdtemp(prefix="metagate-values-")
-            for flag in self._flags:
-                if flag.startswith("--values="):
-                    shutil.copytree(flag.removeprefix("--values="), kept, dirs_exist_ok=True)
-        by_command: dict[str, list[dict[str, Any]]] = {}
-        for finding in findings:
-            finding["location"] = self._as_the_user_knows_it(finding["location"])
-            by_command.setdefault(finding["rerun"], []).append(finding)
-        by_command.pop("", None)
-        for command, group in by_command.items():
-            call = _rerun_call(group, self._flags, kept)
-            text = text.replace(f" {command}\n", f" {call}\n")
-            for finding in group:
-                finding["rerun"] = call
-        return Report(self._as_the_user_knows_it(text), report)
-
-
-def _rerun_call(findings: Sequence[Mapping[str, Any]], flags: Sequence[str], values: str) -> str:
-    """The call that shows these findings, which share their example."""
-    op, example = findings[0]["op"], findings[0]["example"]
-    cases = [*findings[0]["after"], example]
-    words = [repr(op), *([*map(repr, cases), "vary=False"] if example else [])]
-    for role, usual in [("meta", {"torch:meta", "torch:fake"}), ("real", {"torch:cpu"})]:
-        sides = {finding[role] for finding in findings} - {""}
-        if not sides <= usual:
-            words.append(f"{role}={','.join(sorted(sides))!r}")
-    for flag, _, value in (flag.partition("=") for flag in flags):
-        if flag in ("--strides", "--fail-on", "--checks", "--capability"):
-            words.append(f"{flag[2:].replace('-', '_')}={value!r}")
-    if values and _STORED.search(example):
-        words.append(f"values={values!r}")
-    return f"metagate.check({', '.join(words)})"

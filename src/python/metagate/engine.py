@@ -41,6 +41,14 @@ def find_engine() -> str:
     return named
 
 
+def ask(*arguments: str | os.PathLike[str], cwd: str | None = None) -> str:
+    """What a command that only reads files prints. Raises ValueError."""
+    done = subprocess.run([find_engine(), *arguments], capture_output=True, cwd=cwd)
+    if done.returncode:
+        raise ValueError(done.stderr.decode(errors="replace").strip())
+    return done.stdout.decode(errors="replace")
+
+
 def run_engine(arguments: Sequence[str], way: str = "none") -> subprocess.CompletedProcess[str]:
     """Runs `metagate ARGUMENTS` to its end. Whatever is raised meanwhile stops it.
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import sys
 from typing import NamedTuple
 
-from .engine import find_engine
+from .engine import ask
 
 OWN_KEYS = "op import load examples cases suite expect shard python json junit markdown html csv"
 """The keys that this package acts on itself, or that are only for a run of all ops."""
@@ -47,16 +46,6 @@ class Project(NamedTuple):
                 raise ValueError(f"{self.file}: {error}") from None
 
 
-def _read(start: str, *flags: str) -> Project:
-    done = subprocess.run([find_engine(), "config", *flags], capture_output=True, cwd=start)
-    if done.returncode:
-        raise ValueError(done.stderr.decode(errors="replace").strip())
-    return Project(**json.loads(done.stdout))
-
-
 def find() -> Project:
     """With absolute paths, since a test may change the working folder. Raises ValueError."""
-    start = folder or os.getcwd()
-    nearest = _read(start)
-    path = os.path.normpath(os.path.join(start, nearest.file))
-    return _read(start, f"--config={path}") if nearest.file else nearest
+    return Project(**json.loads(ask("config", cwd=folder)))

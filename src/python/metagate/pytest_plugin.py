@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import hashlib
 import pathlib
 import re
@@ -75,12 +76,7 @@ def pytest_configure(config: pytest.Config) -> None:
 class _CapturePlugin:
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
-        self._finished = False
-
-    def finish(self) -> None:
-        if not self._finished:
-            self._finished = True
-            self._capture.finish()
+        self.finish = functools.cache(capture.finish)  # Only once.
 
     def pytest_sessionfinish(self, session: Any) -> None:
         self.finish()

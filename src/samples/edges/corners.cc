@@ -4,9 +4,9 @@
 
 #include "metagate/core/status.h"
 #include "metagate/samples/edges.h"
-#include "metagate/samples/edges/values.h"
 #include "metagate/samples/vary/axes.h"
-#include "metagate/samples/vary/seeds.h"
+#include "metagate/samples/vary/change.h"
+#include "metagate/samples/vary/explorer.h"
 
 namespace metagate {
 namespace vary {

@@ -71,11 +71,10 @@ std::optional<Place> FindPlace(const BoundCall& call, const SizePlace& place) {
 }  // namespace vary
 
 bool IsPastLaunchLimits(const Case& call) {
-  bool past = false;
-  ForEachTensor(call, [&](const Tensor& tensor) {
-    for (const int64_t size : tensor.sizes) past |= size > vary::kLaunchLimit;
+  return HasTensor(call, [](const Tensor& tensor) {
+    return std::ranges::any_of(tensor.sizes,
+                               [](int64_t size) { return size > vary::kLaunchLimit; });
   });
-  return past;
 }
 
 bool IsExhausted(const Outcome& outcome) {

@@ -1,5 +1,3 @@
-#include "metagate/samples/edges/values.h"
-
 #include <algorithm>
 #include <utility>
 
@@ -7,6 +5,7 @@
 #include "metagate/core/notation.h"
 #include "metagate/io/dump_layout.h"
 #include "metagate/samples/edges.h"
+#include "metagate/samples/vary/change.h"
 
 namespace metagate {
 namespace vary {

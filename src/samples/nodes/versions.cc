@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "metagate/core/fit.h"
+#include "metagate/core/op.h"
 #include "metagate/samples/nodes/steps.h"
 
 namespace metagate::vary {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "metagate/samples/vary/change.h"
 #include "metagate/samples/vary/prober.h"
 
@@ -27,6 +28,12 @@ struct Link {
 
 // Sizes that change together, such as the inner sizes of a matrix product.
 using Axis = std::vector<Link>;
+
+// "n", "x.size(1)".
+inline std::string SizeName(const BoundCall& call, Place place) {
+  const std::string name = NameOf(call, place.slot);
+  return place.dim < 0 ? name : absl::StrCat(name, ".size(", place.dim, ")");
+}
 
 // The size at the place; -1 if the call has no such place.
 int64_t SizeAt(const BoundCall& call, Place place);

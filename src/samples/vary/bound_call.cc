@@ -15,19 +15,6 @@ namespace {
 
 Value DefaultOf(const Parameter& parameter) { return parameter.default_value.value_or(None{}); }
 
-Parameter::Type TypeOf(const Value& value) {
-  if (value.As<Tensor>() != nullptr) return Parameter::kTensor;
-  if (value.As<bool>() != nullptr) return Parameter::kBool;
-  if (value.As<int64_t>() != nullptr) return Parameter::kInt;
-  if (IsScalar(value)) return Parameter::kScalar;
-  if (value.As<std::string>() != nullptr) return Parameter::kString;
-  if (value.As<Dtype>() != nullptr) return Parameter::kDtype;
-  if (const List* list = value.As<List>()) {
-    return list->empty() ? Parameter::kInt : TypeOf(list->front());
-  }
-  return Parameter::kOther;
-}
-
 Schema InferSchema(const Op& op, const Case& example) {
   Schema schema{.name = example.op};
   if (op.ufunc) {
@@ -63,6 +50,19 @@ int ParameterFor(const Argument& argument, int position, std::vector<Parameter>&
 }
 
 }  // namespace
+
+Parameter::Type TypeOf(const Value& value) {
+  if (value.As<Tensor>() != nullptr) return Parameter::kTensor;
+  if (value.As<bool>() != nullptr) return Parameter::kBool;
+  if (value.As<int64_t>() != nullptr) return Parameter::kInt;
+  if (IsScalar(value)) return Parameter::kScalar;
+  if (value.As<std::string>() != nullptr) return Parameter::kString;
+  if (value.As<Dtype>() != nullptr) return Parameter::kDtype;
+  if (const List* list = value.As<List>()) {
+    return list->empty() ? Parameter::kInt : TypeOf(list->front());
+  }
+  return Parameter::kOther;
+}
 
 BoundCall Bind(const Op& op, const Case& example) {
   const Schema* schema = FindSchema(op, example);

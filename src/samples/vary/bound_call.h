@@ -36,6 +36,9 @@ struct BoundCall {
   const Parameter& parameter(int index) const { return signature->parameters[index]; }
 };
 
+// Of a list, that of its elements.
+Parameter::Type TypeOf(const Value& value);
+
 // Matches the arguments to the op's schema or, where it has none, infers one from them.
 BoundCall Bind(const Op& op, const Case& example);
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "metagate/samples/vary/bound_call.h"
 
 namespace metagate::vary {
@@ -62,6 +63,9 @@ Alternatives WithDtype(const BoundCall& call, Dtype dtype);
 
 // Changes to the tensors that might make the kernel accept a new argument that it refused.
 Alternatives Repairs(const BoundCall& refused);
+
+// The call with the values of each integer tensor at their edges, one tensor at a time.
+Alternatives WithIndexEdges(const BoundCall& call, absl::Span<const std::string> value_dirs);
 
 }  // namespace metagate::vary
 

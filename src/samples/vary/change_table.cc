@@ -158,10 +158,7 @@ bool ChangeTable::Affordable(const Variant& variant, int id) const {
 }
 
 std::vector<Symbol> ChangeTable::Traits(const Variant& variant) const {
-  std::vector<Symbol> traits;
-  traits.reserve(variant.changes.size());
-  for (const int id : variant.changes) traits.emplace_back(entries_[id].change.trait);
-  return traits;
+  return Mapped(variant.changes, [&](int id) { return Symbol(entries_[id].change.trait); });
 }
 
 }  // namespace metagate::vary

@@ -7,10 +7,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "metagate/core/contains.h"
 #include "metagate/core/limits.h"
 #include "metagate/samples/reduce.h"
 #include "metagate/samples/vary/axes.h"
-#include "metagate/samples/vary/strings.h"
 
 namespace metagate::vary {
 namespace {
@@ -242,10 +242,7 @@ std::string Gist(const Outcome& outcome) {
 }  // namespace
 
 BoundCall GuessCall(const Schema& schema) {
-  std::vector<Value> values;
-  values.reserve(schema.parameters.size());
-  for (const Parameter& parameter : schema.parameters) values.push_back(GuessValue(parameter));
-  return MakeBoundCall(schema, std::move(values));
+  return MakeBoundCall(schema, Mapped(schema.parameters, &GuessValue));
 }
 
 bool IsSafeToGuess(const Schema& schema) {

@@ -1,5 +1,3 @@
-#include "metagate/samples/vary/seeds.h"
-
 #include <algorithm>
 #include <string>
 #include <tuple>
@@ -8,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
+#include "metagate/samples/vary/explorer.h"
 
 namespace metagate::vary {
 namespace {

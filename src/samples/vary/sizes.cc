@@ -19,10 +19,6 @@ constexpr BlockSize kBlockSizes[] = {
     {17, 2},  {9, 2},   {8, 2},   {7, 2},    {256, 2},  {127, 3},  {63, 3},   {31, 3}, {15, 3},
     {255, 3}, {513, 3}, {512, 3}, {511, 3},  {1024, 3}, {1023, 3}, {4097, 3}, {96, 3}, {12, 3}};
 
-std::string NameOf(const BoundCall& call, Place place) {
-  return absl::StrCat(NameOf(call, place.slot), ".size(", place.dim, ")");
-}
-
 // Sets the axis; failing that, every size that equals it, as those of a tensor given since do.
 Alternatives SetAxis(const BoundCall& call, const Axis& axis, int64_t size) {
   const int64_t old = SizeAt(call, axis[0].place);
@@ -49,7 +45,7 @@ void AddAxisChanges(const BoundCall& call, const Axis& axis, int index, bool min
   const auto add = [&](absl::string_view what, int64_t size, int tier, decltype(SetAxis)* set) {
     changes.push_back({.family = Change::kSize,
                        .tier = std::min(tier + (minor ? 1 : 0), 3),
-                       .trait = absl::StrCat(NameOf(call, axis[0].place), what),
+                       .trait = absl::StrCat(SizeName(call, axis[0].place), what),
                        .detail = absl::StrCat(index, " ", size),
                        .slot = {-2, index},
                        .opens = size == 1,
@@ -81,7 +77,7 @@ void AddApart(const BoundCall& call, Place place, Changes& changes) {
          .tier = size == old + 1             ? !last
                  : place.dim > 0 && tier < 3 ? tier + 1
                                              : tier,
-         .trait = absl::StrCat(NameOf(call, place), size == 1 ? "=1 alone" : " apart"),
+         .trait = absl::StrCat(SizeName(call, place), size == 1 ? "=1 alone" : " apart"),
          .detail = absl::StrCat(size),
          .slot = place.slot,
          .opens = size == 1,

@@ -1,10 +1,9 @@
-#include "metagate/samples/vary/strings.h"
-
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "metagate/core/contains.h"
+#include "metagate/samples/vary/search.h"
 
 namespace metagate::vary {
 namespace {

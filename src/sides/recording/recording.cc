@@ -34,9 +34,8 @@ class RecordingHeaders {
     if (added || !identifies || absl::EqualsIgnoreCase(first->second.value, value)) {
       return absl::OkStatus();
     }
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the ", key, " is ", Excerpt(value), " here and ", Excerpt(first->second.value),
-        " on line ", first->second.line, "; a recording holds one side's answers"));
+    return BadInput("the ", key, " is ", Excerpt(value), " here and ", Excerpt(first->second.value),
+                    " on line ", first->second.line, "; a recording holds one side's answers");
   }
 
   SideInfo Describe(const std::string& path) const {
@@ -113,7 +112,7 @@ class RecordedSide : public Side {
         },
         subject ? subject->features().letters : Letters::kFolded));
     if (answers_.empty()) {
-      return absl::UnavailableError(absl::StrCat(InputName(path), ": the recording is empty"));
+      return Unavailable(InputName(path), ": the recording is empty");
     }
     info_ = headers.Describe(path);
     return absl::OkStatus();
@@ -144,8 +143,7 @@ class RecordedSide : public Side {
 
   absl::Status Add(const CaseLine& line, int64_t number, OutcomeNumbers& numbers) {
     if (!line.outcome) {
-      return absl::InvalidArgumentError(
-          "the case has no outcome; a line of a recording is CASE -> OUTCOME");
+      return BadInput("the case has no outcome; a line of a recording is CASE -> OUTCOME");
     }
     if (line.outcome->status == Outcome::kUnrecorded) return absl::OkStatus();
     std::string text = ToString(*line.outcome);
@@ -165,9 +163,8 @@ class RecordedSide : public Side {
     METAGATE_ASSIGN_OR_RETURN(Outcome first, ParseOutcome(first_text));
     first.message = line.outcome->message;  // Two wordings of a refusal are one answer.
     if (first == *line.outcome) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat("this case has the outcome ", Excerpt(text),
-                                                   " here and ", Excerpt(first_text), " on line ",
-                                                   answer->second.line, "; keep one of the two"));
+    return BadInput("this case has the outcome ", Excerpt(text), " here and ", Excerpt(first_text),
+                    " on line ", answer->second.line, "; keep one of the two");
   }
 
   SideInfo info_;

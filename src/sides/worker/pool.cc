@@ -49,13 +49,13 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& optio
 
   absl::StatusOr<Reply> greeting = worker->AwaitReply();
   if (absl::IsAborted(greeting.status())) {
-    return absl::UnavailableError(absl::StrCat(
-        options.command.empty() ? options.no_greeting
-                                : "the worker " + Excerpt(options.command) + " sent no greeting",
-        ": ", greeting.status().message()));
+    return Unavailable(options.command.empty()
+                           ? options.no_greeting
+                           : "the worker " + Excerpt(options.command) + " sent no greeting",
+                       ": ", greeting.status().message());
   }
   METAGATE_ASSIGN_OR_RETURN(worker->greeting_, std::move(greeting));
-  if (worker->greeting_.protocol == 0) return absl::UnavailableError("the worker sent no greeting");
+  if (worker->greeting_.protocol == 0) return Unavailable("the worker sent no greeting");
   return worker;
 }
 
@@ -65,8 +65,7 @@ absl::Status Worker::Load(const WorkerOptions& options) {
     const absl::StatusOr<Reply> reply = Ask(EncodeRequest("load", {{field, name}}));
     if (reply.ok() && reply->forks == false) greeting_.forks = false;
     if (!absl::IsAborted(reply.status())) return reply.status();
-    return absl::InvalidArgumentError(
-        absl::StrCat(flag, " ", name, ": ", reply.status().message()));
+    return BadInput(flag, " ", name, ": ", reply.status().message());
   };
   // Libraries come first: a module often registers the fakes of a library's ops.
   for (const std::string& path : options.loads)
@@ -81,14 +80,13 @@ absl::StatusOr<std::shared_ptr<Worker>> Worker::Connect(const WorkerOptions& opt
   Descriptor replies(fcntl(read_fd, F_DUPFD_CLOEXEC, 0));
   Descriptor requests(fcntl(write_fd, F_DUPFD_CLOEXEC, 0));
   if (!replies.valid() || !requests.valid()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the worker's descriptors ", read_fd, " and ", write_fd, " are not open"));
+    return BadInput("the worker's descriptors ", read_fd, " and ", write_fd, " are not open");
   }
   std::shared_ptr<Worker> worker(new Worker);
   worker->reply_seconds_ = std::numeric_limits<double>::infinity();
   worker->channel_ = Channel(std::move(replies), std::move(requests));
   METAGATE_ASSIGN_OR_RETURN(worker->greeting_, worker->AwaitReply());
-  if (worker->greeting_.protocol == 0) return absl::UnavailableError("the worker sent no greeting");
+  if (worker->greeting_.protocol == 0) return Unavailable("the worker sent no greeting");
   worker->pid_ = worker->greeting_.pid;
   if (worker->greeting_.forks == true) worker->reply_seconds_ = StartSeconds(options);
   return worker;

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 #include <system_error>
 
 #include "absl/strings/match.h"
@@ -29,7 +28,7 @@ constexpr int kMaxRelayedLines = 20;
 constexpr size_t kMaxRelayedBytes = 4096;
 
 absl::Status SystemUnavailable(int error_number) {
-  return absl::UnavailableError(std::generic_category().message(error_number));
+  return Unavailable(std::generic_category().message(error_number));
 }
 
 // Copies the start of a program's output to our standard error and drops the rest, so that an op
@@ -64,7 +63,8 @@ void RelayOutput(const Descriptor& output, int lifeline) {
   if (last != '\n') WriteAll(STDERR_FILENO, "\n");
 }
 
-// `moves` are pairs of our descriptor and the child's. Returns 0 or the errno.
+}  // namespace
+
 int SpawnProgram(const std::vector<std::string>& argv,
                  const std::vector<std::pair<int, int>>& moves, bool new_session,
                  std::vector<std::string> variables, pid_t& pid) {
@@ -111,8 +111,6 @@ int SpawnProgram(const std::vector<std::string>& argv,
   posix_spawn_file_actions_destroy(&actions);
   return error;
 }
-
-}  // namespace
 
 absl::StatusOr<PipeEnds> OpenPipe(bool socket) {
   int ends[2];

@@ -27,6 +27,11 @@ absl::StatusOr<PipeEnds> OpenPipe(bool socket = false);
 // A status of waitpid in words: "SIGSEGV", "exit status 3".
 std::string DescribeExit(int wait_status);
 
+// `moves` are pairs of our descriptor and the child's. Returns 0 or the errno.
+int SpawnProgram(const std::vector<std::string>& argv,
+                 const std::vector<std::pair<int, int>>& moves, bool new_session,
+                 std::vector<std::string> variables, pid_t& pid);
+
 // A program that does not outlive this object, nor the engine, however that dies.
 class ChildProcess {
  public:

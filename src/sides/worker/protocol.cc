@@ -104,7 +104,7 @@ class ReplyDecoder {
 
  private:
   void Refuse(absl::string_view cause) {
-    status_.Update(absl::UnavailableError(absl::StrCat("the worker sent an ", cause)));
+    status_.Update(Unavailable("the worker sent an ", cause));
   }
 
   // The name's position among the known ones.
@@ -224,9 +224,8 @@ class ReplyDecoder {
 absl::StatusOr<Reply> ReplyDecoder::Decode(const WireJson& json) {
   Reply reply = {.protocol = IntegerOf(json, "protocol")};
   if (json.contains("protocol") && reply.protocol != kProtocolVersion) {
-    return absl::UnavailableError(
-        absl::StrCat("the worker speaks version ", reply.protocol,
-                     " of the protocol, and this metagate speaks version ", kProtocolVersion));
+    return Unavailable("the worker speaks version ", reply.protocol,
+                       " of the protocol, and this metagate speaks version ", kProtocolVersion);
   }
   if (json.contains("error")) {
     return absl::Status(json.value("usage", false) ? absl::StatusCode::kInvalidArgument

@@ -73,11 +73,11 @@ absl::Status WorkerSide::Run(const Batch& batch, absl::Span<Outcome> outcomes) {
     // Where a batch's lines were miscounted, only single cases show which is to blame.
     if (answered.cases == 0) most = 1;
     fruitless = answered.cases == 0 ? fruitless + 1 : 0;
-    if (fruitless == 4) status.Update(absl::UnavailableError("the worker takes no requests"));
+    if (fruitless == 4) status.Update(Unavailable("the worker takes no requests"));
     if (absl::IsInvalidArgument(status)) return status;
     if (!status.ok()) {
-      return absl::UnavailableError(absl::StrCat(PlainName(rest.cases[0].op.view()), " on ",
-                                                 info_.name, ": ", status.message()));
+      return Unavailable(PlainName(rest.cases[0].op.view()), " on ", info_.name, ": ",
+                         status.message());
     }
   }
   return absl::OkStatus();
@@ -207,7 +207,7 @@ absl::Status WorkerSide::RunOn(Worker& worker, int filling, const Batch& batch,
   const size_t blamed = std::min(done, count - 1);
   const std::string ending = worker.End();
   if (!pool_.isolated())
-    return absl::UnavailableError("the worker was lost at " + ToString(batch.cases[blamed]));
+    return Unavailable("the worker was lost at " + ToString(batch.cases[blamed]));
   done = miscounted && count > 1 ? 0 : blamed + 1;
   if (draft) {
     outcomes[blamed] = *std::move(draft);

@@ -7,7 +7,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/core/text.h"
@@ -99,8 +98,7 @@ class WorkerSubject : public Subject {
       return absl::OkStatus();
     });
     if (status.ok()) return own;
-    return absl::UnavailableError(
-        absl::StrCat("the worker's cases of ", op.name.view(), ": ", status.message()));
+    return Unavailable("the worker's cases of ", op.name.view(), ": ", status.message());
   }
 
   absl::StatusOr<Side*> OpenSide(absl::string_view name) override {
@@ -179,7 +177,7 @@ class WorkerSubject : public Subject {
       }
       if (declared.name == name) side = declared;
     }
-    absl::Status unknown = absl::InvalidArgumentError(UnknownName("side", name, known));
+    absl::Status unknown = BadInput(UnknownName("side", name, known));
     if (side.name.empty() && !features().devices) return unknown;
 
     const bool predicts = side.predicts;
@@ -189,11 +187,11 @@ class WorkerSubject : public Subject {
     const absl::StatusOr<Reply> reply =
         on_host ? pool.OpenHostSide(request) : pool.OpenDevice(request);
     if (absl::IsInvalidArgument(reply.status())) return unknown;
-    if (!reply.ok()) return absl::UnavailableError(reply.status().message());
-    if (!reply->unavailable.empty()) return absl::UnavailableError(reply->unavailable);
+    if (!reply.ok()) return Unavailable(reply.status().message());
+    if (!reply->unavailable.empty()) return Unavailable(reply->unavailable);
     if (reply->own_worker && &pool == pool_.get()) {
       absl::StatusOr<std::unique_ptr<WorkerPool>> own = OpenPool(options_, name);
-      if (!own.ok()) return absl::UnavailableError(own.status().message());
+      if (!own.ok()) return Unavailable(own.status().message());
       return OpenSideIn(*(own_pools_[name] = *std::move(own)), name);
     }
 

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from onnx import AttributeProto, TensorProto
 
+from ..worker.notation import quoted
 from .calls import NOTHING_INFERRED, refusal_text
 from .compare import differences, resolved, spell
-from .registry import quoted
 from .sides import Refusal, Type
 
 _SIZE_DTYPES = (TensorProto.INT32, TensorProto.INT64)
-
-
-class Flow(NamedTuple):
-    """One run of a model."""
-
-    nodes: dict[str, Any]  # By name, each after those that it reads.
-    real: dict[str, Type]
-    symbols: dict[str, int]  # Those of the inputs.
 
 
 def outputs_of(node: Any) -> list[str]:
@@ -44,16 +36,21 @@ def _excused(side: str, cause: str, said: list[Type], kinds: list[set[str]]) -> 
 
 
 def judge(
-    flow: Flow, side: str, types: dict[str, Type], refusal: Refusal | None
+    nodes: dict[str, Any],
+    real: dict[str, Type],
+    symbols: dict[str, int],
+    side: str,
+    types: dict[str, Type],
+    refusal: Refusal | None,
 ) -> tuple[dict[str, str], set[str]]:
-    """Each node's outcome, and the nodes that are to blame."""
-    symbols = dict(flow.symbols)
+    """Each node's outcome, and the nodes that are to blame. Each comes after those it reads."""
+    symbols = dict(symbols)
     blamed: dict[str, str] = {}  # For each value that is in doubt, the node that caused it.
     outcomes = {}
-    for name, node in flow.nodes.items():
+    for name, node in nodes.items():
         outputs = outputs_of(node)
         said = [resolved(types.get(output, Type()), symbols) for output in outputs]
-        kinds = [differences(each, flow.real[y], symbols) for each, y in zip(said, outputs)]
+        kinds = [differences(each, real[y], symbols) for each, y in zip(said, outputs)]
         refused = refusal is not None and refusal.node == node.name
         silent = all(each == Type() for each in said)
         cause = next((blamed[each] for each in _inputs_of(node) if each in blamed), None)
@@ -68,7 +65,7 @@ def judge(
             outcomes[name] = spell(said)
         for output, each, wrong in zip(outputs, said, kinds):
             # A right type ends the doubt, unless the value may itself be a wrong shape.
-            cleared = each == flow.real[output] and each.dtype not in _SIZE_DTYPES
+            cleared = each == real[output] and each.dtype not in _SIZE_DTYPES
             if wrong or refused or (cause is not None and not cleared):
                 blamed[output] = cause or name
     return outcomes, set(blamed.values())

@@ -15,6 +15,7 @@ import onnx
 from onnx import AttributeProto, helper, numpy_helper
 from onnx.backend.test.case import node as node_tests
 
+from ..worker.notation import quoted
 from . import registry, sides
 from .calls import usual_outputs
 from .compare import DTYPE_NAMES
@@ -63,7 +64,7 @@ def _spell_graph(graph: Any, keeps_ranks: bool) -> str:
         if tensor.shape.dim and not keeps_ranks:
             tensor.ClearField("shape")
     body.ClearField("value_info")
-    return registry.quoted(" ".join(onnx.printer.to_text(body).split()))
+    return quoted(" ".join(onnx.printer.to_text(body).split()))
 
 
 def _spell_attribute(attribute: Any, schema: Any) -> str:
@@ -151,11 +152,7 @@ def examples_of(op: str, ops: registry.Registry) -> list[str]:
     lines = []
     for test in _node_tests(op.partition("::")[2]):
         (node,) = test.model.graph.node
-        opsets = {
-            registry.op_name(each.domain, node.op_type): each.version
-            for each in test.model.opset_import
-        }
-        version = ops.find(f"{op}.{opsets.get(op)}")
+        version = ops.version_in(test.model, node)
         inputs = [each.name for each in test.model.graph.input]
         values = dict(zip(inputs, map(_as_value, test.data_sets[0][0])))
         if version and (line := example_line(node, version, values, inputs)):

@@ -13,11 +13,12 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from ..worker.notation import quoted
 from . import examples, sides
-from .blame import Flow, judge, outputs_of, subgraphs_of
+from .blame import judge, outputs_of, subgraphs_of
 from .compare import differences, spell
 from .model_file import Sizes, make_inputs, read_model
-from .registry import Registry, op_name, quoted
+from .registry import Registry, op_name
 from .sides import Refusal, Type
 from .verdict import in_child
 
@@ -125,9 +126,7 @@ class Model:
             types, refusal = in_child(lambda: self._predict_both_ways(side, run), self._seconds)
         else:
             return self._real_outcomes(side, run)
-        outcomes, wrong = judge(
-            Flow(self._nodes, run.real, run.sizes.symbols), side, types, refusal
-        )
+        outcomes, wrong = judge(self._nodes, run.real, run.sizes.symbols, side, types, refusal)
         self._wrong.update((name, number) for name in wrong)
         return outcomes
 
@@ -182,11 +181,7 @@ class Model:
         found = []
         for node in self._nodes.values():
             op = op_name(node.domain, node.op_type)
-            opsets = {
-                op_name(each.domain, node.op_type): each.version
-                for each in self._proto.opset_import
-            }
-            version = registry.find(f"{op}.{opsets.get(op)}")
+            version = registry.version_in(self._proto, node)
             if version and not subgraphs_of(node):
                 found.append((op, node, version))
         return found

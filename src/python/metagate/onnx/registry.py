@@ -11,7 +11,7 @@ import onnx
 from onnx import AttributeProto, helper
 
 from ..worker.channel import Message
-from ..worker.notation import escaped
+from ..worker.notation import quoted
 from .compare import DTYPE_NAMES
 
 OPTION = onnx.defs.OpSchema.FormalParameterOption
@@ -47,10 +47,6 @@ def op_name(domain: str, op_type: str) -> str:
     """Such as onnx::Relu or ai.onnx.ml::Scaler."""
     namespace = "onnx" if domain in ("", "ai.onnx") else re.sub(r"[^\w.]", "_", domain)
     return f"{namespace}::{op_type}"
-
-
-def quoted(text: str) -> str:
-    return '"' + escaped(text).replace('"', '\\"') + '"'
 
 
 def input_names(schema: Any) -> list[str]:
@@ -170,6 +166,12 @@ class Registry:
     def names(self) -> list[str]:
         """One for each opset in which an op changed, the oldest first."""
         return list(self._names)
+
+    def version_in(self, model: Any, node: Any) -> Version | None:
+        """The one that the model's opsets choose for the node."""
+        op = op_name(node.domain, node.op_type)
+        opsets = {op_name(each.domain, node.op_type): each.version for each in model.opset_import}
+        return self.find(f"{op}.{opsets.get(op)}")
 
     def find(self, name: str) -> Version | None:
         return self._versions.get(name)

@@ -30,7 +30,7 @@ class Form:
         self.op = op
         self.keywords = keywords
         self.checks = checks
-        self.function, self.path = ops.resolve(op)
+        self.function = ops.resolve(op)
         self.is_ufunc = op.removesuffix("_") in ops.PROMOTIONS
         self.schema = getattr(self.function, "_schema", None)
         self.is_custom = "::" in op and op.partition("::")[0] not in ops.BUILTIN
@@ -96,6 +96,7 @@ class Attempt:
     plan: fills.Plan
     target: str  # The device that a meta side predicts for.
     observes: Collection[str]  # The checks that ask for more in every outcome.
+    watched: bool  # Among them is the one that watches writes and aliases.
     stored: Mapping[str, Any]  # The values that tensors name.
     memory: dict[Any, Any]  # Lasts as long as the batch.
     seed: int = 0
@@ -164,7 +165,7 @@ class Attempt:
             with self.side.dispatching():
                 result = self.form.call(arguments)
         except RuntimeError as error:
-            if "schema" not in self.observes or (result := _refused(error, self.form)) is None:
+            if not self.watched or (result := _refused(error, self.form)) is None:
                 raise
         self.side.finish()
         return result
@@ -178,7 +179,7 @@ class Attempt:
             _names_device(leaf, self.target) for leaf in leaves(self.call.arguments)
         ):
             own_devices.append(self.target)  # The real side does not mark what is there either.
-        by_address = "schema" in self.observes and not self.side.predicts
+        by_address = self.watched and not self.side.predicts
         shares = describe.overlap if by_address else torch._C._is_alias_of
         text = outcome_text(self.form, arguments, result, own_devices, number, shares)
         if self.form.is_custom and isinstance(result, tuple):

@@ -9,15 +9,13 @@ from typing import Any, Callable
 
 import torch
 
-from .. import dry
 from ..worker import notation
 from ..worker.channel import Channel, Message, explain
 from ..worker.notation import Layout, Unknown, leaves
-from . import checks, describe, failures, fills, ops, recompiling, sources
+from . import checks, describe, doubts, failures, fills, ops, recompiling, sources
 from .attempt import Attempt, Call, Form, NotApplicable, outcome_text
 from .checks import values
 from .describe import OWN_DEVICE
-from .doubts import Doubts
 from .refusals import Refusals
 from .sides import Side
 
@@ -41,7 +39,7 @@ class Batch:
     ) -> None:
         """With `channel`, it tells the engine there what to do if a case costs this worker."""
         self._channel = channel
-        self._watch = Doubts(dry.runtime, channel).watch if dry.runtime else _call
+        self._watch = functools.partial(doubts.watch, channel)
         self._first_filling = request.get("filling", 0)
         self._refusals = refusals if request.get("probing") else None
         self._refusal: Any = None  # The key of the last one.
@@ -103,7 +101,7 @@ class Batch:
         number, *indices = self._cases[0]
         call = self._call(self._forms[number], indices)
         plain = call._replace(settings={})
-        plans = list(self._plans(call._replace(settings={"values": None})))
+        plans = list(self._plans(call._replace(settings=dict.fromkeys(checks.OF_VALUES))))
         accepted = (p for p in plans if not self._attempt(plain, p).startswith(_REFUSED))
         return self._prepared(call, next(accepted, plans[0]))
 
@@ -226,7 +224,7 @@ class Batch:
 
     def _plans(self, call: Call) -> Iterator[fills.Plan]:
         layouts = notation.layouts(call.arguments)
-        varied = self._for_evidence or not call.settings.keys().isdisjoint(("values", "compile"))
+        varied = self._for_evidence or not call.settings.keys().isdisjoint(checks.OF_VALUES)
         plain_ufunc = call.form.is_ufunc and not varied and not any(s.values for s in layouts)
         if self._side.predicts or plain_ufunc:
             return iter([fills.plan(layouts, [fills.ONES] * len(layouts))])
@@ -273,8 +271,9 @@ class Batch:
 
     def _prepared(self, call: Call, plan: fills.Plan) -> Attempt:
         side = self._side
+        watched = checks.WATCHING in self._observes
         attempt = Attempt(
-            side, call, plan, self._target, self._observes, self._stored, self._memory
+            side, call, plan, self._target, self._observes, watched, self._stored, self._memory
         )
         if not side.predicts and not self._for_evidence:
             attempt.seed = call.seed()
@@ -313,10 +312,6 @@ class Batch:
                 return self._attempt(call, plan, movable=True)
             self._refusal = self._refusals and self._refusals.key(error)
             return self._failure(error, call.form)
-
-
-def _call(answer: Callable[[], bytes]) -> bytes:
-    return answer()
 
 
 def _encoded(outcome: str) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..worker.notation import Layout, escaped, layouts, leaves, map_leaves, row_major
+from ..worker.notation import Layout, layouts, leaves, map_leaves, quoted, row_major
 from . import gpu
 
 MAX_VALUES = 1 << 20
@@ -139,11 +139,16 @@ def require_within_limits(schema: Any, args: Sequence[Any], kwargs: Mapping[str,
     call, tensors = describe(schema, args, kwargs)
     if any(type(each) not in (torch.Tensor, torch.nn.Parameter) for each in tensors):
         raise Unspellable("a tensor subclass")
-    found = [layout for _, layout in call.tensors()]
-    sizes = [max(each.elements, each.extent) for each in found]
-    size = sum(count * each.dtype.itemsize for count, each in zip(sizes, found))
-    if size > _MAX_CASE_BYTES or max(sizes, default=0) > _MAX_ELEMENTS:
+    if not is_within_limits(call):
         raise Unspellable("tensors this large")
+
+
+def is_within_limits(call: Call) -> bool:
+    """A shared storage is counted for each of its views, which errs on the safe side."""
+    found = [layout for _, layout in call.tensors()]
+    return sum(each.extent * each.dtype.itemsize for each in found) <= _MAX_CASE_BYTES and all(
+        max(each.elements, each.extent) <= _MAX_ELEMENTS for each in found
+    )
 
 
 def values_file(dtype: Any, sizes: Any, values: Any, version: int = VALUES_VERSION) -> str:
@@ -176,7 +181,7 @@ def with_values(call: Call, values: Mapping[int, torch.Tensor]) -> tuple[Call, d
 def value_text(value: Any, own_device: str) -> str:
     """An output, or a parameter's default, that is not a tensor."""
     if isinstance(value, str):
-        return '"' + escaped(value).replace('"', '\\"') + '"'
+        return quoted(value)
     if isinstance(value, (list, tuple)):
         return "[" + ", ".join(value_text(element, own_device) for element in value) + "]"
     if isinstance(value, torch.device):

@@ -5,14 +5,13 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from .. import names
-from ..engine import find_engine
+from ..engine import ask
 from ..worker.notation import leaves
 from . import describe
 from .ops import find_overload
@@ -41,10 +40,7 @@ def op_of_line(line: str) -> str | None:
 
 def read_lines(path: str | os.PathLike[str]) -> list[str]:
     """The lines of an examples file, which the engine parses once they are split by op."""
-    done = subprocess.run([find_engine(), "text", "--", path], capture_output=True)
-    if done.returncode:
-        raise ValueError(done.stderr.decode(errors="replace").strip())
-    return done.stdout.decode(errors="replace").split("\n")
+    return ask("text", "--", path).split("\n")
 
 
 def gather(op: str, given: Sequence[Any]) -> Examples:

@@ -62,14 +62,6 @@ _ABSENT_DEVICE = (
     "Cannot initialize CUDA",
 )
 
-_ANY = re.compile(
-    "|".join(
-        re.escape(words)
-        for group in (_OUT_OF_MEMORY, _DEVICE_FAULTS, _NO_IMPLEMENTATION, _DATA_DEPENDENT)
-        + (_READS_DATA, _ABSENT_DEVICE, _OUT_OF_DEVICE_MEMORY)
-        for words in group
-    )
-)
 _OP_NAME = re.compile(r"\w+::[\w.]*\w")
 _BACKEND = re.compile(r"from the '(\w+)' backend")
 
@@ -147,9 +139,6 @@ def classify(error: Exception, side: Side, function: Any) -> tuple[str, str]:
         return "no-kernel", text
     if isinstance(error, NotImplementedError) and side.predicts and _depends_on_data(function):
         return "not-applicable", "the result depends on data"
-    if not _ANY.search(text):
-        return "rejected", text
-
     if _mentions(text, _OUT_OF_DEVICE_MEMORY):  # Other jobs and other users share it.
         return "not-applicable", "the device is out of memory"
     if _mentions(text, _OUT_OF_MEMORY):

@@ -36,13 +36,13 @@ from . import (
     fakes,
     fills,
     gpu,
-    impact,
     ops,
     recompiling,
     reproducer,
     sides,
     sources,
 )
+from .checks import impact
 from .refusals import Refusals
 from .reproducer import show
 
@@ -158,7 +158,7 @@ class TorchWorker(Worker):
         return sources.locate(batch.first_function(), lambda done: batch.run(lambda _: None, done))
 
     def _compile(self, request: Message) -> Message:
-        attempt = self._batch({**request, "checks": ["schema"]}).accepted_attempt()
+        attempt = self._batch({**request, "checks": [checks.WATCHING]}).accepted_attempt()
         return dict(zip(("impact", "detail"), impact.impact(attempt)))
 
     def _reproduce(self, request: Message) -> Message:

@@ -109,3 +109,7 @@ def escaped(text: str) -> str:
 def status_text(status: str, message: str) -> str:
     """An outcome without outputs, such as `rejected: MESSAGE`."""
     return f"{status}: {escaped(one_line(message))}".replace("; refuses(", "\\x3b refuses(")
+
+
+def quoted(text: str) -> str:
+    return '"' + escaped(text).replace('"', '\\"') + '"'

@@ -16,6 +16,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, cast
+from unittest import mock
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -80,8 +81,9 @@ def _hidden_from_dynamo(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-@contextlib.contextmanager
-def _patched(owner: Any, name: str, replacement: Callable[..., Any]) -> Iterator[None]:
+def _patched(
+    owner: Any, name: str, replacement: Callable[..., Any]
+) -> contextlib.AbstractContextManager[Any]:
     """Replaces a method with one that takes the original as its first argument."""
     original = getattr(owner, name)
 
@@ -89,11 +91,7 @@ def _patched(owner: Any, name: str, replacement: Callable[..., Any]) -> Iterator
     def method(*args: Any, **kwargs: Any) -> Any:
         return replacement(original, *args, **kwargs)
 
-    setattr(owner, name, method)
-    try:
-        yield
-    finally:
-        setattr(owner, name, original)
+    return mock.patch.object(owner, name, method)
 
 
 class Mode(TorchDispatchMode):  # type: ignore[misc]

@@ -15,10 +15,7 @@ from .. import describe, fills, gpu
 from ..describe import Call
 from . import intercept, scale, spool, traits, trial, values
 
-# The engine's limits.
-_MAX_ELEMENTS = 1 << 28
-_MAX_CASE_BYTES = 1 << 30
-_MAX_LINE_BYTES = 1 << 20
+_MAX_LINE_BYTES = 1 << 20  # The engine's limit.
 
 _MOST_PER_OVERLOAD = 4 * spool.CALLS_PER_OVERLOAD  # However many new traits keep coming.
 _FILLS = (fills.COUNTS, trial.HOSTILE)
@@ -147,10 +144,4 @@ def _has_no_data(value: Any) -> bool:
 
 
 def _within_limits(call: Call) -> bool:
-    layouts = [layout for _, layout in call.tensors()]
-    # A shared storage is counted for each of its views, which errs on the safe side.
-    return (
-        all(max(layout.elements, layout.extent) <= _MAX_ELEMENTS for layout in layouts)
-        and sum(layout.extent * layout.dtype.itemsize for layout in layouts) <= _MAX_CASE_BYTES
-        and len(str(call)) < _MAX_LINE_BYTES // 2
-    )
+    return describe.is_within_limits(call) and len(str(call)) < _MAX_LINE_BYTES // 2

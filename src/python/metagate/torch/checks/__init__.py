@@ -13,6 +13,9 @@ from ..attempt import Attempt, NotApplicable
 from . import backward, compiled, data, effects, symbolic, values
 from .promises import Numbers
 
+WATCHING = "schema"  # The one that asks more of every call.
+OF_VALUES = ("values", "compile")  # These need inputs whose elements all differ.
+
 
 def supported(side: str) -> list[str]:
     """The checks that the side can take part in, with this release of PyTorch."""
@@ -56,7 +59,7 @@ def outcome(attempt: Attempt, remarks: bool) -> str:
         attempt.side.device = torch.device("cuda", 0)
         with gpu.hidden():
             return _plain(attempt)
-    return _plain(attempt, watched=remarks and "schema" in attempt.observes and not settings)
+    return _plain(attempt, watched=remarks and attempt.watched and not settings)
 
 
 def _inference(attempt: Attempt) -> str:

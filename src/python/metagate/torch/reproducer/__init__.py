@@ -63,7 +63,11 @@ def _modules() -> str:
     sources = {f"{folder}__init__": "" for folder in ("", "worker/", "torch/", "torch/reproducer/")}
     for name, module in sorted(sys.modules.items()):
         own = name.removeprefix("metagate.")
-        if own != name and (own in _MODULES or own.startswith("torch.checks")):
+        if (
+            own != name
+            and (own in _MODULES or own.startswith("torch.checks"))
+            and "impact" not in own
+        ):
             path = own.replace(".", "/") + "/__init__" * hasattr(module, "__path__")
             sources[path] = _source(module).replace("\\", "\\\\").replace("'", "\\'")
     return "".join(f"'checker/{path}.py': '''{text}''',\n" for path, text in sources.items())

@@ -23,7 +23,7 @@ def _dtypes(sample: Sample, cast: Any = None) -> list[Any]:
 
 def _is_usual(sample: Sample) -> bool:
     filled = all(each.elements for each in layouts(list(sample.arguments.values())))
-    return filled and sample.standing in ("given", "ordinary")
+    return filled and sample.is_usual
 
 
 def _key(sample: Sample, cast: Any = None) -> str:

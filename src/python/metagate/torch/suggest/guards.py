@@ -12,7 +12,6 @@ from .rules import indented
 from .samples import UNDEFINED, Parameters, Sample
 
 _MOST = 16
-_USUAL = ("given", "ordinary")
 
 
 def _candidates(parameters: Parameters, example: Sample) -> Iterator[str]:
@@ -54,9 +53,9 @@ def find(parameters: Parameters, samples: Sequence[Sample]) -> tuple[list[str], 
 
     # An optional tensor is known from the first call that gives it.
     absent = {repr([v is None for v in s.arguments.values()]): s for s in reversed(valid)}
-    examples = [valid[0], *(s for s in absent.values() if s.standing in _USUAL)]
+    examples = [valid[0], *(s for s in absent.values() if s.is_usual)]
     codes = dict.fromkeys(c for s in examples for c in _candidates(parameters, s) if invalid)
-    usual = [each for each in valid if each.standing in _USUAL]
+    usual = [each for each in valid if each.is_usual]
     refused = {
         code: {each for each in samples if refuses(code, each)}
         for code in codes

@@ -113,7 +113,7 @@ class _Writer:
         def fill(leaf: str, cases: Sequence[Wanted]) -> Rule:
             outputs = [Wanted(sample, output) for sample, (output, _) in cases]
             if leaf == "_number":
-                return self.shapes.of_number("value", outputs)
+                return self.shapes.of_number(outputs)
             fresh = [Wanted(sample, output) for sample, (output, alias) in cases if not alias]
             return self._tensor(outputs, fresh) if leaf == "_tensor" else leaf
 

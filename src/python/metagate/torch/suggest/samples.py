@@ -69,6 +69,10 @@ class Sample:
     scope: dict[str, Any]
     values: dict[str, Any] = dataclasses.field(default_factory=dict)
 
+    @property
+    def is_usual(self) -> bool:
+        return self.standing in ("given", "ordinary")
+
     def value(self, code: str) -> Any:
         """Of an expression, or of statements that assign to `_v`."""
         if code not in self.values:

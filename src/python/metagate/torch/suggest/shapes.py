@@ -57,10 +57,9 @@ class Shapes:
             self._name_unknown(_at(wanted, index))
         return self._find("shape", wanted, self._direct)
 
-    def of_number(self, what: str, wanted: Sequence[Wanted]) -> Rule:
-        if what == "value":
-            self._name_unknown(wanted)
-        return self._find(what, wanted, self._number)
+    def of_number(self, wanted: Sequence[Wanted]) -> Rule:
+        self._name_unknown(wanted)
+        return self._find("value", wanted, self._number)
 
     def _find(self, what: str, wanted: Sequence[Wanted], direct: rules.Direct) -> Rule:
         wanted = distinct(wanted, _sizes)

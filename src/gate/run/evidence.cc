@@ -1,4 +1,4 @@
-#include "metagate/gate/triage/evidence.h"
+#include "metagate/gate/run/op_context.h"
 
 namespace metagate {
 

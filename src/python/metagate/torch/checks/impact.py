@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 
-from ..worker.channel import one_line
-from ..worker.notation import layouts, leaves, map_leaves
-from . import fills
-from .attempt import Attempt
-from .checks import backward, closeness, values
-from .checks.closeness import Results
+from ...worker.channel import one_line
+from ...worker.notation import layouts, leaves, map_leaves
+from .. import fills
+from ..attempt import Attempt
+from . import backward, closeness, values
+from .closeness import Results
 
 Consumer = Callable[[list[Any], list[Any]], list[Any]]  # Of the outputs and the arguments.
 
