@@ -64,7 +64,7 @@ class ConditionParser {
 
   absl::Status Error(absl::string_view cause) {
     Rest();
-    return BadInput(at_ + 1, ": ", cause);
+    return BadInput(ColumnAt(text_, at_), ": ", cause);
   }
 
   // Takes these words, in any letter case and with any spaces around them and their punctuation.

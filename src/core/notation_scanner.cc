@@ -31,11 +31,7 @@ void AppendCodePoint(uint32_t code, std::string& out) {
 }  // namespace
 
 void NotationScanner::FailAt(size_t position, absl::string_view cause) {
-  if (ok()) {
-    const auto column = 1 + std::ranges::count_if(text_.substr(0, position),
-                                                  [](char c) { return (c & 0xC0) != 0x80; });
-    status_ = BadInput(column, ": ", cause);
-  }
+  if (ok()) status_ = BadInput(ColumnAt(text_, position), ": ", cause);
   at_ = text_.size();
 }
 

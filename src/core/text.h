@@ -1,6 +1,7 @@
 #ifndef METAGATE_CORE_TEXT_H_
 #define METAGATE_CORE_TEXT_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -53,6 +54,11 @@ inline bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '_';
 inline size_t SpaceAtStart(absl::string_view text) {
   if (absl::StartsWith(text, "\xC2\xA0")) return 2;
   return !text.empty() && absl::ascii_isspace(text[0]) ? 1 : 0;
+}
+
+// In characters, from 1.
+inline int64_t ColumnAt(absl::string_view text, size_t byte) {
+  return 1 + std::ranges::count_if(text.substr(0, byte), [](char c) { return (c & 0xC0) != 0x80; });
 }
 
 }  // namespace metagate

@@ -207,6 +207,7 @@ absl::StatusOr<Result> PreparedCheck::Run(std::vector<ExpectationEdit>* edits) {
       EmptyResult(run), /*live=*/options_.test_program.empty(),
       /*shows_findings=*/edits == nullptr && options_.command == "check" &&
           !options_.worker.connection,
+      ReportInColor(options_.outputs, STDERR_FILENO),
       [&](const Finding& finding) {
         return RerunLine(finding, options_, subjects_.worker(), *run.plan.subject,
                          planned_.opinfo.get());

@@ -25,9 +25,10 @@ bool IsCapableTerminal() {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay(Result empty, bool live, bool shows_findings, CommandFor rerun,
-                                 CommandFor fix)
+ProgressDisplay::ProgressDisplay(Result empty, bool live, bool shows_findings, bool color,
+                                 CommandFor rerun, CommandFor fix)
     : shows_findings_(shows_findings),
+      color_(color),
       terminal_(live && IsCapableTerminal()),
       rerun_(std::move(rerun)),
       fix_(std::move(fix)),
@@ -91,9 +92,7 @@ void ProgressDisplay::Tick() {
   const auto fresh = absl::MakeConstSpan(so_far_.findings).subspan(shown_);
   for (const report::Block& block : report::FoldFindings(fresh)) {
     if (shows_findings_ && IsRed(block.typical->status))
-      text +=
-          report::BlockText(block, report::Detail::kBrief, terminal_ && !std::getenv("NO_COLOR")) +
-          "\n";
+      text += report::BlockText(block, report::Detail::kBrief, color_) + "\n";
   }
   shown_ = so_far_.findings.size();
   for (auto& [op, running] : running_) {

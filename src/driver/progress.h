@@ -18,7 +18,8 @@ class ProgressDisplay : public Listener {
   using CommandFor = std::function<std::string(const Finding&)>;
 
   // `empty` is the result before any op. Unless it is `live`, it prints nothing.
-  ProgressDisplay(Result empty, bool live, bool shows_findings, CommandFor rerun, CommandFor fix);
+  ProgressDisplay(Result empty, bool live, bool shows_findings, bool color, CommandFor rerun,
+                  CommandFor fix);
   ~ProgressDisplay() override;  // Erases the bar.
 
   void Started(absl::string_view op) override;
@@ -41,6 +42,7 @@ class ProgressDisplay : public Listener {
   void Tick();
 
   const bool shows_findings_;
+  const bool color_;
   const bool terminal_;
   const CommandFor rerun_;
   const CommandFor fix_;

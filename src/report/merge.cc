@@ -166,6 +166,7 @@ void MergeOps(std::vector<Shard>& shards, Result& whole) {
   std::erase_if(whole.ops, [&](const OpResult& op) {
     return !op.called_by.empty() && !callees.insert(op.op).second;
   });
+  for (const OpResult& op : whole.ops) whole.counts += op.counts;
   for (const std::string& op : callees) rank.try_emplace(op, rank.size());
   std::ranges::stable_sort(whole.ops, {}, [&](const OpResult& op) { return rank[op.op]; });
 }
@@ -222,7 +223,6 @@ absl::StatusOr<Result> MergeShards(std::vector<Shard> shards) {
   whole.metrics = shards[0].result.metrics;
   for (const Shard& shard : shards) {
     AddNew(shard.result.selection.ops, whole.selection.ops);
-    whole.counts += shard.result.counts;
     whole.seconds += shard.result.seconds;
   }
   MergeSides(shards, whole);

@@ -37,12 +37,6 @@ absl::string_view EnvironmentValue(const char* name) {
   return absl::NullSafeStringView(std::getenv(name));
 }
 
-bool ReportInColor(const Outputs& outputs, int descriptor) {
-  if (outputs.color != "auto") return outputs.color == "always";
-  return EnvironmentValue("NO_COLOR").empty() && EnvironmentValue("TERM") != "dumb" &&
-         isatty(descriptor) == 1;
-}
-
 // The same for every spelling of one file.
 std::string FileIdentity(const std::string& path) {
   std::error_code error;
@@ -52,6 +46,12 @@ std::string FileIdentity(const std::string& path) {
 }
 
 }  // namespace
+
+bool ReportInColor(const Outputs& outputs, int descriptor) {
+  if (outputs.color != "auto") return outputs.color == "always";
+  return EnvironmentValue("NO_COLOR").empty() && EnvironmentValue("TERM") != "dumb" &&
+         isatty(descriptor) == 1;
+}
 
 absl::Status CheckOutputs(const Outputs& outputs) {
   if (outputs.color != "auto" && outputs.color != "always" && outputs.color != "never") {

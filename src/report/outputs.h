@@ -19,6 +19,8 @@ struct Outputs {
   std::string color = "auto";  // Or "always" or "never".
 };
 
+bool ReportInColor(const Outputs& outputs, int descriptor);
+
 // Finds out before the run whether every report can be written.
 absl::Status CheckOutputs(const Outputs& outputs);
 

@@ -82,7 +82,7 @@ std::vector<SuiteInfo> Suites() {
       {"overlap", "in-place and out= targets whose elements share memory"},
       {"random", "random shapes, layouts, dtypes and forms, from --seed"},
       {"other-dtypes", "the wide unsigned and float8 dtypes, each against every dtype"},
-      {"default", "a quick, fixed cover of all but that"},
+      {"default", "a quick, fixed cover of the first five"},
       {"all", "all but other-dtypes"},
   };
 }

@@ -114,7 +114,7 @@ std::optional<Finding> LibrarySubject::MissingKernel(const LibraryOp& op, const 
                      .source = op.site.ToString()};
   for (const Expectation& entry : entries) {
     if (!NamesOp(entry, op.name) || !NamesSides(entry, finding.meta, finding.real) ||
-        !entry.when.ToString().empty() ||
+        !NamesVersion(entry, library_.version) || !entry.when.ToString().empty() ||
         !(entry.kind == Kind::kMissing || (!entry.kind && !entry.real.empty())))
       continue;
     finding.status = FindingStatus::kXfail;

@@ -63,8 +63,10 @@ absl::Status CompletePolicy(const Library& library, const LibrarySubject& subjec
                             const Options& options, RunOptions& run) {
   run.policy.default_real = false;  // Every op must have a kernel on every side.
   run.policy.expectations.clear();
-  if (access(library.expectations.c_str(), F_OK) == 0) {
-    METAGATE_ASSIGN_OR_RETURN(run.policy.expectations, LoadOwnEntries(library));
+  for (const std::string& path : options.expect) {
+    if (access(path.c_str(), F_OK) != 0) continue;  // --update is about to write it.
+    METAGATE_ASSIGN_OR_RETURN(const auto entries, LoadOwnEntries(library, path));
+    std::ranges::copy(entries, std::back_inserter(run.policy.expectations));
   }
   METAGATE_ASSIGN_OR_RETURN(const std::vector<ScopedEntry> decorations,
                             CollectDecorations(library));
@@ -107,7 +109,6 @@ absl::StatusOr<int> RunCommandLine(Library library, int argc, char** argv) {
   options.jobs = 1;
   library.timeout_seconds = options.worker.timeout_seconds;
   if (!options.capability.empty()) library.capability = options.capability;
-  if (!options.expect.empty()) library.expectations = options.expect.back();
   METAGATE_RETURN_IF_ERROR(CollectDecorations(library).status());
   options.own_cases = [&](const Options& given, bool mixed_devices,
                           RunOptions& run) -> absl::Status {

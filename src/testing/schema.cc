@@ -31,7 +31,8 @@ std::string NameAt(const LibraryOp& op, int position) {
 std::map<Symbol, std::vector<Case>> ExamplesByName(const LibraryOp& op) {
   std::map<Symbol, std::vector<Case>> examples;
   for (const std::string& text : op.examples) {
-    if (absl::StatusOr<Case> call = ParseCase(text); call.ok()) examples[call->op].push_back(*call);
+    if (absl::StatusOr<Case> call = ParseCase(text, LettersOf(op)); call.ok())
+      examples[call->op].push_back(*call);
   }
   return examples;
 }

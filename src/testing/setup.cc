@@ -134,6 +134,10 @@ Op EngineOp(const LibraryOp& op) {
   return engine;
 }
 
+Letters LettersOf(const LibraryOp& op) {
+  return std::ranges::any_of(op.name, absl::ascii_isupper) ? Letters::kKept : Letters::kFolded;
+}
+
 std::vector<std::string> SuitesOf(const LibraryOp& op) {
   std::vector<std::string> suites;
   for (const SuiteInfo& suite : Suites()) {
@@ -169,7 +173,7 @@ std::string FullSideName(const Library& library, absl::string_view side) {
 absl::StatusOr<std::vector<Case>> ParseExamples(const LibraryOp& op) {
   std::vector<Case> cases;
   for (const std::string& text : op.examples) {
-    absl::StatusOr<Case> call = ParseCase(text);
+    absl::StatusOr<Case> call = ParseCase(text, LettersOf(op));
     if (!call.ok()) {
       return ErrorAt(op.site.ToString(), absl::StrCat("in the example ", Excerpt(text), ", column ",
                                                       call.status().message()));
@@ -209,9 +213,12 @@ absl::StatusOr<std::vector<ScopedEntry>> CollectDecorations(const Library& libra
   return entries;
 }
 
-absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library) {
-  if (library.expectations.empty()) return std::vector<Expectation>();
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file, LoadExpectations(library.expectations));
+absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library,
+                                                        const std::string& path) {
+  if (path.empty()) return std::vector<Expectation>();
+  const bool kept = Contains(Mapped(library.ops, &LettersOf), Letters::kKept);
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file,
+                            LoadExpectations(path, kept ? Letters::kKept : Letters::kFolded));
   std::vector<std::string> sides = RealSideNames(library);
   for (const RealSide& side : library.sides) {
     if (IsOfCuda(side)) sides.push_back(side.name + "-dry");
@@ -236,7 +243,8 @@ absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library) 
 
 absl::StatusOr<std::vector<ScopedEntry>> CollectEntries(const Library& library) {
   METAGATE_ASSIGN_OR_RETURN(std::vector<ScopedEntry> entries, CollectDecorations(library));
-  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file, LoadOwnEntries(library));
+  METAGATE_ASSIGN_OR_RETURN(std::vector<Expectation> file,
+                            LoadOwnEntries(library, library.expectations));
   for (Expectation& entry : file) {
     if (!NamesAnOp(library, entry)) {
       return ErrorAt(entry.location, "the entry is stale: there is no such op");

@@ -27,6 +27,9 @@ struct ScopedEntry {
 // The op, with the forms that its functions serve, or with their schemas.
 Op EngineOp(const LibraryOp& op);
 
+// Letter case counts only where the name has a capital.
+Letters LettersOf(const LibraryOp& op);
+
 // The suites that have cases for the op.
 std::vector<std::string> SuitesOf(const LibraryOp& op);
 
@@ -42,7 +45,8 @@ absl::StatusOr<std::vector<Case>> ParseExamples(const LibraryOp& op);
 absl::StatusOr<std::vector<ScopedEntry>> CollectDecorations(const Library& library);
 
 // The entries of the file, less those of other subjects.
-absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library);
+absl::StatusOr<std::vector<Expectation>> LoadOwnEntries(const Library& library,
+                                                        const std::string& path);
 
 // The entries of the file and of every decoration. It is an error if one of them, or a kernel,
 // names something that the library lacks, since no test would ever judge it.

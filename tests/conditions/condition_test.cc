@@ -155,6 +155,7 @@ TEST(Condition, ErrorsGiveTheColumnAndAdvice) {
       {"lhs is f16 or rhs is f16", R"(12: alternatives are parted by "; or")"},
       {"lhs is f16,", "12: expected the name of an argument"},
       {"lhs is", "7: expected a property"},
+      {"lhs\u00a0is", "7: expected a property"},
       {"lhs", "4: expected \"is\""},
       {"dim is above True", "14: expected a number"},
       {"lhs is f32[2]", "8: a condition describes a tensor in words"},

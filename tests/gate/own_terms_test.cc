@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "metagate/io/file.h"
 #include "metagate/io/scratch_dir.h"
 #include "metagate/testing/library.h"
 #include "metagate/testing/op_test.h"
@@ -96,6 +97,39 @@ TEST_F(OwnTerms, AnAdapterThatMakesAnotherTensorIsAnError) {
   EXPECT_THAT(Run({"check"}), Says("exit 2", "Make must give just that tensor"));
   library_.strides = false;
   EXPECT_THAT(Run({"check"}), Says("exit 0", "the library says that it lacks strides"));
+}
+
+TEST_F(OwnTerms, EveryFileOfExpectationsCountsAndANameKeepsItsCapitals) {
+  library_.AddUfunc("MyAdd", {}).Meta(WrongFor(Dtype::kI8, Dtype::kF32)).Kernel("cpu", Wider);
+  library_.ops[0].Example("MyAdd(f32[2], f32[2])");
+  const auto scratch = ScratchDir::Make().value();
+  const std::string known = scratch->path() + "/known.toml";
+  const std::string other = scratch->path() + "/other.toml";
+  ASSERT_TRUE(WriteAtomically(other, "version = 2\n").ok());
+  const auto check = [&](std::vector<std::string> more) {
+    more.insert(more.begin(), {"check", "--suite", "mixed-dtype", "--expect", known});
+    return Run(more);
+  };
+  EXPECT_THAT(check({"--update", "--reason", "known"}), Says("exit 0", "1 change"));
+  EXPECT_THAT(check({"--expect", other}), Says("exit 0", "1 expected"));
+  EXPECT_THAT(Run({"check", "--suite", "examples", "--budget", "0"}), Says("exit 0", "GREEN"));
+}
+
+TEST_F(OwnTerms, AnEntryForAnotherVersionExcusesNoMissingKernel) {
+  Add(Wider);
+  library_.sides.push_back(
+      {.name = "cuda", .probe = [] { return absl::UnavailableError("no GPU"); }});
+  const auto scratch = ScratchDir::Make().value();
+  library_.expectations = scratch->path() + "/known.toml";
+  ASSERT_TRUE(
+      WriteAtomically(library_.expectations,
+                      "version = 2\n[[expect]]\nops = 'add'\nkind = 'missing'\n"
+                      "meta = 'toy:meta'\nreal = 'toy:cuda'\nversions = '1.0'\nreason = 'to do'\n")
+          .ok());
+  library_.version = "1.0";
+  EXPECT_THAT(Mixed(), Says("exit 0"));
+  library_.version = "2.0";
+  EXPECT_THAT(Mixed(), Says("exit 1", "no kernel is registered"));
 }
 
 TEST_F(OwnTerms, ADtypeThatCannotBeMadeMustBeDeclaredAbsent) {

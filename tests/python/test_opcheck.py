@@ -106,3 +106,13 @@ def test_a_finding_of_an_op_that_the_backward_calls_can_be_expected():
         metagate.check(torch.ops.contract.calls_helper, arguments(), budget=0)
     known = metagate.expected_failure("strides", op="contract::helper", reason="R")
     metagate.check(torch.ops.contract.calls_helper, arguments(), budget=0, expect=known)
+
+
+def test_a_namespace_is_not_taken_for_a_check():
+    @torch.library.custom_op("compiled_ops::halve", mutates_args=())
+    def halve(x: torch.Tensor) -> torch.Tensor:
+        return x.contiguous() / 2
+
+    halve.register_fake(lambda x: x.new_empty(x.shape))
+    options = {"test_utils": "test_faketensor", "raise_exception": False, "budget": 60}
+    assert metagate.opcheck(halve, (torch.ones(2, 3),), **options)["test_faketensor"] != "SUCCESS"

@@ -300,3 +300,30 @@ def test_the_launcher_uses_its_own_interpreter_and_imports_no_pytorch(tmp_path):
     assert f"{tmp_path}/bin/python does not have PyTorch" in bare.stdout + bare.stderr
     lost = run("-m", "metagate", "check", METAGATE_BINARY="", PATH="")
     assert lost.returncode == 3 and "set METAGATE_BINARY" in lost.stderr
+
+
+def test_a_report_file_has_the_rerun_call_and_the_place_of_a_decoration(tmp_path):
+    known = metagate.expected_failure(kind="shape", reason="it has gone")
+    with pytest.raises(metagate.CheckFailed):
+        metagate.check(wrong, INT, FLOAT, expect=known, html=tmp_path / "report.html", **QUICK)
+    page = (tmp_path / "report.html").read_text()
+    assert "metagate.check(" in page and "test_python_api.py:" in page and "input-0" not in page
+
+
+def test_a_string_beyond_the_basic_plane_reaches_the_kernel_as_it_is():
+    def smile(x: torch.Tensor, face: str) -> torch.Tensor:
+        torch._check(face == "\U0001f600")
+        return x.clone()
+
+    op = define("smile", smile, lambda x, face: x.clone())
+    report = metagate.check(op, (X, "\U0001f600"), vary=False, real=(side for side in ["cpu"]))
+    assert report.counts["both_refused"] == 0 and not any(
+        f["kind"] == "accepts" for f in report.findings
+    )
+
+
+def test_a_file_named_example_adds_to_the_other_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pathlib.Path("example").write_text(FLOAT)
+    with pytest.raises(metagate.CheckFailed, match="dtype"):
+        metagate.check(wrong, INT, pathlib.Path("example"), vary=False)

@@ -104,3 +104,15 @@ def test_the_planted_ops_get_their_fakes_back(cli, check, tmp_path):
     }"""
     passed, errors = passing(tmp_path / "ops.py", tmp_path / "fakes.py", calls)
     assert verified(done) <= passed, errors
+
+
+def test_a_result_that_is_a_negative_number_is_fitted_too(cli, tmp_path):
+    (tmp_path / "below.py").write_text(
+        "import torch\n"
+        "@torch.library.custom_op('bare::below', mutates_args=())\n"
+        "def below(x: torch.Tensor) -> int:\n"
+        "    return -x.numel() - 1\n"
+    )
+    done = cli("suggest", "--import", "below.py", "--op", "bare::below", *QUICK)
+    assert "Traceback" not in done.stderr and done.returncode in (0, 1)
+    assert re.search("(VERIFIED|NO FAKE) +bare::below", done.stdout + done.stderr)

@@ -104,6 +104,16 @@ std::vector<Shard> ShardsOfFiveOps(int count) {
   return shards;
 }
 
+TEST(MergeShards, CountsAnOpOnceThatTheBackwardsOfTwoShardsCall) {
+  std::vector<Shard> shards = ShardsOfFiveOps(2);
+  const int64_t own = MergeShards(shards)->counts.cases;
+  for (Shard& shard : shards) {
+    shard.result.ops.push_back({.op = "callee", .counts = {.cases = 3}, .called_by = "caller"});
+    shard.result.counts.cases += 3;
+  }
+  EXPECT_EQ(MergeShards(shards)->counts.cases, own + 3);
+}
+
 TEST(MergeShards, GivesWhatOneRunDoes) {
   for (const int count : {1, 2, 4, 7}) {
     EXPECT_EQ(JsonReport(MergeShards(ShardsOfFiveOps(count)).value()),

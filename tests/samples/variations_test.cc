@@ -189,6 +189,12 @@ TEST(Variations, MakeUpNoFileName) {
   EXPECT_EQ(Vary(op, {}, kernel).status.code(), absl::StatusCode::kNotFound);
 }
 
+TEST(Variations, TakeAHeuristicForNoUri) {
+  const Op op =
+      OpWith({{.name = Symbol("heuristic"), .type = Parameter::kString}, TensorNamed("x")});
+  EXPECT_TRUE(Vary(op, {}, Anything, {50}).status.ok());
+}
+
 TEST(Variations, InferTheParametersOfAUfunc) {
   const Op add{.name = Symbol("add"), .ufunc = Ufunc{.out = true, .alpha = true}};
   EXPECT_THAT(Vary(add, {"add(f32[3], f32[3])"}, Anything, {400}).valid,

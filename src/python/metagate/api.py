@@ -119,7 +119,7 @@ def check(
     given = given or [*map(pathlib.Path, configured.get("examples"))]
     gathered = example_lines.gather(names.op_name(op), given)
     defaults = {key: value for scope in open_scopes() for key, value in scope.defaults.items()}
-    real = real or defaults.get("real") or configured.get("real")
+    real = names.listed(real or defaults.get("real") or configured.get("real"))
     devices = [dry.SIDE if dry.runtime and name == "cuda" else name for name in gathered.devices]
     options = {
         "--real": real or dict.fromkeys(devices or ["cpu"]).keys(),
@@ -217,17 +217,17 @@ class _Run:
         return path
 
     def add_examples(self, examples: Examples) -> None:
-        files = {
-            name: lines
-            for name, lines in {"example": examples.lines, **examples.files}.items()
+        files = [
+            (name, lines)
+            for name, lines in [("example", examples.lines), *examples.files.items()]
             if any(line.strip()[:1] not in ("", "#") for line in lines)
-        }
+        ]
         if not self._vary and not files:
             raise ValueError(f"vary=False needs an example of {self._op}")
         # Named, it makes the run a partial one, which leaves other ops' expectations alone.
         self._flags.append(f"--op={names.plain_name(self._op)}")
         flag = "--examples" if self._vary else "--cases"
-        for name, lines in files.items():
+        for name, lines in files:
             self._flags += [flag, str(self._write("\n".join(lines) + "\n", name))]
         for digest, text in examples.values.items():
             pathlib.Path(self._values, f"{digest}.json").write_text(text, "utf-8")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,12 +28,12 @@ _CHECKS = {
 
 def _tests_of(finding: Mapping[str, Any], has_autograd_kernel: bool) -> list[str]:
     """The tests that the finding fails. Where it has an own test, it fails no other one."""
-    kind, checks = finding["kind"], finding["example"].rpartition(") with ")[2]
+    kind, traced = finding["kind"], re.search(r"\) with (symbolic|compile)\b", finding["example"])
     if not (finding["example"] or finding["symptom"]) or finding["status"] not in ("fail", "xfail"):
         return list(_CHECKS)
     if kind == "no-backward" and not has_autograd_kernel:
         return [_AUTOGRAD]
-    if kind in ("no-backward", "backward", "values") or checks.startswith(("symbolic", "compile")):
+    if kind in ("no-backward", "backward", "values") or traced:
         return []
     if kind in ("mutation", "schema"):
         return [] if finding["symptom"] == _FLAWED_SCHEMA else [_SCHEMA]

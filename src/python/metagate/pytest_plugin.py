@@ -54,7 +54,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         try:
             capability = options.metagate_capability or "".join(project.find().get("capability"))
             dry.start_dry_cuda(capability or dry.DEFAULT_CAPABILITY)
-        except (dry.Unavailable, ValueError) as error:
+        except (dry.Unavailable, ValueError, FileNotFoundError) as error:
             raise pytest.UsageError(f"--metagate-dry: {error}") from None
 
 

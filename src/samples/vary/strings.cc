@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "metagate/core/contains.h"
 #include "metagate/samples/vary/search.h"
@@ -60,8 +61,10 @@ bool NamesAResource(const BoundCall& call, int index) {
   if (parameter.type != Parameter::kString) return false;
   const std::string* text = call.values[index].As<std::string>();
   if (text != nullptr && text->find_first_of("/:") != std::string::npos) return true;
-  if (NameHas(parameter, {"file", "path", "folder", "directory", "_dir", "url", "uri", "host",
-                          "addr", "command", "cmd"})) {
+  const std::string name = absl::StrReplaceAll(absl::AsciiStrToLower(parameter.name.view()),
+                                               {{"profile", ""}, {"heuri", ""}, {"securi", ""}});
+  if (NameHas({.name = Symbol(name)}, {"file", "path", "folder", "directory", "_dir", "url", "uri",
+                                       "host", "addr", "command", "cmd"})) {
     return true;
   }
   // An op from C++ may have no names for its parameters, so its own name counts too.

@@ -281,7 +281,7 @@ def _spell(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_spell, value))}]"
     if isinstance(value, str):
-        return json.dumps(value)
+        return json.dumps(value, ensure_ascii=max(value, default="") <= "\uffff")  # No surrogates.
     if isinstance(value, complex):
         return f"{value.real!r}{value.imag:+}j"
     if isinstance(value, float):

@@ -164,6 +164,7 @@ class Formulas:
         if len(probes) > _LEAST_FOR_TRIPLES:
             probes = [i for i in probes if wanted[i].value > 1]
         probes += [i for i in range(0, len(wanted), len(wanted) // 4 + 1) if wanted[i].value > 1]
+        probes = probes or list(by_goal.values())[:_PROBES]  # No value is above 1.
         goal = tuple(wanted[i].value for i in probes)
         # An int that never varied comes before the constant of its value, but no such size does.
         terms = [
