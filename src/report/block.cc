@@ -321,8 +321,11 @@ std::vector<Line> LinesOf(const Block& block, Detail detail) {
   AddConditions(block, detail, lines);
   AddExample(*block.typical, lines);
   if (!block.typical->changed.empty()) {
-    lines.push_back({"changed", absl::StrCat(Shortened(block.typical->changed, kProseLimit),
-                                             block.typical->unusual ? " (an unusual call)" : "")});
+    lines.push_back(
+        {"changed", absl::StrCat(Shortened(block.typical->changed, kProseLimit),
+                                 block.typical->kind == Kind::kUnguarded ? " (an invalid call)"
+                                 : block.typical->unusual                ? " (an unusual call)"
+                                                                         : "")});
   }
   for (const std::string& earlier : block.typical->after) {
     lines.push_back({"after", Shortened(earlier, kProseLimit)});

@@ -45,7 +45,8 @@ std::string Definitions(const std::vector<report::Line>& lines) {
       label = line.label;
       absl::StrAppend(&out, "<dt>", label);
     }
-    absl::StrAppend(&out, "<dd>", label == "rerun" ? Command(line.text) : Html(line.text));
+    absl::StrAppend(&out, "<dd>",
+                    label == "rerun" || label == "fix" ? Command(line.text) : Html(line.text));
   }
   return out + "</dl>";
 }
@@ -82,9 +83,9 @@ std::string Header(const Result& result, size_t red_causes) {
 
 std::string EachFinding(const report::Block& block) {
   if (block.findings.size() == 1) return "";
-  std::string out = absl::StrCat("<details><summary>", Counted(block.findings.size(), "finding"),
-                                 "</summary><div class=scroll><table class=list><tr><th>op<th>sides"
-                                 "<th class=number>cases<th>when<th>rerun");
+  std::string out =
+      "<details><summary>By op and sides</summary><div class=scroll><table class=list>"
+      "<tr><th>op<th>sides<th class=number>cases<th>when<th>rerun";
   for (const Finding* f : block.findings) {
     absl::StrAppend(&out, "<tr data-row><td>", Html(f->op), "<td>", Html(f->meta), "<br>",
                     Html(f->real), "<td class=number>", WithCommas(f->cases));

@@ -240,7 +240,7 @@ std::string UnreachedText(const Result& result) {
   add("not selected: ", result.selection.unselected);
   add("never given: ", optionals);
   add("lines: ", lines);
-  add("checks, in part: ", checks);
+  add("checks that judged only some cases or none: ", checks);
   add("outside ", domains);
   add("", notes);
   return absl::StrJoin(parts, "; ");
