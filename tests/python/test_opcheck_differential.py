@@ -1,5 +1,6 @@
 """`metagate.opcheck` beside PyTorch's, on small ops that are put together at random."""
 
+import itertools
 import random
 import runpy
 import warnings
@@ -12,6 +13,7 @@ from conftest import ROOT
 
 runpy.run_path(str(ROOT / "tests/data/wrong-verdicts/ops.py"))
 LIBRARY = torch.library.Library("random_ops", "DEF")
+CALLS = itertools.count()
 
 BODIES = [
     lambda x, y: x * y,
@@ -28,7 +30,7 @@ KERNEL_FAULTS = [
     lambda x, out: x if x.shape == out.shape else out[:1],
     lambda x, out: torch._neg_view(out),
     lambda x, out: out.double(),
-    lambda x, out: out + 1e-4 * random.SystemRandom().random(),
+    lambda x, out: out + 1e-4 * next(CALLS),  # Random noise could fall within the tolerance.
 ]
 FAKE_FAULTS = [
     lambda out: out.half(),
