@@ -96,3 +96,28 @@ def test_dimensions_that_the_kernel_ignores_make_a_call_invalid(gate):
 def test_empty_calls_alone_do_not_make_an_op_checked(gate):
     done = gate(["broken(f32[4,6])"], "--checks", "none", budget=300)
     assert set(found(done, "fail")) == {("broken", "unchecked")}
+
+
+def test_a_weight_or_a_scale_for_each_row_gives_evidence(gate):
+    done = gate(["row_scaled(f32[4,6])", "gained(f32[4,6], f32[6])"], "--checks", "none")
+    assert not found(done, "fail")
+    assert {("row_scaled", "unguarded"), ("gained", "unguarded")} <= set(found(done, "warn"))
+
+
+def test_a_scale_does_not_excuse_the_broadcasting_of_other_operands(gate):
+    done = gate(["blended(f32[4,6], f32[4,6], f32[1])"], "--checks", "none")
+    assert set(found(done, "fail")) == {("blended", "shape")}
+
+
+def test_a_fault_of_ordinary_calls_is_shown_by_one(gate):
+    done = gate(["paired(f32[4,6], f32[4,6], f32[4,6])"], "--checks", "none", budget=300)
+    shown = found(done, "fail")["paired", "dtype"]["example"]
+    assert shown == "lax::paired(f32[0,6], f32[0,6], f32[0,6])"
+
+
+def test_a_fake_that_loops_over_a_size_is_not_given_a_long_one(gate):
+    done = gate(["stepped(f32[4,6])"], "--checks", "edges", "--timeout", 5, budget=10)
+    assert done.returncode == 0, done.stdout
+    assert done.report["ops"][0]["notes"] == [
+        "left out most large sizes, since its meta function is slow"
+    ]

@@ -1,6 +1,7 @@
 #include "metagate/gate/run/side_prober.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "metagate/core/status.h"
 #include "metagate/gate/run/op_context.h"
@@ -138,10 +139,11 @@ absl::Status SideProber::AskMeta(const OpContext& context, absl::Span<const Case
 }
 
 // A meta function takes a millisecond or so, once it has been called.
-absl::Status SideProber::TimeMeta(const OpContext& context, absl::Span<const Case> examples) {
+absl::Status SideProber::TimeMeta(const OpContext& context, const Case& call) {
   constexpr double kSlowSeconds = 0.1;
-  if (taken_by_meta_ < 2 || context.Skipped(examples)[0].Contains(0)) return absl::OkStatus();
-  Batch batch = context.MakeBatch(examples.first(1), /*messages=*/false);
+  if (spares_the_meta_ || taken_by_meta_ < 2 || context.Skipped({call})[0].Contains(0))
+    return absl::OkStatus();
+  Batch batch = context.MakeBatch({&call, 1}, /*messages=*/false);
   batch.target = context.sides().TargetOf(0);
   for (int tries = 0; tries < 3; ++tries) {
     Stopwatch watch;
@@ -181,6 +183,8 @@ absl::StatusOr<std::vector<Outcome>> SideProber::Ask(const OpContext& context,
     std::vector<size_t> positions;
     std::vector<Case> some;
     for (; next < cases.size() && some.size() < most; ++next) {
+      if (last_valid_ && IsPastLaunchLimits(cases[next]))
+        METAGATE_RETURN_IF_ERROR(TimeMeta(context, *std::exchange(last_valid_, std::nullopt)));
       if (!first && (!context.IsInDomain(cases[next]) || IsTooLargeForMeta(cases[next]))) continue;
       positions.push_back(next);
       some.push_back(cases[next]);
@@ -188,8 +192,11 @@ absl::StatusOr<std::vector<Outcome>> SideProber::Ask(const OpContext& context,
     std::vector<Outcome> answers(some.size());
     METAGATE_RETURN_IF_ERROR(AskReal(context, some, absl::MakeSpan(answers)));
     METAGATE_RETURN_IF_ERROR(AskMeta(context, some, absl::MakeSpan(answers)));
-    if (first) METAGATE_RETURN_IF_ERROR(TimeMeta(context, some));
-    for (size_t k = 0; k < some.size(); ++k) outcomes[positions[k]] = std::move(answers[k]);
+    if (first) METAGATE_RETURN_IF_ERROR(TimeMeta(context, some[0]));
+    for (size_t k = 0; k < some.size(); ++k) {
+      if (answers[k].ok() && !IsPastLaunchLimits(some[k])) last_valid_ = some[k];
+      outcomes[positions[k]] = std::move(answers[k]);
+    }
   }
   return outcomes;
 }

@@ -44,7 +44,7 @@ class SideProber {
   absl::Status AskMeta(const OpContext& context, absl::Span<const Case> cases,
                        absl::Span<Outcome> outcomes);
 
-  absl::Status TimeMeta(const OpContext& context, absl::Span<const Case> examples);
+  absl::Status TimeMeta(const OpContext& context, const Case& call);
   bool IsTooLargeForMeta(const Case& call);
 
   double examples_seconds_ = 0;  // 0 until they have run.
@@ -64,6 +64,7 @@ class SideProber {
   bool spares_the_meta_ = false;
   bool long_ones_were_slow_ = false;
   int large_cases_ = 0;
+  std::optional<Case> last_valid_;  // Before a long case, that is its trial at a modest size.
   std::set<std::string> refusals_of_examples_;
 };
 

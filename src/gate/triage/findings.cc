@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -33,7 +34,7 @@ constexpr size_t kListedHistory = 8;
 struct Picks {
   std::optional<Case> smallest;
   size_t smallest_index = 0;
-  std::pair<Distance, Complexity> complexity{};
+  std::tuple<bool, Distance, Complexity> rank{};  // An ordinary call goes before any unusual one.
   std::optional<Case> shrunk;
   std::vector<Case> all;  // Only for an observer.
 };
@@ -47,18 +48,17 @@ absl::StatusOr<std::vector<Picks>> PickCases(const OpContext& context, const OpR
   for (const CaseGroup& group : groups) grouped |= group.region.cases;
   METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
     if (!grouped.Contains(index)) return;
-    std::pair complexity(DistanceFrom(context.op(), examples, call),
-                         ComplexityOf(context.op(), call));
-    complexity.first[0] += std::ssize(call.with) + (of_checks.Contains(index) ? 2 : 0) +
-                           (run.unusual.Contains(index) ? 2 : 0) +
-                           (run.outside.Contains(index) ? 1 : 0);
+    Distance distance = DistanceFrom(context.op(), examples, call);
+    distance[0] += std::ssize(call.with) + (of_checks.Contains(index) ? 2 : 0) +
+                   (run.outside.Contains(index) ? 1 : 0);
+    const std::tuple rank(run.unusual.Contains(index), distance, ComplexityOf(context.op(), call));
     for (size_t c = 0; c < groups.size(); ++c) {
       if (!groups[c].region.cases.Contains(index)) continue;
       Picks& pick = picks[c];
-      if (!pick.smallest || complexity < pick.complexity) {
+      if (!pick.smallest || rank < pick.rank) {
         pick.smallest = call;
         pick.smallest_index = index;
-        pick.complexity = complexity;
+        pick.rank = rank;
       }
       const bool room = groups[c].kind != Kind::kCrash || pick.all.size() < kCrashWitnesses;
       if (context.instruments().observer != nullptr && room) pick.all.push_back(call);

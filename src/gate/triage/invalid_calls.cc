@@ -20,8 +20,9 @@ constexpr char kUnguardedSymptom[] =
     "the op takes invalid calls, and the sides differ or die there";
 
 bool NamesAScale(const Parameter& parameter) {
-  return vary::NameHas(parameter, {"scale", "bias", "zero", "gamma", "beta", "absmax", "stat",
-                                   "mean", "var", "shift"});
+  return parameter.name.view() == "w" ||
+         vary::NameHas(parameter, {"scale", "bias", "weight", "zero", "gamma", "beta", "absmax",
+                                   "stat", "mean", "var", "shift"});
 }
 
 bool BroadcastsTo(const Dims& sizes, const Dims& whole) {
@@ -94,7 +95,13 @@ class EvidenceFinder {
   bool IsElementwise() const {
     const std::optional<Tensor> result = vary::FirstTensor(usual_);
     const Tensor* main = MainTensor(example_);
+    // As a scale for each row is.
+    const auto is_reduced = [&](const Output& output) {
+      const Tensor* other = output.value.As<Tensor>();
+      return other != nullptr && Elements(*other) > 1 && other->sizes != main->sizes;
+    };
     return result && main != nullptr && result->sizes == main->sizes &&
+           std::ranges::none_of(usual_.outputs, is_reduced) &&
            std::ranges::all_of(TensorSlots(example_), [&](Slot slot) {
              return BroadcastsTo(TensorAt(example_, slot)->sizes, main->sizes);
            });
@@ -105,11 +112,18 @@ class EvidenceFinder {
     const std::optional<Tensor> usual = vary::FirstTensor(usual_), result = vary::FirstTensor(real);
     const Tensor* scale = TensorAt(example_, slot);
     const Tensor* main = MainTensor(call);
+    // An operand that is the main one's peer may have done it, and that is plain broadcasting.
+    const auto is_larger_peer = [&](Slot other) {
+      const Tensor* peer = TensorAt(example_, other);
+      return peer != nullptr && peer->sizes == usual->sizes &&
+             !BroadcastsTo(TensorAt(call, other)->sizes, main->sizes);
+    };
     return usual && result && scale != nullptr && main != nullptr &&
            NamesAScale(call.parameter(slot.parameter)) &&
            Elements(*scale) < Elements(*MainTensor(example_)) &&
            usual->sizes == MainTensor(example_)->sizes && result->sizes != main->sizes &&
-           BroadcastsTo(main->sizes, result->sizes);
+           BroadcastsTo(main->sizes, result->sizes) &&
+           std::ranges::none_of(TensorSlots(call), is_larger_peer);
   }
 
   // Whether an int equals a size of the example only by chance. Then the output follows it, and the

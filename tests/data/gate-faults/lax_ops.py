@@ -2,6 +2,7 @@
 
 import ctypes
 import random
+import time
 
 import torch
 
@@ -191,3 +192,54 @@ def broken(x):
 
 
 define("broken(Tensor x) -> Tensor", broken)
+
+
+def row_scaled(x):
+    floats(x)
+    scale = x.abs().amax(-1, keepdim=True)
+    return (x / scale).contiguous(), scale
+
+
+# Right for rows. The kernel also takes a 0-dim input, which has none.
+define(
+    "row_scaled(Tensor x) -> (Tensor, Tensor)",
+    row_scaled,
+    lambda x: (x.new_empty(x.shape), x.new_empty(*x.shape[:-1], 1)),
+)
+
+
+def gained(x, w):
+    floats(x, w)
+    return (x * w).contiguous()
+
+
+# Right unless the weight is larger than what it scales.
+define("gained(Tensor x, Tensor w) -> Tensor", gained)
+
+
+def blended(x, y, scale):
+    floats(x, y, scale)
+    torch._check(scale.numel() == 1 and scale.dim() == 1 and x.dim() == y.dim() == 2)
+    return (x + scale * y).contiguous()
+
+
+# WRONG where y broadcasts x up.
+define("blended(Tensor x, Tensor y, Tensor scale) -> Tensor", blended)
+
+
+def paired(x, y, z):
+    floats(x, y, z)
+    return x.new_empty(x.shape, dtype=torch.float32 if x.numel() else torch.int8).zero_()
+
+
+# WRONG for an empty x, whatever the others are.
+define("paired(Tensor x, Tensor y, Tensor z) -> Tensor", paired)
+
+
+def stepped_fake(x):
+    time.sleep(x.size(-1) / 4096)
+    return x.new_empty(x.shape)
+
+
+# Right, and its fake takes a step for each column, as a composite op's loop does.
+define("stepped(Tensor x) -> Tensor", lambda x: x.new_empty(x.shape).copy_(x), stepped_fake)

@@ -125,12 +125,15 @@ class Coverage:
         self.code = code
         self._reached: set[int] = set()
         self._called = False
+        self._tries_left = 16  # Cases, after which a function that is not known is not in Python.
 
     def unreached(self) -> list[int]:
         return sorted(_lines(self.code) - self._reached) if self.code and self._called else []
 
-    def is_complete(self) -> bool:
-        return self._called and not self.unreached()
+    def may_stop(self) -> bool:
+        """Ask it once for each case."""
+        self._tries_left -= 1
+        return self._called and not self.unreached() if self.code else self._tries_left < 0
 
     def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
@@ -219,7 +222,7 @@ def locate(op: Any, run_cases: Callable[[Callable[[], bool]], None]) -> dict[str
     if is_users(known.co_filename) if known else not functions.get("meta"):
         coverage = Coverage(known)
         with coverage.following():
-            run_cases(coverage.is_complete)
+            run_cases(coverage.may_stop)
         codes["meta"] = coverage.code
         if coverage.code:
             reply["unreached"] = _ranges(coverage.code, coverage.unreached())
