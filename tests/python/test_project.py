@@ -105,6 +105,7 @@ def test_from_init_to_a_gate_in_pytest_that_a_new_op_turns_red(cli, check, tmp_p
     use = "import shop, torch; shop.take(torch.ones(5, 3), torch.tensor([4, 0]))"
     done = cli("init", "--import", "shop", "--", sys.executable, "-c", use)
     assert "1 captured, 1 found by search" in done.stdout, done.stderr
+    assert "metagate: captured 1 call of 1 op\n" in done.stderr  # And not in which scratch file.
     assert project.read_bytes().startswith(own + b"\r\n\r\n[tool.metagate]\r\n")
     assert 'op = ["shop::*"]' in project.read_text()
     before = project.read_bytes()

@@ -72,10 +72,9 @@ absl::StatusOr<int> MergeSpool(const std::filesystem::path& spool, const std::st
                            {spool.string(), output});
   }
   absl::FPrintF(stderr,
-                "metagate: captured nothing, and did not write %s\n"
+                "metagate: captured nothing\n"
                 "metagate: no Python process of the command imported PyTorch; one that ignores "
-                "PYTHONPATH (-E, -I, -S) is not seen\n",
-                output);
+                "PYTHONPATH (-E, -I, -S) is not seen\n");
   return kCapturedNothing;
 }
 

@@ -78,9 +78,9 @@ def merge(spool: str, output: pathlib.Path) -> tuple[int, str]:
     if chosen:
         examples.write(output, chosen)
         ops = {op.partition(".")[0] for op in by_op}
-        lines = [f"captured {_count(len(chosen), 'call')} of {_count(len(ops), 'op')} in {output}"]
+        lines = [f"captured {_count(len(chosen), 'call')} of {_count(len(ops), 'op')}"]
     else:
-        lines = [f"captured nothing, and did not write {output}"]
+        lines = ["captured nothing"]
     if names := ", ".join(sorted(composite)):
         lines.append(f"composite, so the compiler traces the ops that they call: {names}")
     for (op, reason), calls in sorted(left_out.items()):
@@ -93,8 +93,9 @@ def merge(spool: str, output: pathlib.Path) -> tuple[int, str]:
 def _explain_absence(patterns: Sequence[str], called: Sequence[str]) -> list[str]:
     if not patterns and not called:
         return ["no custom op was called; PyTorch's own are captured by name, as in aten::sort"]
+    hint = " (a composite aten op is seen as the ops that it calls)"
     return [
-        f"no call matched {pattern} (a composite aten op is seen as the ops that it calls)"
+        f"no call matched {pattern}{hint * (pattern.rpartition('::')[0] in ('', 'aten'))}"
         for pattern in patterns
         if not any(matches(pattern, op) for op in called)
     ]
