@@ -178,10 +178,14 @@ class RelationFinder {
     const std::string first = SizeName(example_, a);
     const std::string second = SizeName(example_, b);
     const bool states_size = a.dim < 0 && StatesASize(example_.parameter(a.slot.parameter));
-    if (m == n && (a.dim >= 0 || states_size)) {
-      AddOfSizes(b, a, absl::StrCat(second, " == ", first), a.slot != b.slot, std::equal_to<>())
+    const bool by_chance = a.dim < 0 && !states_size;
+    if (m == n) {
+      AddOfSizes(b, a, absl::StrCat(second, " == ", first), a.slot != b.slot && !by_chance,
+                 std::equal_to<>())
           .topic = states_size && m > 2 ? Relation::kSizeInInt : Relation::kEqualSizes;
-    } else if (a.dim < 0 && n % m == 0 && b.dim + 1 == TensorAt(example_, b.slot)->rank()) {
+      if (!by_chance) return;
+    }
+    if (a.dim < 0 && n % m == 0 && b.dim + 1 == TensorAt(example_, b.slot)->rank()) {
       AddOfSizes(b, a, absl::StrCat(second, " % ", first, " == 0"), true,
                  [](int64_t size, int64_t part) { return part == 0 || size % part == 0; });
     }

@@ -29,6 +29,14 @@ struct Relation {
   vary::Place second;
 };
 
+// How a call breaks a relation with a tensor that is too long, or has too many dimensions.
+struct Excess {
+  const Relation* relation = nullptr;
+  vary::Slot slot;
+  std::string mode;  // Of the call's flags, where they could give the excess a use.
+  friend bool operator==(const Excess&, const Excess&) = default;
+};
+
 // How a call departs from the examples. One that has only other layouts or flags breaks nothing.
 struct Departure {
   std::vector<const Relation*> broken;

@@ -121,3 +121,23 @@ def test_a_fake_that_loops_over_a_size_is_not_given_a_long_one(gate):
     assert done.report["ops"][0]["notes"] == [
         "left out most large sizes, since its meta function is slow"
     ]
+
+
+def test_a_kernel_that_goes_by_other_sizes_than_a_tensors_own_gives_evidence(gate):
+    done = gate(
+        ["scores(f32[5,6], f32[4,6], 4)", "indexed(f32[4,6], f32[4,6])"],
+        "--checks",
+        "none",
+        budget=300,
+    )
+    assert done.returncode == 0, done.stdout
+    assert (
+        "torch._check(queries.size(0) == lat_out)"
+        in found(done, "warn")["scores", "unguarded"]["note"]
+    )
+
+
+def test_an_int_that_equals_a_size_by_chance_hides_no_fault(gate):
+    calls = ["keyed(f32[4,6], f32[4,6], 4)", "crop(f32[4,6], 6)", "peak(f32[4,6], 4)"]
+    done = gate(calls, "--checks", "edges", budget=300)
+    assert set(found(done, "fail")) == {("keyed", "shape"), ("crop", "shape"), ("peak", "dtype")}

@@ -19,10 +19,4 @@ bool ComputeTheSame(const Outcome& a, const Outcome& b) {
          (first == nullptr || second == nullptr || first->value == second->value);
 }
 
-Case Narrowed(const Op& op, const Case& call, vary::Place place, int64_t size) {
-  vary::BoundCall bound = vary::Bind(op, call);
-  TensorAt(bound, place.slot)->sizes[place.dim] = size;
-  return ToCase(bound);
-}
-
 }  // namespace metagate

@@ -128,9 +128,6 @@ absl::StatusOr<std::vector<Outcome>> AskForEvidence(const OpContext& context, si
 // Whether both calls were taken, and gave the same outputs and, as far as is known, values.
 bool ComputeTheSame(const Outcome& a, const Outcome& b);
 
-// The call with this dimension cut to `size`, as a view of the same storage.
-Case Narrowed(const Op& op, const Case& call, vary::Place place, int64_t size);
-
 }  // namespace metagate
 
 #endif  // METAGATE_GATE_RUN_OP_CONTEXT_H_

@@ -94,6 +94,7 @@ struct OpRun {
   CaseSet died;     // Or gave a negative size.
   CaseSet empty;    // Variations none of whose tensors has an element.
   CaseSet invalid;
+  std::vector<Excess> ignored;               // The kernel computed the same without these.
   CaseSet weighed;                           // Evidence has been sought that they are invalid.
   std::string incomplete;                    // Why the machine kept the op from being checked.
   std::map<uint64_t, std::string> left_out;  // Why a real side could not answer, by fingerprint.

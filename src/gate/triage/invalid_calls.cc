@@ -14,6 +14,7 @@ namespace metagate {
 namespace {
 
 using vary::BoundCall;
+using vary::Place;
 using vary::Slot;
 
 constexpr char kUnguardedSymptom[] =
@@ -31,11 +32,44 @@ bool BroadcastsTo(const Dims& sizes, const Dims& whole) {
                     [](int64_t size, int64_t own) { return size == own || size == 1; });
 }
 
+std::vector<int64_t> ElementsOfOutputs(const Outcome& outcome) {
+  std::vector<int64_t> counts;
+  for (const Output& output : outcome.outputs) {
+    if (const Tensor* tensor = output.value.As<Tensor>()) counts.push_back(Elements(*tensor));
+  }
+  return counts;
+}
+
+bool HasEmptyTensor(const Case& call) {
+  return HasTensor(call, [](const Tensor& each) { return Elements(each) == 0; });
+}
+
+// The flags, the strings and the optionals that are left out, which may change what sizes mean.
+std::string ModeOf(const BoundCall& call) {
+  std::string mode;
+  for (const Value& value : call.values) {
+    const bool counts = value.As<bool>() || value.As<std::string>() || value.As<None>();
+    absl::StrAppend(&mode, counts ? ToString(value) : "", ",");
+  }
+  return mode;
+}
+
+// Whether the kernel was seen to ignore a part that breaks the relation.
+bool IsAssumed(const Relation* relation, const OpRun& run) {
+  return std::ranges::find(run.ignored, relation, &Excess::relation) != run.ignored.end();
+}
+
 // In the order of their addresses.
 std::vector<const Relation*> FirmOnes(Departure departure) {
   std::erase_if(departure.broken, [](const Relation* each) { return !each->firm; });
   return departure.broken;
 }
+
+enum class IntUse : uint8_t {
+  kUnknown,
+  kSaysWhatToMake,  // The output follows it, and a larger one is refused or seen to do no harm.
+  kTakenOnTrust,    // With a larger one the kernel leaves its arguments, or dies.
+};
 
 class EvidenceFinder {
  public:
@@ -55,7 +89,7 @@ class EvidenceFinder {
     METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, cases));
     const std::vector<size_t> indices = suspects.Members();
     std::vector<std::vector<const Relation*>> harmful;
-    std::vector<const Relation*> ignored;
+    std::vector<std::vector<Excess>> used(cases.size());
     for (size_t i = 0; i < cases.size(); ++i) {
       const Departure departure = run_.relations->Of(cases[i]);
       const BoundCall call = vary::Bind(context_.op(), cases[i]);
@@ -64,26 +98,33 @@ class EvidenceFinder {
       bool invalid = leaves && !departure.keeps_all();
       for (const Relation* relation : departure.broken) {
         if (relation->topic == Relation::kSizeInInt) {
-          METAGATE_ASSIGN_OR_RETURN(const bool meant, SaysWhatToMake(relation->second.slot));
-          invalid |= !meant;
+          METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation->second.slot));
+          invalid |= use != IntUse::kSaysWhatToMake;
         }
         invalid |= IsSuspect(*relation, call, said[i]);
         if (invalid || !differing.Contains(indices[i])) continue;
-        METAGATE_ASSIGN_OR_RETURN(invalid, IgnoresAddedPart(*relation, cases[i], said[i]));
-        if (invalid) ignored.push_back(relation);
+        const std::optional<Excess> excess = ExcessOf(*relation, call);
+        if (!excess) continue;
+        METAGATE_ASSIGN_OR_RETURN(const auto ignores, Ignores(*excess, call, said[i]));
+        invalid = ignores == true;
+        if (invalid) run.ignored.push_back(*excess);
+        if (ignores == false && relation->topic == Relation::kEqualSizes)
+          used[i].push_back(*excess);
       }
       if (invalid) run.invalid.Insert(indices[i]);
       if (invalid && !FirmOnes(departure).empty()) harmful.push_back(FirmOnes(departure));
     }
-    // An added dimension of size 1 and an empty call can give no evidence, so they go by the calls
-    // that break the same relations.
+    // An added dimension of size 1, an empty call and one with several slips may give no evidence,
+    // so they go by the calls that break the same relations.
     for (size_t i = 0; i < cases.size(); ++i) {
-      const auto own = FirmOnes(run_.relations->Of(cases[i]));
-      for (const Relation* relation : own) {
-        if (Contains(ignored, relation) && RaisesTheRank(*relation, cases[i]))
+      const Departure departure = run_.relations->Of(cases[i]);
+      const auto own = FirmOnes(departure);
+      for (const Relation* relation : departure.broken) {
+        const auto excess = ExcessOf(*relation, vary::Bind(context_.op(), cases[i]));
+        if (excess && Contains(run.ignored, *excess) && !Contains(used[i], *excess))
           run.invalid.Insert(indices[i]);
       }
-      if (!HasTensor(cases[i], [](const Tensor& each) { return Elements(each) == 0; })) continue;
+      if (!HasEmptyTensor(cases[i])) continue;
       if (std::ranges::any_of(harmful,
                               [&](auto& some) { return std::ranges::includes(own, some); }))
         run.invalid.Insert(indices[i]);
@@ -126,13 +167,11 @@ class EvidenceFinder {
            std::ranges::none_of(TensorSlots(call), is_larger_peer);
   }
 
-  // Whether an int equals a size of the example only by chance. Then the output follows it, and the
-  // kernel does not take it on trust: a larger one is refused, or seen to do no harm.
-  absl::StatusOr<bool> SaysWhatToMake(Slot slot) {
-    const auto [known, is_new] = says_what_to_make_.try_emplace(slot.parameter, false);
+  // What the kernel does with an int that equals a size of the example.
+  absl::StatusOr<IntUse> UseOfInt(Slot slot) {
+    const auto [known, is_new] = uses_of_ints_.try_emplace(slot.parameter, IntUse::kUnknown);
     const Value* value = ValueAt(example_, slot);
-    const std::optional<Tensor> usual = vary::FirstTensor(usual_);
-    if (!is_new || value == nullptr || !value->As<int64_t>() || !usual) return known->second;
+    if (!is_new || value == nullptr || !value->As<int64_t>() || !usual_.ok()) return known->second;
     const int64_t size = *value->As<int64_t>();
     std::vector<Case> calls;
     for (const int64_t other : {2 * size, size + 1, size / 2}) {
@@ -147,11 +186,14 @@ class EvidenceFinder {
       return larger.refused() || (watched && larger.ok() && !larger.Find<remark::Outside>());
     };
     const auto follows = [&](const Outcome& other) {
-      const std::optional<Tensor> result = vary::FirstTensor(other);
-      return result && Elements(*result) != Elements(*usual);
+      return other.ok() && ElementsOfOutputs(other) != ElementsOfOutputs(usual_);
     };
-    return known->second =
-               is_harmless(said[0]) && is_harmless(said[1]) && std::ranges::any_of(said, follows);
+    const auto is_harmful = [&](const Outcome& larger) { return watched && !is_harmless(larger); };
+    if (is_harmless(said[0]) && is_harmless(said[1]) && std::ranges::any_of(said, follows))
+      known->second = IntUse::kSaysWhatToMake;
+    if (is_harmful(said[0]) && is_harmful(said[1]) && !usual_.Find<remark::Outside>())
+      known->second = IntUse::kTakenOnTrust;
+    return known->second;
   }
 
   // The evidence that needs no further call.
@@ -164,57 +206,78 @@ class EvidenceFinder {
                                [&](Slot slot) { return ScaleBroadcastsUp(slot, call, real); });
   }
 
-  bool RaisesTheRank(const Relation& relation, const Case& call) const {
-    const Tensor* usual = TensorAt(example_, relation.first.slot);
-    return relation.topic == Relation::kRank && usual != nullptr &&
-           TensorAt(vary::Bind(context_.op(), call), relation.first.slot)->rank() > usual->rank();
+  // The places of the relation's sizes in the call: the smaller, and then the larger.
+  std::optional<std::pair<Place, Place>> Unequal(const Relation& relation,
+                                                 const BoundCall& call) const {
+    const auto first = FromTheEnd(example_, call, relation.first);
+    const auto second = FromTheEnd(example_, call, relation.second);
+    if (!first || !second) return std::nullopt;
+    if (SizeAt(call, *first) < SizeAt(call, *second)) return std::pair(*first, *second);
+    return std::pair(*second, *first);
   }
 
-  // The call without the part by which a tensor exceeds its equal, or its rank; and that tensor.
-  // A kernel may count its dimensions from either end.
-  std::optional<std::pair<Case, Slot>> WithoutAddedPart(const Relation& relation, const Case& call,
-                                                        bool from_the_front) const {
-    BoundCall bound = vary::Bind(context_.op(), call);
-    if (relation.topic == Relation::kEqualSizes && !from_the_front) {
-      const auto first = FromTheEnd(example_, bound, relation.first);
-      const auto second = FromTheEnd(example_, bound, relation.second);
-      if (!first || !second) return std::nullopt;
-      const auto [less, more] = std::minmax(
-          *first, *second, [&](auto a, auto b) { return SizeAt(bound, a) < SizeAt(bound, b); });
-      if (more.dim < 0) return std::nullopt;
-      return std::pair(Narrowed(context_.op(), call, more, SizeAt(bound, less)), more.slot);
+  std::optional<Excess> ExcessOf(const Relation& relation, const BoundCall& call) const {
+    if (call.signature->op != example_.signature->op) return std::nullopt;
+    if (relation.topic == Relation::kRank) {
+      const Tensor* usual = TensorAt(example_, relation.first.slot);
+      if (usual == nullptr || TensorAt(call, relation.first.slot)->rank() <= usual->rank())
+        return std::nullopt;
+      return Excess{&relation, relation.first.slot};
     }
-    if (!RaisesTheRank(relation, call)) return std::nullopt;
-    const Tensor* usual = TensorAt(example_, relation.first.slot);
-    Tensor* own = TensorAt(bound, relation.first.slot);
-    const int64_t elements = Elements(*own);
-    if (from_the_front) {
-      own->sizes.resize(usual->rank());
-      own->strides = DefaultStrides(own->sizes);
+    if (relation.topic != Relation::kEqualSizes) return std::nullopt;
+    const auto places = Unequal(relation, call);
+    if (!places || places->second.dim < 0) return std::nullopt;
+    return Excess{&relation, places->second.slot, ModeOf(call)};
+  }
+
+  // A kernel may count its dimensions from either end, and one that counts from the front may walk
+  // the memory as if the excess were not there.
+  BoundCall Without(const Excess& excess, BoundCall call, bool from_the_front) const {
+    Tensor& own = *TensorAt(call, excess.slot);
+    const int rank = TensorAt(example_, excess.slot)->rank();
+    if (excess.relation->topic == Relation::kEqualSizes) {
+      const auto [less, more] = *Unequal(*excess.relation, call);
+      own.sizes[more.dim] = SizeAt(call, less);
+    } else if (from_the_front) {
+      own.sizes.resize(rank);
     } else {
-      for (Dims* dims : {&own->sizes, &own->strides})
-        dims->erase(dims->begin(), dims->end() - usual->rank());
+      for (Dims* dims : {&own.sizes, &own.strides}) dims->erase(dims->begin(), dims->end() - rank);
     }
-    if (Elements(*own) == elements) return std::nullopt;
-    return std::pair(ToCase(bound), relation.first.slot);
+    if (from_the_front) own.strides = DefaultStrides(own.sizes);
+    return call;
   }
 
-  // Whether the call computes the same without that part.
-  absl::StatusOr<bool> IgnoresAddedPart(const Relation& relation, const Case& call,
-                                        const Outcome& real) {
-    if (call.op != example_.signature->op || !relation.firm || !real.Find<remark::Digest>())
-      return false;
-    for (const bool from_the_front : {false, true}) {
-      const auto less = WithoutAddedPart(relation, call, from_the_front);
-      if (!less || TensorAt(example_, less->second) == nullptr) continue;
-      // A kernel that ignores the whole tensor, or computes nothing, shows nothing of the part.
-      BoundCall refilled = example_;
-      TensorAt(refilled, less->second)->values = Symbol("[1,0,0,1,1]");
-      METAGATE_ASSIGN_OR_RETURN(const auto said,
-                                AskForEvidence(context_, pair_, {less->first, ToCase(refilled)}));
-      if (ComputeTheSame(said[0], real) && !ComputeTheSame(said[1], usual_)) return true;
+  // Whether the call computes the same without the excess, if that can be told.
+  absl::StatusOr<std::optional<bool>> Ignores(const Excess& excess, const BoundCall& call,
+                                              const Outcome& real) {
+    const std::vector<int64_t> counts = ElementsOfOutputs(real);
+    if (!real.Find<remark::Digest>() || (!counts.empty() && std::ranges::max(counts) == 0))
+      return std::nullopt;
+    if (const Relation& relation = *excess.relation; !relation.firm) {
+      // An int that is not named like a size may state one all the same.
+      if (relation.second.dim >= 0) return std::nullopt;
+      METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation.second.slot));
+      if (use != IntUse::kTakenOnTrust) return std::nullopt;
     }
-    return false;
+    // A kernel that ignores the whole tensor, or computes nothing, shows nothing of the part.
+    BoundCall refilled = example_;
+    TensorAt(refilled, excess.slot)->values = Symbol("[1,0,0,1,1]");
+    bool differs = true;
+    for (const bool from_the_front : {false, true}) {
+      const BoundCall less = Without(excess, call, from_the_front);
+      if (Elements(*TensorAt(less, excess.slot)) == Elements(*TensorAt(call, excess.slot))) {
+        differs = false;
+        continue;
+      }
+      METAGATE_ASSIGN_OR_RETURN(const auto said,
+                                AskForEvidence(context_, pair_, {ToCase(less), ToCase(refilled)}));
+      if (ComputeTheSame(said[1], usual_)) return std::nullopt;
+      if (ComputeTheSame(said[0], real)) return true;
+      const auto* digest = said[0].Find<remark::Digest>();
+      differs &= digest != nullptr && !said[0].Find<remark::Outside>() &&
+                 digest->value != real.Find<remark::Digest>()->value;
+    }
+    return differs ? std::optional(false) : std::nullopt;
   }
 
   const OpContext& context_;
@@ -222,7 +285,7 @@ class EvidenceFinder {
   const size_t pair_;
   BoundCall example_;
   Outcome usual_;
-  std::map<int, bool> says_what_to_make_;  // By parameter.
+  std::map<int, IntUse> uses_of_ints_;  // By parameter.
 };
 
 // The cases that fail, or on which a side dies.
@@ -240,7 +303,7 @@ absl::StatusOr<std::string> Guards(const OpRun& run, const CaseSet& invalid) {
   for (size_t i = 0; i < cases.size(); ++i) {
     const Departure departure = run.relations->Of(cases[i]);
     for (const Relation* relation : departure.broken) {
-      if (!relation->code.empty() && relation->firm == departure.firm)
+      if (!relation->code.empty() && (relation->firm == departure.firm || IsAssumed(relation, run)))
         refuses[relation->code].Insert(i);
     }
   }
@@ -317,6 +380,12 @@ absl::Status SetAsideInvalidCalls(OpContext& context, OpRun& run) {
           EvidenceFinder(context, run, pair).AddInvalid(wanted & taken, troubled, run));
     }
     run.weighed |= wanted;
+    METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
+      if (!made.Contains(index) || !(run.died.Contains(index) || HasEmptyTensor(call))) return;
+      for (const Relation* relation : run.relations->Of(call).broken) {
+        if (IsAssumed(relation, run)) run.invalid.Insert(index);
+      }
+    }));
   }
   return run.invalid.IsIn(before) ? absl::OkStatus() : SetAside(run.invalid - before, run);
 }

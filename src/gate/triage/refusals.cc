@@ -51,10 +51,10 @@ class RefusalJudge {
         // Twice the size is a multiple of whatever it must be a multiple of.
         if (pinned < 2 || SizeAt(call, place) != 2 * pinned || std::ranges::any_of(taken_, varies))
           continue;
+        BoundCall narrowed = call;
+        TensorAt(narrowed, slot)->sizes[dim] = pinned;
         METAGATE_ASSIGN_OR_RETURN(
-            const auto said,
-            AskForEvidence(context_, pair_,
-                           {ToCase(call), Narrowed(context_.op(), ToCase(call), place, pinned)}));
+            const auto said, AskForEvidence(context_, pair_, {ToCase(call), ToCase(narrowed)}));
         if (said[0].ok() && !said[0].Find<remark::Outside>() && !ComputeTheSame(said[0], said[1]))
           return true;
       }

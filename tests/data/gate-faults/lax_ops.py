@@ -243,3 +243,57 @@ def stepped_fake(x):
 
 # Right, and its fake takes a step for each column, as a composite op's loop does.
 define("stepped(Tensor x) -> Tensor", lambda x: x.new_empty(x.shape).copy_(x), stepped_fake)
+
+
+def scores(keys, queries, lat_out):
+    floats(keys, queries)
+    torch._check(keys.dim() == queries.dim() == 2 and 0 <= lat_out < 1 << 12)
+    width = keys.size(1)
+    torch._check(width < 1 << 12)
+    return read(queries, lat_out * width).view(lat_out, width) * keys.sum(0)
+
+
+# Right where the queries have `lat_out` rows and the width of the keys. Otherwise the kernel reads
+# past them, or walks their memory as if they had.
+define(
+    "scores(Tensor keys, Tensor queries, int lat_out) -> Tensor",
+    scores,
+    lambda keys, queries, lat_out: queries.new_empty(queries.shape),
+)
+
+# WRONG: the same kernel, whose result has as many rows as the queries, not as the keys.
+define("keyed(Tensor keys, Tensor queries, int lat_out) -> Tensor", scores)
+
+
+def indexed(x, y):
+    floats(x, y)
+    torch._check(x.dim() == y.dim() == 2 and len(x) == len(y) and x.size(1) <= y.size(1))
+    return x + y[:, : x.size(1)]
+
+
+# Right where both have one width. The kernel wants no gaps, and never reaches further columns of y.
+define("indexed(Tensor x, Tensor y) -> Tensor", indexed, lambda x, y: y.new_empty(y.shape))
+
+
+def peak(x, bits):
+    floats(x)
+    torch._check(x.dim() == 2 and x.numel() > 0 and 0 < bits < 32)
+    return (x.amax() / 2**bits).to(torch.float64 if len(x) > 32 else x.dtype)
+
+
+# WRONG for many rows, most of which do not change the result.
+define("peak(Tensor x, int bits) -> Tensor", peak, lambda x, bits: x.new_empty(()))
+
+
+def crop(x, out):
+    floats(x)
+    torch._check(x.dim() == 2 and 0 <= out <= x.size(1))
+    return x.new_zeros(()), x.new_empty(len(x), out).copy_(x[:, :out])
+
+
+# WRONG unless it keeps the whole width. The kernel checks that int, and means to ignore the rest.
+define(
+    "crop(Tensor x, int out) -> (Tensor, Tensor)",
+    crop,
+    lambda x, out: (x.new_empty(()), x.new_empty(x.shape)),
+)

@@ -242,13 +242,21 @@ def outcome(attempt: Attempt) -> str:
 def digested(attempt: Attempt) -> str:
     """The plain outcome, with a digest of what the call computed."""
     arguments = attempt.build()
-    with poisoning("values" in attempt.side.observes):
-        result = attempt.invoke(arguments)
-    text = attempt.text(arguments, result)
     if "values" not in attempt.side.observes:
-        return text
+        return attempt.text(arguments, attempt.invoke(arguments))
+    with poisoning(True):
+        try:
+            result = attempt.invoke(arguments)
+        except Exception:
+            # A view that leaves out part of a tensor has gaps, which many kernels refuse.
+            if all(each.is_contiguous() for each in attempt.form.tensors(arguments).values()):
+                raise
+            arguments = map_leaves(
+                lambda leaf: leaf.contiguous() if torch.is_tensor(leaf) else leaf, arguments
+            )
+            result = attempt.invoke(arguments)
     digest = 0
     for tensor in closeness.results(attempt.form, arguments, result).values():
         flat = _in_row_major(_ordered(tensor).float())
         digest = zlib.crc32(ctypes.string_at(flat.data_ptr(), 4 * flat.numel()), digest)
-    return text + describe.remark("digest", digest)
+    return attempt.text(arguments, result) + describe.remark("digest", digest)
