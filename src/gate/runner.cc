@@ -33,6 +33,7 @@ absl::StatusOr<CheckedOp> Conclude(OpContext& context, OpRun& run) {
   METAGATE_RETURN_IF_ERROR(SetAsideInvalidCalls(context, run));
   METAGATE_RETURN_IF_ERROR(WeighRefusals(context, run));
   METAGATE_RETURN_IF_ERROR(RunChecks(context, run));
+  METAGATE_RETURN_IF_ERROR(BlameMissingMeta(context, run));
   FindFlaws(context, run);
   CaseLookup lookup(context, run);
   METAGATE_RETURN_IF_ERROR(lookup.Gather());

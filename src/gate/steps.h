@@ -33,6 +33,9 @@ absl::Status SetAsideInvalidCalls(OpContext& context, OpRun& run);
 // Makes a meta function's deliberate refusal fail where it keeps a working feature from programs.
 absl::Status WeighRefusals(OpContext& context, OpRun& run);
 
+// Where an overload has no meta function, a meta side's crashes and refusals are that one fault.
+absl::Status BlameMissingMeta(const OpContext& context, OpRun& run);
+
 // Adds the flaws of the op's meta functions that show without a call, unless a call has shown them.
 void FindFlaws(const OpContext& context, OpRun& run);
 

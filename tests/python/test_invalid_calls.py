@@ -141,3 +141,10 @@ def test_an_int_that_equals_a_size_by_chance_hides_no_fault(gate):
     calls = ["keyed(f32[4,6], f32[4,6], 4)", "crop(f32[4,6], 6)", "peak(f32[4,6], 4)"]
     done = gate(calls, "--checks", "edges", budget=300)
     assert set(found(done, "fail")) == {("keyed", "shape"), ("crop", "shape"), ("peak", "dtype")}
+
+
+@pytest.mark.parametrize("op, kind", [("aborts", "crash"), ("everywhere", "missing")])
+def test_deaths_with_one_cause_are_one_finding(gate, op, kind):
+    done = gate([f"{op}(f32[4,6])"], "--checks", "none", budget=200)
+    assert set(found(done, "fail")) == {(op, kind)}
+    assert "1 finding in 1 op" in done.stdout and done.stdout.count("FAIL ") == 1

@@ -33,7 +33,8 @@ bool HaveOneFix(const Joinable& one, const Joinable& other) {
   return a.location.empty() && b.location.empty() && a.after == b.after &&
          std::tie(a.kind, a.status, a.meta, a.real) == std::tie(b.kind, b.status, b.meta, b.real) &&
          a.rule == b.rule &&
-         (!a.rule.empty() || same(a.example, b.example) || same(one.path, other.path));
+         (!a.rule.empty() || same(a.example, b.example) || same(one.path, other.path) ||
+          (a.kind == Kind::kCrash && same(a.cause, b.cause)));
 }
 
 void Join(const Finding& other, Finding& into) {
@@ -102,6 +103,11 @@ std::string CauseOf(const Op& op, const Finding& finding,
   if (finding.kind == Kind::kMissing && finding.cases > 0) return "missing";
   if (finding.kind == Kind::kUnguarded) return finding.op;
   if (finding.kind == Kind::kUnchecked || finding.kind == Kind::kNoBackward) return finding.note;
+  // Few deaths are run, so their conditions split by chance, and another way for each meta side.
+  if (finding.kind == Kind::kCrash && example && op.IsCustom() && finding.symptom.empty()) {
+    return absl::StrCat(finding.op, example->real.died() ? " kernel " : " meta ",
+                        example->real.died() ? finding.real_outcome : finding.predicted);
+  }
   const bool refusal =
       example && (finding.kind == Kind::kAccepts || finding.kind == Kind::kRejects);
   if (!op.ufunc && finding.cases > 0) {

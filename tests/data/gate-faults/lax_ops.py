@@ -1,6 +1,7 @@
 """Kernels that check nothing, as many in C++ do. The faults are planted and model-labelled."""
 
 import ctypes
+import os
 import random
 import time
 
@@ -297,3 +298,25 @@ define(
     crop,
     lambda x, out: (x.new_empty(()), x.new_empty(x.shape)),
 )
+
+
+def aborts(x):
+    if x.dim() == 2 and (len(x) == 1 or x.size(1) > 6):
+        os.abort()
+    return x.new_empty(x.shape).copy_(x)
+
+
+# WRONG: one check ends the process, for calls that have little in common.
+define("aborts(Tensor x) -> Tensor", aborts)
+
+
+def everywhere(x):
+    torch._check(x.dtype == torch.float32 and x.numel() > 0)
+    if x.is_meta and type(x) is torch.Tensor:
+        os.abort()  # As a C++ kernel does that follows a null pointer.
+    return x.new_empty(x.shape).fill_(x.numpy().sum())
+
+
+# WRONG: it has no fake, so its kernel is given tensors that have no data.
+LIBRARY.define("everywhere(Tensor x) -> Tensor")
+LIBRARY.impl("everywhere", everywhere, "CompositeExplicitAutograd")

@@ -1,0 +1,28 @@
+// PyTorch runs a kernel that is registered for every device on tensors that have no data.
+
+#include "metagate/core/contains.h"
+#include "metagate/core/status.h"
+#include "metagate/gate/run/op_context.h"
+#include "metagate/gate/steps.h"
+
+namespace metagate {
+
+absl::Status BlameMissingMeta(const OpContext& context, OpRun& run) {
+  CaseSet missing;
+  for (const PairRun& sets : run.pairs)
+    missing |= sets.differing[Kind::kMissing] - sets.warning[Kind::kMissing] - sets.under_checks;
+  if (missing.empty() || !context.op().IsCustom()) return absl::OkStatus();
+  METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> calls, run.cases.Collect(missing));
+  const std::vector<Symbol> overloads = Mapped(calls, &Case::op);
+  CaseSet unpredicted;
+  METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
+    if (Contains(overloads, call.op)) unpredicted.Insert(index);
+  }));
+  for (PairRun& sets : run.pairs) {
+    for (const Kind kind : {Kind::kCrash, Kind::kRejects})
+      sets.Withdraw(kind, unpredicted & sets.real_ok);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace metagate
