@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("warm_python")
 NATIVE = '[tool.metagate]\nop = ["add", "mul"]\nsuite = "mixed-dtype"\n'
 LIBRARY = """
 import torch
-import torch.distributed.tensor  # It defines ops of PyTorch's own.
+import torch.distributed.tensor, torch.onnx.ops  # They define ops of PyTorch's own.
 
 
 @torch.library.custom_op("shop::halve", mutates_args=())
@@ -93,7 +93,7 @@ def test_a_bad_key_is_refused_with_its_line(cli, tmp_path, line, message):
 
 def test_from_init_to_a_gate_in_pytest_that_a_new_op_turns_red(cli, check, tmp_path):
     def pytest_run():
-        command = [sys.executable, "-m", "pytest", "-q", "-p", "metagate.pytest_plugin", "tests"]
+        command = [sys.executable, "-m", "pytest", "-qrA", "-p", "metagate.pytest_plugin", "tests"]
         environment = {**os.environ, "PYTHONPATH": str(ROOT / "src/python")}
         return subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
@@ -128,6 +128,6 @@ def test_from_init_to_a_gate_in_pytest_that_a_new_op_turns_red(cli, check, tmp_p
     (tmp_path / "shop.py").write_text(LIBRARY + NEW_OP)
     done = pytest_run()
     assert "1 failed, 3 passed" in done.stdout and "shop::total: dtype" in done.stdout
-    assert f"options   from {project}" in done.stdout
+    assert f"options   from {project}" in done.stdout and "Captured log" not in done.stdout
     assert check("--op", "shop::total", "--update", "--reason", "R").returncode == 0
     assert "3 passed, 1 xfailed" in pytest_run().stdout

@@ -34,10 +34,11 @@ def _find(options: list[tuple[str, str, str]]) -> list[str]:
     define = torch.library.Library.define
 
     # PyTorch defines some ops only when the user's code imports a part of it.
-    def noting(library: Any, *args: Any, **kwargs: Any) -> Any:
-        name = define(library, *args, **kwargs)
+    def noting(library: Any, schema: str, *args: Any, **kwargs: Any) -> Any:
+        name = define(library, schema, *args, **kwargs)
         if (module := _importing()).startswith("torch.") and module not in named:
-            of_torch.add(f"{library.ns}::{name}")
+            overload = schema.partition("(")[0].rpartition("::")[2].strip()
+            of_torch.add(f"{library.ns}::{overload}")
         return name
 
     with mock.patch.object(torch.library.Library, "define", noting):

@@ -177,6 +177,8 @@ def _quiet() -> Iterator[None]:
         warnings.simplefilter("ignore")
         stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable()
+        # This log ignores that, and pytest would print its empty records under a failure.
+        stack.enter_context(mock.patch.object(logging.getLogger("torch.__trace"), "disabled", True))
         stack.enter_context(torch.inference_mode(False))
         yield
 
