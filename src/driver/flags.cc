@@ -37,8 +37,9 @@ constexpr absl::string_view kNotOfTestPrograms[] = {"--examples",   "--no-other-
 constexpr char kReportGroup[] = "What to report";
 constexpr absl::string_view kTypesOfPaths[] = {"FILE", "DIR", "LIB.so"};
 // A gate that always updates would never be red.
-constexpr absl::string_view kNeverConfigured[] = {"update",     "reason",       "config",    "help",
-                                                  "worker-fds", "unconfigured", "stands-for"};
+constexpr absl::string_view kNeverConfigured[] = {"update",     "reason",       "config",
+                                                  "help",       "worker-fds",   "unconfigured",
+                                                  "stands-for", "checked-apart"};
 
 // Each example is a command's arguments.
 std::string Footer(std::initializer_list<const char*> examples) {
@@ -105,6 +106,7 @@ class FlagSet {
         "Where [tool.metagate] is (default: the nearest pyproject.toml)");
     command_.add_option("--unconfigured", options_.unconfigured)->delimiter(',')->group("");
     command_.add_option("--stands-for", options_.stands_for)->group("");
+    command_.add_option("--checked-apart", options_.checked_apart)->group("");
     return *this;
   }
 

@@ -72,8 +72,9 @@ struct Options {
   std::string configuration;  // The file whose [tool.metagate] was read, if any.
   std::map<std::string, std::vector<std::string>> project;  // All of its keys and values.
   std::vector<std::string> configured;                      // The keys that were taken from there.
-  std::vector<std::string> unconfigured;  // Those that the Python package reads there itself.
-  std::vector<std::string> stands_for;    // FILE=PLACE, for its decorations' scratch files.
+  std::vector<std::string> unconfigured;   // Those that the Python package reads there itself.
+  std::vector<std::string> stands_for;     // FILE=PLACE, for its decorations' scratch files.
+  std::vector<std::string> checked_apart;  // The ops that its other tests check.
 
   bool FromPython() const { return !unconfigured.empty(); }
 

@@ -359,6 +359,7 @@ absl::StatusOr<PlannedRun> MakePlan(const Options& options, Subjects& subjects,
                               ReadDomain(text, planned.run.plan.ops, subject->features().letters,
                                          Contains(options.configured, "domain")));
   }
+  planned.run.plan.checked_apart = options.checked_apart;
   planned.run.plan.full_timeout = options.timeout_given;
   METAGATE_ASSIGN_OR_RETURN(const bool mixed, mixed_devices());
   METAGATE_RETURN_IF_ERROR(options.own_cases && options.cases.empty()

@@ -179,7 +179,7 @@ absl::Status CheckCallees(const RunOptions& options, std::vector<CheckedOp>& che
   for (const CheckedOp& caller : checked) {
     for (const Case& call : caller.calls) {
       const Symbol name(PlainName(call.op.view()));
-      if (options.plan.subject == nullptr ||
+      if (options.plan.subject == nullptr || Contains(options.plan.checked_apart, name.view()) ||
           std::ranges::count(options.plan.ops, name, &Op::name) > 0)
         continue;
       if (!calls.contains(name)) {

@@ -49,6 +49,7 @@ struct Plan {
   bool asks_fallback = false;
   Subject* subject =
       nullptr;  // If given, the ops that a backward calls are found there and checked too.
+  std::vector<std::string> checked_apart;  // But not those with these names.
 
   VariationOptions variations;  // For the checks, and for probing under `edits`.
   std::vector<Domain> domains;

@@ -235,6 +235,27 @@ def test_op_tests_refuses_to_test_nothing():
         metagate.op_tests(right, expect=metagate.skip("old", op="api::gone"))
 
 
+def test_op_tests_leaves_an_op_that_a_backward_calls_to_its_own_test():
+    @torch.library.custom_op("trains::gradient", mutates_args=())
+    def gradient(x: torch.Tensor) -> torch.Tensor:
+        return x.new_zeros(x.numel() + 1)[1:].view(x.shape)
+
+    @torch.library.custom_op("trains::forward", mutates_args=())
+    def forward(x: torch.Tensor) -> torch.Tensor:
+        return x.clone()
+
+    gradient.register_fake(lambda x: x.new_empty(x.shape))
+    forward.register_fake(lambda x: torch.empty_like(x))
+    forward.register_autograd(lambda context, grad: gradient(grad))
+    options = {"vary": False, "checks": "backward"}
+    with pytest.raises(metagate.CheckFailed, match="trains::gradient  offset"):
+        metagate.op_tests({forward: X}, **options)("trains::forward")
+    both = metagate.op_tests({forward: X, gradient: X}, **options)
+    both("trains::forward")
+    with pytest.raises(metagate.CheckFailed, match="trains::gradient  offset"):
+        both("trains::gradient")
+
+
 SUITE = """
 import metagate, torch
 import test_python_api as ops

@@ -150,6 +150,7 @@ def check(
     flags += [f"--metric={metric}" for metric in names.listed(metrics)]
     flags += [f"--label={side}={label}" for side, label in (labels or {}).items()]
     flags += ["--verbose"] * verbose + ["--impact"] * impact + ["--fall-back"] * (not real)
+    flags += [f"--checked-apart={name}" for name in defaults.get("checked_apart", ())]
     flags += ["--no-other-overloads"] * (not other_overloads) + configured.flags()
     where = isolation.choose(gathered.op, names.listed(options["--real"]), isolate)  # type: ignore[arg-type]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import names, project
 from .api import Expectations, as_list, check
-from .decorators import Expectation, FileName
+from .decorators import Expectation, FileName, Scope, entered
 
 _OP_OF_DOMAIN = re.compile(r"\s*((?:[^\s:]|::)+):(?!:)")
 
@@ -71,7 +71,9 @@ def op_tests(
         own = (
             {**options, "domain": None} if owner and not names.is_named(op, [owner[1]]) else options
         )
-        check(op, *map(example_lines.one_example, by_op[op]), *files, expect=entries, **own)
+        # As on the command line, an op with a test of its own is not checked under a backward too.
+        with entered(Scope(defaults={"checked_apart": [*map(names.plain_name, by_op)]})):
+            check(op, *map(example_lines.one_example, by_op[op]), *files, expect=entries, **own)
 
     parametrized: Callable[..., None] = pytest.mark.parametrize("op", list(by_op))(test)
     return parametrized
