@@ -13,6 +13,7 @@
 #include "metagate/gate/run/promotion_oracle.h"
 #include "metagate/gate/steps.h"
 #include "metagate/gate/triage/cause.h"
+#include "metagate/result/compare.h"
 #include "metagate/result/promise.h"
 #include "metagate/samples/edges.h"
 #include "metagate/samples/reduce.h"

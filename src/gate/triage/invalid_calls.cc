@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "metagate/core/contains.h"
+#include "metagate/core/notation.h"
 #include "metagate/core/status.h"
 #include "metagate/gate/run/op_context.h"
 #include "metagate/gate/steps.h"
