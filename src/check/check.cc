@@ -19,7 +19,7 @@ CheckSet ChecksWhere(absl::FunctionRef<bool(const CheckSpec&)> holds) {
 // A GPU does not say what it disliked, so only the call can tell the usual causes apart.
 void AddRefusedLaunch(const Case& call, const Outcome& real, std::vector<Fault>& faults) {
   if (!real.Find<remark::Launch>()) return;
-  const bool empty = HasTensor(call, [](const Tensor& tensor) { return Elements(tensor) == 0; });
+  const bool empty = HasEmptyTensor(call);
   const bool is_long = IsPastLaunchLimits(call);
   faults.push_back(
       {Kind::kLaunch,

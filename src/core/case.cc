@@ -152,6 +152,10 @@ bool HasTensor(const Case& call, absl::FunctionRef<bool(const Tensor&)> some) {
   return has;
 }
 
+bool HasEmptyTensor(const Case& call) {
+  return HasTensor(call, [](const Tensor& each) { return Elements(each) == 0; });
+}
+
 Symbol InlineValues(const List& numbers) {
   std::string text = ToString(Value(numbers));
   std::erase(text, ' ');

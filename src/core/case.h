@@ -102,6 +102,7 @@ using DtypePair = std::pair<Dtype, Dtype>;
 std::optional<DtypePair> OperandDtypes(const Case& call);
 
 bool HasTensor(const Case& call, absl::FunctionRef<bool(const Tensor&)> some);
+bool HasEmptyTensor(const Case& call);
 
 // The mark that gives a tensor these numbers as its values.
 Symbol InlineValues(const List& numbers);

@@ -303,7 +303,7 @@ class OpRunner {
                            .unknown = tally.unknown};
     if (tally.compared) grid_.Add(cases_[i], both_refused, tally.failing, tally.warning);
     if (sources_[i].origin != Part::kVariation) return;
-    if (HasTensor(cases_[i], [](const Tensor& each) { return Elements(each) == 0; }) &&
+    if (HasEmptyTensor(cases_[i]) &&
         !HasTensor(cases_[i], [](const Tensor& each) { return Elements(each) > 0; }))
       run_.empty.Insert(done_);
     std::optional<Reach>& reach = run_.result.reach;

@@ -41,10 +41,6 @@ std::vector<int64_t> ElementsOfOutputs(const Outcome& outcome) {
   return counts;
 }
 
-bool HasEmptyTensor(const Case& call) {
-  return HasTensor(call, [](const Tensor& each) { return Elements(each) == 0; });
-}
-
 // The flags, the strings and the optionals that are left out, which may change what sizes mean.
 std::string ModeOf(const BoundCall& call) {
   std::string mode;
@@ -108,7 +104,7 @@ class EvidenceFinder {
         if (!excess) continue;
         METAGATE_ASSIGN_OR_RETURN(const auto ignores, Ignores(*excess, call, said[i]));
         invalid = ignores == true;
-        if (invalid) run.ignored.push_back(*excess);
+        if (invalid && !Contains(run.ignored, *excess)) run.ignored.push_back(*excess);
         if (ignores == false && relation->topic == Relation::kEqualSizes)
           used[i].push_back(*excess);
       }
@@ -119,13 +115,14 @@ class EvidenceFinder {
     // so they go by the calls that break the same relations.
     for (size_t i = 0; i < cases.size(); ++i) {
       const Departure departure = run_.relations->Of(cases[i]);
-      const auto own = FirmOnes(departure);
+      const BoundCall call = vary::Bind(context_.op(), cases[i]);
       for (const Relation* relation : departure.broken) {
-        const auto excess = ExcessOf(*relation, vary::Bind(context_.op(), cases[i]));
+        const auto excess = ExcessOf(*relation, call);
         if (excess && Contains(run.ignored, *excess) && !Contains(used[i], *excess))
           run.invalid.Insert(indices[i]);
       }
       if (!HasEmptyTensor(cases[i])) continue;
+      const auto own = FirmOnes(departure);
       if (std::ranges::any_of(harmful,
                               [&](auto& some) { return std::ranges::includes(own, some); }))
         run.invalid.Insert(indices[i]);
@@ -289,6 +286,17 @@ class EvidenceFinder {
   std::map<int, IntUse> uses_of_ints_;  // By parameter.
 };
 
+// A call that dies or is empty gives no evidence. It is invalid if it breaks an assumed relation.
+absl::Status AddByAssumption(const CaseSet& suspects, OpRun& run) {
+  if (run.ignored.empty()) return absl::OkStatus();
+  return run.cases.Replay([&](size_t index, const Case& call) {
+    if (!suspects.Contains(index) || !(run.died.Contains(index) || HasEmptyTensor(call))) return;
+    for (const Relation* relation : run.relations->Of(call).broken) {
+      if (IsAssumed(relation, run)) run.invalid.Insert(index);
+    }
+  });
+}
+
 // The cases that fail, or on which a side dies.
 CaseSet Troubled(const PairRun& sets) {
   CaseSet cases = sets.differing[Kind::kCrash];
@@ -381,12 +389,7 @@ absl::Status SetAsideInvalidCalls(OpContext& context, OpRun& run) {
           EvidenceFinder(context, run, pair).AddInvalid(wanted & taken, troubled, run));
     }
     run.weighed |= wanted;
-    METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
-      if (!made.Contains(index) || !(run.died.Contains(index) || HasEmptyTensor(call))) return;
-      for (const Relation* relation : run.relations->Of(call).broken) {
-        if (IsAssumed(relation, run)) run.invalid.Insert(index);
-      }
-    }));
+    METAGATE_RETURN_IF_ERROR(AddByAssumption(made, run));
   }
   return run.invalid.IsIn(before) ? absl::OkStatus() : SetAside(run.invalid - before, run);
 }
