@@ -1,0 +1,286 @@
+#include "metagate/gate/triage/evidence_finder.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "metagate/core/contains.h"
+#include "metagate/core/notation.h"
+#include "metagate/core/status.h"
+#include "metagate/samples/vary/prober.h"
+
+namespace metagate {
+namespace {
+
+using vary::BoundCall;
+using vary::Place;
+using vary::Slot;
+
+bool NamesAScale(const Parameter& parameter) {
+  return parameter.name.view() == "w" ||
+         vary::NameHas(parameter, {"scale", "bias", "weight", "zero", "gamma", "beta", "absmax",
+                                   "stat", "mean", "var", "shift"});
+}
+
+bool BroadcastsTo(const Dims& sizes, const Dims& whole) {
+  return sizes.size() <= whole.size() &&
+         std::equal(sizes.rbegin(), sizes.rend(), whole.rbegin(),
+                    [](int64_t size, int64_t own) { return size == own || size == 1; });
+}
+
+std::vector<int64_t> ElementsOfOutputs(const Outcome& outcome) {
+  std::vector<int64_t> counts;
+  for (const Output& output : outcome.outputs) {
+    if (const Tensor* tensor = output.value.As<Tensor>()) counts.push_back(Elements(*tensor));
+  }
+  return counts;
+}
+
+// The flags, the strings and the optionals that are left out, which may change what sizes mean.
+std::string ModeOf(const BoundCall& call) {
+  std::string mode;
+  for (const Value& value : call.values) {
+    const bool counts = value.As<bool>() || value.As<std::string>() || value.As<None>();
+    absl::StrAppend(&mode, counts ? ToString(value) : "", ",");
+  }
+  return mode;
+}
+
+// In the order of their addresses.
+std::vector<const Relation*> FirmOnes(Departure departure) {
+  std::erase_if(departure.broken, [](const Relation* each) { return !each->firm; });
+  return departure.broken;
+}
+
+enum class IntUse : uint8_t {
+  kUnknown,
+  kSaysWhatToMake,  // The output follows it, and a larger one is refused or seen to do no harm.
+  kTakenOnTrust,    // With a larger one the kernel leaves its arguments, or dies.
+};
+
+class EvidenceFinder {
+ public:
+  EvidenceFinder(const OpContext& context, const OpRun& run, size_t pair)
+      : context_(context), run_(run), pair_(pair) {}
+
+  // Adds those of the cases that are invalid. The pair's kernel has taken them all.
+  absl::Status AddInvalid(const CaseSet& suspects, const CaseSet& differing, OpRun& run) {
+    METAGATE_ASSIGN_OR_RETURN(
+        const std::vector<Case> examples,
+        run_.cases.Collect((run_.cases.Of(Part::kExample) & run_.pairs[pair_].real_ok).Spread(1)));
+    if (examples.empty()) return absl::OkStatus();
+    example_ = vary::Bind(context_.op(), examples[0]);
+    METAGATE_ASSIGN_OR_RETURN(const auto usual, AskForEvidence(context_, pair_, examples));
+    usual_ = usual[0];
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases, run_.cases.Collect(suspects));
+    METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, cases));
+    const std::vector<size_t> indices = suspects.Members();
+    std::vector<std::vector<const Relation*>> harmful;
+    std::vector<std::vector<Excess>> used(cases.size());
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const Departure departure = run_.relations->Of(cases[i]);
+      const BoundCall call = vary::Bind(context_.op(), cases[i]);
+      const bool leaves = said[i].Find<remark::Outside>() && !usual_.Find<remark::Outside>();
+      if (leaves) run.outside.Insert(indices[i]);
+      bool invalid = leaves && !departure.keeps_all();
+      for (const Relation* relation : departure.broken) {
+        if (relation->topic == Relation::kSizeInInt) {
+          METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation->second.slot));
+          invalid |= use != IntUse::kSaysWhatToMake;
+        }
+        invalid |= IsSuspect(*relation, call, said[i]);
+        if (invalid || !differing.Contains(indices[i])) continue;
+        const std::optional<Excess> excess = ExcessOf(*relation, call);
+        if (!excess) continue;
+        METAGATE_ASSIGN_OR_RETURN(const auto ignores, Ignores(*excess, call, said[i]));
+        invalid = ignores == true;
+        if (invalid && !Contains(run.ignored, *excess)) run.ignored.push_back(*excess);
+        if (ignores == false && relation->topic == Relation::kEqualSizes)
+          used[i].push_back(*excess);
+      }
+      if (invalid) run.invalid.Insert(indices[i]);
+      if (invalid && !FirmOnes(departure).empty()) harmful.push_back(FirmOnes(departure));
+    }
+    // An added dimension of size 1, an empty call and one with several slips may give no evidence,
+    // so they go by the calls that break the same relations.
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const Departure departure = run_.relations->Of(cases[i]);
+      const BoundCall call = vary::Bind(context_.op(), cases[i]);
+      for (const Relation* relation : departure.broken) {
+        const auto excess = ExcessOf(*relation, call);
+        if (excess && Contains(run.ignored, *excess) && !Contains(used[i], *excess))
+          run.invalid.Insert(indices[i]);
+      }
+      if (!HasEmptyTensor(cases[i])) continue;
+      const auto own = FirmOnes(departure);
+      if (std::ranges::any_of(harmful,
+                              [&](auto& some) { return std::ranges::includes(own, some); }))
+        run.invalid.Insert(indices[i]);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  bool IsElementwise() const {
+    const std::optional<Tensor> result = vary::FirstTensor(usual_);
+    const Tensor* main = MainTensor(example_);
+    // As a scale for each row is.
+    const auto is_reduced = [&](const Output& output) {
+      const Tensor* other = output.value.As<Tensor>();
+      return other != nullptr && Elements(*other) > 1 && other->sizes != main->sizes;
+    };
+    return result && main != nullptr && result->sizes == main->sizes &&
+           std::ranges::none_of(usual_.outputs, is_reduced) &&
+           std::ranges::all_of(TensorSlots(example_), [&](Slot slot) {
+             return BroadcastsTo(TensorAt(example_, slot)->sizes, main->sizes);
+           });
+  }
+
+  // Whether a smaller tensor with the name of a scale has made the result larger than the main one.
+  bool ScaleBroadcastsUp(Slot slot, const BoundCall& call, const Outcome& real) const {
+    const std::optional<Tensor> usual = vary::FirstTensor(usual_), result = vary::FirstTensor(real);
+    const Tensor* scale = TensorAt(example_, slot);
+    const Tensor* main = MainTensor(call);
+    // An operand that is the main one's peer may have done it, and that is plain broadcasting.
+    const auto is_larger_peer = [&](Slot other) {
+      const Tensor* peer = TensorAt(example_, other);
+      return peer != nullptr && peer->sizes == usual->sizes &&
+             !BroadcastsTo(TensorAt(call, other)->sizes, main->sizes);
+    };
+    return usual && result && scale != nullptr && main != nullptr &&
+           NamesAScale(call.parameter(slot.parameter)) &&
+           Elements(*scale) < Elements(*MainTensor(example_)) &&
+           usual->sizes == MainTensor(example_)->sizes && result->sizes != main->sizes &&
+           BroadcastsTo(main->sizes, result->sizes) &&
+           std::ranges::none_of(TensorSlots(call), is_larger_peer);
+  }
+
+  // What the kernel does with an int that equals a size of the example.
+  absl::StatusOr<IntUse> UseOfInt(Slot slot) {
+    const auto [known, is_new] = uses_of_ints_.try_emplace(slot.parameter, IntUse::kUnknown);
+    const Value* value = ValueAt(example_, slot);
+    if (!is_new || value == nullptr || !value->As<int64_t>() || !usual_.ok()) return known->second;
+    const int64_t size = *value->As<int64_t>();
+    std::vector<Case> calls;
+    for (const int64_t other : {2 * size, size + 1, size / 2}) {
+      BoundCall call = example_;
+      *ValueAt(call, slot) = other;
+      calls.push_back(ToCase(call));
+    }
+    METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, calls));
+    const bool watched =
+        usual_.Find<remark::Digest>() && !IsOnAccelerator(&context_.sides().RealOf(pair_));
+    const auto is_harmless = [&](const Outcome& larger) {
+      return larger.refused() || (watched && larger.ok() && !larger.Find<remark::Outside>());
+    };
+    const auto follows = [&](const Outcome& other) {
+      return other.ok() && ElementsOfOutputs(other) != ElementsOfOutputs(usual_);
+    };
+    const auto is_harmful = [&](const Outcome& larger) { return watched && !is_harmless(larger); };
+    if (is_harmless(said[0]) && is_harmless(said[1]) && std::ranges::any_of(said, follows))
+      known->second = IntUse::kSaysWhatToMake;
+    if (is_harmful(said[0]) && is_harmful(said[1]) && !usual_.Find<remark::Outside>())
+      known->second = IntUse::kTakenOnTrust;
+    return known->second;
+  }
+
+  // The evidence that needs no further call.
+  bool IsSuspect(const Relation& relation, const BoundCall& call, const Outcome& real) const {
+    if (!relation.firm || call.signature->op != example_.signature->op) return false;
+    if (relation.topic == Relation::kRank && TensorAt(call, relation.first.slot)->rank() == 0 &&
+        usual_.ok() && !IsElementwise())
+      return true;
+    return std::ranges::any_of(TensorSlots(call),
+                               [&](Slot slot) { return ScaleBroadcastsUp(slot, call, real); });
+  }
+
+  // The places of the relation's sizes in the call: the smaller, and then the larger.
+  std::optional<std::pair<Place, Place>> Unequal(const Relation& relation,
+                                                 const BoundCall& call) const {
+    const auto first = FromTheEnd(example_, call, relation.first);
+    const auto second = FromTheEnd(example_, call, relation.second);
+    if (!first || !second) return std::nullopt;
+    if (SizeAt(call, *first) < SizeAt(call, *second)) return std::pair(*first, *second);
+    return std::pair(*second, *first);
+  }
+
+  std::optional<Excess> ExcessOf(const Relation& relation, const BoundCall& call) const {
+    if (call.signature->op != example_.signature->op) return std::nullopt;
+    if (relation.topic == Relation::kRank) {
+      const Tensor* usual = TensorAt(example_, relation.first.slot);
+      if (usual == nullptr || TensorAt(call, relation.first.slot)->rank() <= usual->rank())
+        return std::nullopt;
+      return Excess{&relation, relation.first.slot};
+    }
+    if (relation.topic != Relation::kEqualSizes) return std::nullopt;
+    const auto places = Unequal(relation, call);
+    if (!places || places->second.dim < 0) return std::nullopt;
+    return Excess{&relation, places->second.slot, ModeOf(call)};
+  }
+
+  // A kernel may count its dimensions from either end, and one that counts from the front may walk
+  // the memory as if the excess were not there.
+  BoundCall Without(const Excess& excess, BoundCall call, bool from_the_front) const {
+    Tensor& own = *TensorAt(call, excess.slot);
+    const int rank = TensorAt(example_, excess.slot)->rank();
+    if (excess.relation->topic == Relation::kEqualSizes) {
+      const auto [less, more] = *Unequal(*excess.relation, call);
+      own.sizes[more.dim] = SizeAt(call, less);
+    } else if (from_the_front) {
+      own.sizes.resize(rank);
+    } else {
+      for (Dims* dims : {&own.sizes, &own.strides}) dims->erase(dims->begin(), dims->end() - rank);
+    }
+    if (from_the_front) own.strides = DefaultStrides(own.sizes);
+    return call;
+  }
+
+  // Whether the call computes the same without the excess, if that can be told.
+  absl::StatusOr<std::optional<bool>> Ignores(const Excess& excess, const BoundCall& call,
+                                              const Outcome& real) {
+    const std::vector<int64_t> counts = ElementsOfOutputs(real);
+    if (!real.Find<remark::Digest>() || (!counts.empty() && std::ranges::max(counts) == 0))
+      return std::nullopt;
+    if (const Relation& relation = *excess.relation; !relation.firm) {
+      // An int that is not named like a size may state one all the same.
+      if (relation.second.dim >= 0) return std::nullopt;
+      METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation.second.slot));
+      if (use != IntUse::kTakenOnTrust) return std::nullopt;
+    }
+    // A kernel that ignores the whole tensor, or computes nothing, shows nothing of the part.
+    BoundCall refilled = example_;
+    TensorAt(refilled, excess.slot)->values = Symbol("[1,0,0,1,1]");
+    bool differs = true;
+    for (const bool from_the_front : {false, true}) {
+      const BoundCall less = Without(excess, call, from_the_front);
+      if (Elements(*TensorAt(less, excess.slot)) == Elements(*TensorAt(call, excess.slot))) {
+        differs = false;
+        continue;
+      }
+      METAGATE_ASSIGN_OR_RETURN(const auto said,
+                                AskForEvidence(context_, pair_, {ToCase(less), ToCase(refilled)}));
+      if (ComputeTheSame(said[1], usual_)) return std::nullopt;
+      if (ComputeTheSame(said[0], real)) return true;
+      const auto* digest = said[0].Find<remark::Digest>();
+      differs &= digest != nullptr && !said[0].Find<remark::Outside>() &&
+                 digest->value != real.Find<remark::Digest>()->value;
+    }
+    return differs ? std::optional(false) : std::nullopt;
+  }
+
+  const OpContext& context_;
+  const OpRun& run_;
+  const size_t pair_;
+  BoundCall example_;
+  Outcome usual_;
+  std::map<int, IntUse> uses_of_ints_;  // By parameter.
+};
+
+}  // namespace
+
+absl::Status FindEvidence(const OpContext& context, size_t pair, const CaseSet& suspects,
+                          const CaseSet& differing, OpRun& run) {
+  return EvidenceFinder(context, run, pair).AddInvalid(suspects, differing, run);
+}
+
+}  // namespace metagate
