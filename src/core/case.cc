@@ -162,6 +162,20 @@ Symbol InlineValues(const List& numbers) {
   return Symbol(text);
 }
 
+List ValuesInLine(const Tensor& tensor) {
+  if (tensor.values.empty()) return {};
+  const Value values = ParseValue(tensor.values.view()).value_or(None{});
+  return values.As<List>() != nullptr ? *values.As<List>() : List();
+}
+
+Dims InlineIntegers(const Tensor& tensor) {
+  Dims integers;
+  for (const Value& value : ValuesInLine(tensor)) {
+    if (value.As<int64_t>()) integers.push_back(*value.As<int64_t>());
+  }
+  return integers;
+}
+
 std::optional<List> ShortValues(const Tensor& tensor) {
   constexpr int64_t kMostElements = 12;
   if (tensor.rank() > 1 || Elements(tensor) > kMostElements) return std::nullopt;

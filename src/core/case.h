@@ -107,6 +107,12 @@ bool HasEmptyTensor(const Case& call);
 // The mark that gives a tensor these numbers as its values.
 Symbol InlineValues(const List& numbers);
 
+// The tensor's values; none if those are stored in a file.
+List ValuesInLine(const Tensor& tensor);
+
+// The integers among them.
+Dims InlineIntegers(const Tensor& tensor);
+
 // The numbers of a tensor that could be a shape or an attribute: it has at most one dimension, and
 // one value in line for each of its few elements.
 std::optional<List> ShortValues(const Tensor& tensor);

@@ -51,6 +51,8 @@ absl::StatusOr<CheckedOp> Conclude(OpContext& context, OpRun& run) {
   }
   for (const auto& [call, said] : run.remarks) {
     if (!said.As<remark::Calls>()) continue;
+    // The callee would take such a call for valid, which nothing has shown.
+    if (run.relations && HasEmptyTensor(call) && run.relations->Of(call).firm) continue;
     METAGATE_ASSIGN_OR_RETURN(checked.calls.emplace_back(),
                               ParseCase(said.As<remark::Calls>()->call));
   }

@@ -33,6 +33,10 @@ absl::Status SetAsideInvalidCalls(OpContext& context, OpRun& run);
 // Makes a meta function's deliberate refusal fail where it keeps a working feature from programs.
 absl::Status WeighRefusals(OpContext& context, OpRun& run);
 
+// An overload with no meta function is not meant for compilers if no example calls it, and none
+// could take its schema. Tells whether this is one, and then notes that in the result.
+bool LeaveToEagerCode(const Schema& schema, OpRun& run);
+
 // Where an overload has no meta function, a meta side's crashes and refusals are that one fault.
 absl::Status BlameMissingMeta(const OpContext& context, OpRun& run);
 

@@ -31,11 +31,12 @@ void AddDistance(const Tensor& tensor, const Tensor& example, Distance& distance
   const bool plain = tensor.strides == DefaultStrides(tensor.sizes);
   // A batch dimension more is likelier to be met than a dimension less.
   const int added = tensor.rank() - example.rank();
-  distance[0] += (tensor.dtype != example.dtype) + (added < 0 ? -8 : 2) * added +
-                 (plain != (example.strides == DefaultStrides(example.sizes))) +
-                 (tensor.offset != example.offset) + (tensor.storage != example.storage) +
-                 (tensor.values != example.values) + (tensor.constant != example.constant) +
-                 (tensor.hidden_rank != example.hidden_rank) + (tensor.symbols != example.symbols);
+  distance[0] +=
+      (tensor.dtype != example.dtype) + (CategoryOf(tensor.dtype) != CategoryOf(example.dtype)) +
+      (added < 0 ? -8 : 2) * added + (plain != (example.strides == DefaultStrides(example.sizes))) +
+      (tensor.offset != example.offset) + (tensor.storage != example.storage) +
+      (tensor.values != example.values) + (tensor.constant != example.constant) +
+      (tensor.hidden_rank != example.hidden_rank) + (tensor.symbols != example.symbols);
   for (int dim = 0; dim < tensor.rank(); ++dim) {
     const int64_t size = tensor.sizes[dim];
     const int64_t* own = PairedSize(tensor, dim, example);

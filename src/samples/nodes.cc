@@ -31,12 +31,6 @@ Case Concrete(Case call) {
   return call;
 }
 
-List ValuesInLine(const Tensor& tensor) {
-  if (tensor.values.empty()) return {};
-  const Value values = ParseValue(tensor.values.view()).value_or(None{});
-  return values.As<List>() != nullptr ? *values.As<List>() : List();
-}
-
 bool RepeatsValues(const Case& call) {
   return HasTensor(call, [](const Tensor& tensor) {
     const int64_t count = std::ssize(ValuesInLine(tensor));

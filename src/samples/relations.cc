@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
+#include "metagate/samples/arrangement.h"
 #include "metagate/samples/reduce.h"
 
 namespace metagate {
@@ -28,6 +29,24 @@ bool StatesASize(const Parameter& parameter) {
 
 bool IsIndexWithValues(const Tensor& tensor) {
   return (tensor.dtype == Dtype::kI32 || tensor.dtype == Dtype::kI64) && !tensor.values.empty();
+}
+
+bool IsPermutation(const Tensor& tensor) {
+  Dims integers = InlineIntegers(tensor);
+  std::ranges::sort(integers);
+  return tensor.rank() == 1 && tensor.sizes[0] == std::ssize(integers) &&
+         integers == RowMajorOrder(integers.size());
+}
+
+bool AscendsFromZero(const Tensor& tensor) {
+  const Dims integers = InlineIntegers(tensor);
+  return Elements(tensor) > 0 && !integers.empty() && integers[0] == 0 &&
+         std::ranges::is_sorted(integers);
+}
+
+// Elements that share their memory cannot hold the values that they were given.
+bool HoldsItsValues(const Tensor& tensor) {
+  return StorageElements(tensor) - tensor.offset >= Elements(tensor);
 }
 
 // Finds what holds for one example. A relation holds for a call that lacks what it speaks of.
@@ -53,7 +72,7 @@ class RelationFinder {
       for (const Slot slot : vary::MainSlots(call))
         absl::StrAppend(&sizes, absl::StrJoin(TensorAt(call, slot)->sizes, ","), " ");
       return std::optional(sizes);
-    });
+    }).topic = Relation::kAllSizes;
     return std::move(found_);
   }
 
@@ -113,21 +132,34 @@ class RelationFinder {
     const Value& value = example_.values[index];
     if (parameter.type == Parameter::kBool) return;
     const bool of_tensors = parameter.type == Parameter::kTensor;
-    AddAsInAnExample("", !vary::NamesDimensions(parameter), [=](const BoundCall& call) {
+    const auto measure = [=](const BoundCall& call) {
       const Value& own = call.values[index];
       if (of_tensors && own.As<List>()) return std::optional(absl::StrCat(own.As<List>()->size()));
       if (own.As<Dtype>())
         return std::optional(absl::StrCat(static_cast<int>(CategoryOf(*own.As<Dtype>()))));
       return std::optional(own.As<Tensor>() ? "a tensor" : ToString(own));
-    });
+    };
+    Relation& alike = AddAsInAnExample("", !vary::NamesDimensions(parameter), measure);
+    if (value.As<None>() && of_tensors) alike.topic = Relation::kTensorLeftOut;
+    if (value.As<None>() && parameter.type == Parameter::kInt)
+      alike.topic = Relation::kNumbersLeftOut;
     if (const int64_t* number = value.As<int64_t>();
         number && *number > 0 && !vary::NamesDimensions(parameter)) {
       places_.push_back({{index}});
-      Add(absl::StrCat(parameter.name.view(), " > 0"), true, [=](const BoundCall& call) {
-        const int64_t* own = call.values[index].As<int64_t>();
-        return own == nullptr || *own > 0;
-      });
+      AddLeast(index, 1, " > 0", Relation::kPositive);
+      AddLeast(index, 0, " >= 0", Relation::kNotNegative);
     }
+  }
+
+  void AddLeast(int index, int64_t least, absl::string_view words, Relation::Topic topic) {
+    const auto holds = [=](const BoundCall& call) {
+      const int64_t* own = call.values[index].As<int64_t>();
+      return own == nullptr || *own >= least;
+    };
+    Relation& relation =
+        Add(absl::StrCat(example_.parameter(index).name.view(), words), true, holds);
+    relation.topic = topic;
+    relation.first.slot = {index};
   }
 
   void AddTensor(Slot slot) {
@@ -143,7 +175,7 @@ class RelationFinder {
     AddOfTensor(slot, dtype, false, [](const Tensor& own) { return std::string(Name(own.dtype)); });
     AddOfTensor(slot, dtype, true, [](const Tensor& own) {
       return absl::StrCat(static_cast<int>(CategoryOf(own.dtype)));
-    });
+    }).topic = Relation::kCategory;
     AddOfTensor(slot, "", true, [](const Tensor& own) {
       return absl::StrCat(own.values.view(), " ", own.device.view(), " ", own.storage);
     });
@@ -154,19 +186,40 @@ class RelationFinder {
           [=](const BoundCall& call) {
             const Tensor *a = TensorAt(call, slot), *b = TensorAt(call, like);
             return a == nullptr || b == nullptr || a->dtype == b->dtype;
-          });
+          })
+          .topic = Relation::kEqualDtypes;
     }
+    if (IsIndexWithValues(tensor)) AddIndices(slot);
     for (int dim = 0; dim < tensor.rank(); ++dim) {
       const Place place{slot, dim};
       const std::string code = SizeName(example_, place);
       // A program's batch may be empty, but hardly its features.
       const bool batch = main.rank() > 0 && tensor.sizes[dim] == main.sizes[0] && dim == 0;
-      if (!batch)
-        AddOfSizes(place, place, code + " > 0", true, [](int64_t n, int64_t) { return n > 0; });
+      if (!batch) {
+        AddOfSizes(place, place, code + " > 0", true, [](int64_t n, int64_t) {
+          return n > 0;
+        }).topic = Relation::kPositive;
+      } else if (tensor.sizes[0] == 1 && tensor.rank() > 1 && slot != slots_[0]) {
+        // It may be broadcast over a batch, or have that batch.
+        const Place first{slots_[0], 0};
+        AddOfSizes(place, first, absl::StrCat(code, " in (1, ", SizeName(example_, first), ")"),
+                   true, [](int64_t own, int64_t whole) { return own == 1 || own == whole; });
+      }
       if (tensor.sizes[dim] == 1 && !batch)
         AddOfSizes(place, place, code + " == 1", slot != slots_[0],
                    [](int64_t n, int64_t) { return n == 1; });
       places_.push_back(place);
+    }
+  }
+
+  void AddIndices(Slot slot) {
+    constexpr int kFewestToTell = 3;
+    const Tensor& tensor = *TensorAt(example_, slot);
+    for (const auto trait : {HoldsItsValues, IsPermutation, AscendsFromZero}) {
+      if (!trait(tensor) || (trait != HoldsItsValues && Elements(tensor) < kFewestToTell)) continue;
+      Add("", true, [=](const BoundCall& call) {
+        return TensorAt(call, slot) == nullptr || trait(*TensorAt(call, slot));
+      }).topic = Relation::kIndices;
     }
   }
 
@@ -254,10 +307,12 @@ Relations::Relations(const Op& op, absl::Span<const Case> examples) : op_(&op) {
   }
 }
 
+bool Relations::HasExampleOf(Symbol overload) const { return Contains(overloads_, overload); }
+
 Departure Relations::Of(const Case& call) const {
   constexpr int64_t kFewElements = 1024;
   const BoundCall bound = vary::Bind(*op_, call);
-  Departure departure{.firm = !Contains(overloads_, call.op),
+  Departure departure{.firm = !HasExampleOf(call.op),
                       .grown = LargestTensor(bound) > std::max(kFewElements, 8 * most_elements_)};
   for (const Relation& relation : relations_) {
     if (relation.holds(bound)) continue;

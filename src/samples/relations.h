@@ -16,9 +16,18 @@ namespace metagate {
 struct Relation {
   enum Topic : uint8_t {
     kOther,
-    kRank,        // Of the tensor at `first`.
-    kEqualSizes,  // Those at `first` and `second`.
-    kSizeInInt,   // The same, where `second` is an int that seems to state a size.
+    kRank,         // Of the tensor at `first`.
+    kEqualSizes,   // Those at `first` and `second`.
+    kSizeInInt,    // The same, where `second` is an int that seems to state a size.
+    kAllSizes,     // They are those of some example.
+    kPositive,     // The size or int at `first` is.
+    kNotNegative,  // The int at `first`.
+    kCategory,     // Of a tensor's dtype.
+    kEqualDtypes,
+    kIndices,  // What the given values of integers have in common, as that they are a permutation.
+    // An optional that no example gives, so that a call can only guess at it.
+    kTensorLeftOut,
+    kNumbersLeftOut,
   };
 
   std::string code;   // In Python; empty if no line would say it.
@@ -52,6 +61,7 @@ class Relations {
   Relations(const Op& op, absl::Span<const Case> examples);
 
   Departure Of(const Case& call) const;
+  bool HasExampleOf(Symbol overload) const;
 
  private:
   const Op* op_;

@@ -10,6 +10,7 @@ import test_docs
 from conftest import BINARY, ROOT
 
 OPS = ROOT / "tests/data/cuda-ops"
+SLIPS = ROOT / "tests/data/gate-faults/slips.py"
 DRY = "torch:cuda-dry"
 EXAMPLES = """
 gpu::reads_input(f32[4,6], i32[2]~[3,5])
@@ -114,6 +115,20 @@ def test_no_rule_is_given_that_would_break_the_other_device(run):
     assert (differs["real"], differs["kind"], differs["rule"]) == ("torch:cpu", "strides", "")
     assert f"the prediction is right for {DRY}" in differs["note"]
     assert alike["rule"] and not alike["note"]
+
+
+def test_a_result_on_the_host_is_right_if_the_other_device_has_it_there_too(check, tmp_path):
+    (tmp_path / "ex.txt").write_text("slips::on_host(f32[4,6])\nslips::beside(f32[4,6])")
+    done = check("--import", SLIPS, "--examples", "ex.txt", "--budget", 0, "--checks", "none")
+    statuses = {f["op"]: f["status"] for f in done.report["findings"] if f["kind"] == "device"}
+    assert statuses == {"slips::on_host": "warn", "slips::beside": "fail"}
+
+
+def test_a_memory_format_that_only_the_meta_device_has_only_warns(check, tmp_path):
+    (tmp_path / "ex.txt").write_text("slips::convolved(f32[2,8,6,3], f32[5,3,3,3])")
+    done = check("--import", SLIPS, "--examples", "ex.txt", "--budget", 0, "--checks", "none")
+    assert done.returncode == 0, done.stdout
+    assert [f["kind"] for f in done.report["findings"]] == ["device-dependent"]
 
 
 @pytest.mark.parametrize(

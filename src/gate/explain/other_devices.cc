@@ -53,6 +53,15 @@ absl::Status WeighOtherDevices(const OpContext& context, const OpRun& run, const
       there.remarks.clear();
       const bool is_right = i == 0 && runner.Predicted(i).ok() && !Has(runner.Kinds(i), kind);
       finding.rule.clear();
+      // A run on the CPU cannot tell a result that stays on the host from one that follows its
+      // input.
+      if (is_right && kind == Kind::kDevice &&
+          !IsOnAccelerator(&context.sides().RealOf(group.pair)) &&
+          !Has(context.policy().fail_on, kind)) {
+        finding.status = FindingStatus::kWarn;
+        finding.AddNote(absl::StrCat(other->info().name, " gives its result on the host too"));
+        break;
+      }
       finding.AddNote(absl::StrCat(
           is_right ? "the prediction is right for " : "the kernel differs on ", other->info().name,
           ", which gives ", ToString(there), i == 0 ? "" : " for " + ToString(cases[i]),

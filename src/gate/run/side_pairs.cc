@@ -45,7 +45,7 @@ absl::Status SidePairs::Judge(const Op& op, const Batch& batch, absl::Span<const
     METAGATE_RETURN_IF_ERROR(Ask(static_cast<int>(s), batch));
   for (Pair& pair : pairs_) {
     ComparePair(op, batch.cases, pair);
-    METAGATE_RETURN_IF_ERROR(FindDeviceDependent(batch, pair));
+    METAGATE_RETURN_IF_ERROR(FindDeviceDependent(op, batch, pair));
     AddFaults(op, batch, pair);
   }
   return absl::OkStatus();
@@ -75,6 +75,9 @@ void SidePairs::AddFaults(const Op& op, const Batch& batch, Pair& pair) const {
     const bool unchecked = checks == 0 && call.with.empty();
     if (!pair.judged[i] || (unchecked && real.outcomes[i].remarks.empty())) continue;
     if (!unchecked) pair.kinds[i] &= KindsShownBy(call);
+    // What autocast has cast is a new tensor, so its layout is part of that one fault.
+    if (Has(ChecksOf(call), Check::kAutocast) && Has(pair.kinds[i], Kind::kDtype))
+      pair.kinds[i] &= ~Bit(Kind::kStrides);
     pair.faults[i] = FindFaults({op, call, meta.outcomes[i], real.outcomes[i], checks,
                                  static_cast<CheckSet>(batch.checks & meta.side->info().checks),
                                  static_cast<CheckSet>(batch.checks & info.checks), info.observes});
@@ -165,7 +168,7 @@ void SidePairs::ComparePair(const Op& op, absl::Span<const Case> cases, Pair& pa
   }
 }
 
-absl::Status SidePairs::FindDeviceDependent(Batch batch, Pair& pair) {
+absl::Status SidePairs::FindDeviceDependent(const Op& op, Batch batch, Pair& pair) {
   constexpr KindSet kNeverExcused = Bit(Kind::kDevice) | Bit(Kind::kNoKernel) |
                                     Bit(Kind::kPromotion) | Bit(Kind::kCrash) | Bit(Kind::kMissing);
   const Answers& meta = answers_[pair.meta];
@@ -182,9 +185,11 @@ absl::Status SidePairs::FindDeviceDependent(Batch batch, Pair& pair) {
   for (const Answers* said : {&real, &meta}) {
     batch.target = said == &real ? real.target : other;
     METAGATE_RETURN_IF_ERROR(RunSome(*device_aware, batch, suspects, absl::MakeSpan(outcomes)));
+    // The ops that a custom one's meta function calls choose a memory format for each device.
+    const KindSet excused = said == &meta && op.IsCustom() ? Bit(Kind::kStrides) : 0;
     std::erase_if(suspects, [&](size_t i) {
       return !outcomes[i].answered() ||
-             Compare(outcomes[i], said->outcomes[i], exact_strides_) != 0;
+             (Compare(outcomes[i], said->outcomes[i], exact_strides_) & ~excused) != 0;
     });
   }
   for (const size_t i : suspects) pair.kinds[i] = Bit(Kind::kDeviceDependent);

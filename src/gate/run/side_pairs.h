@@ -57,7 +57,7 @@ class SidePairs {
  private:
   absl::Status Ask(int index, Batch batch);
   void ComparePair(const Op& op, absl::Span<const Case> cases, Pair& pair) const;
-  absl::Status FindDeviceDependent(Batch batch, Pair& pair);
+  absl::Status FindDeviceDependent(const Op& op, Batch batch, Pair& pair);
   void AddFaults(const Op& op, const Batch& batch, Pair& pair) const;
 
   bool exact_strides_;

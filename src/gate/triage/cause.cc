@@ -30,9 +30,12 @@ bool HaveOneFix(const Joinable& one, const Joinable& other) {
   const Finding& a = one.finding;
   const Finding& b = other.finding;
   const auto same = [](const std::string& x, const std::string& y) { return !x.empty() && x == y; };
-  return a.location.empty() && b.location.empty() && a.after == b.after &&
-         std::tie(a.kind, a.status, a.meta, a.real) == std::tie(b.kind, b.status, b.meta, b.real) &&
-         a.rule == b.rule &&
+  if (!a.location.empty() || !b.location.empty() || a.after != b.after ||
+      std::tie(a.kind, a.status, a.meta, a.real) != std::tie(b.kind, b.status, b.meta, b.real))
+    return false;
+  // A meta function that takes one size for another is wrong for each way in which they can part.
+  if (a.unusual && b.unusual && a.kind == Kind::kShape) return true;
+  return a.rule == b.rule &&
          (!a.rule.empty() || same(a.example, b.example) || same(one.path, other.path) ||
           (a.kind == Kind::kCrash && same(a.cause, b.cause)));
 }
@@ -47,7 +50,7 @@ void Join(const Finding& other, Finding& into) {
   into.cases = overlap ? std::max(into.cases, other.cases) : into.cases + other.cases;
   into.passing_inside += other.passing_inside;
   into.AddNote(other.note);
-  if (into.example != other.example && into.rule.empty()) {
+  if (into.example != other.example && (into.rule.empty() || into.rule != other.rule)) {
     into.AddNote(absl::StrCat("also ", other.example, " gives ", other.real_outcome, ", not ",
                               other.predicted));
   }

@@ -195,7 +195,7 @@ void FindFlaws(const OpContext& context, OpRun& run) {
         return said.refused() && absl::StrContains(said.message, " argument") &&
                RaisedAt(said).empty();
       };
-      if (schema.lacks_meta && !shown(is_missing))
+      if (schema.lacks_meta && !shown(is_missing) && !LeaveToEagerCode(schema, run))
         sets.flaws.push_back(
             {Kind::kMissing, absl::StrCat(schema.name.view(), " has no fake"), "register one"});
       if (!schema.meta_misfit.empty() && !shown(is_misfit)) {

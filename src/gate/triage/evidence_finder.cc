@@ -22,6 +22,11 @@ bool NamesAScale(const Parameter& parameter) {
                                    "stat", "mean", "var", "shift"});
 }
 
+// Unlike a size or a count, for which -1 often means "any".
+bool IsNeverNegative(const Parameter& parameter) {
+  return vary::NameHas(parameter, {"bit", "rate", "dilation", "kernel", "groups", "heads"});
+}
+
 bool BroadcastsTo(const Dims& sizes, const Dims& whole) {
   return sizes.size() <= whole.size() &&
          std::equal(sizes.rbegin(), sizes.rend(), whole.rbegin(),
@@ -46,10 +51,21 @@ std::string ModeOf(const BoundCall& call) {
   return mode;
 }
 
-// In the order of their addresses.
-std::vector<const Relation*> FirmOnes(Departure departure) {
-  std::erase_if(departure.broken, [](const Relation* each) { return !each->firm; });
-  return departure.broken;
+// Whether the kernel left some of an output unwritten, or with `whole` all of one.
+bool LeavesUnwritten(const Outcome& real, bool whole) {
+  return std::ranges::any_of(real.All<remark::Unwritten>(), [&](const remark::Unwritten& part) {
+    const Tensor* output =
+        part.output < real.outputs.size() ? real.outputs[part.output].value.As<Tensor>() : nullptr;
+    return output != nullptr && part.flag.empty() && (!whole || part.elements == Elements(*output));
+  });
+}
+
+// Whether the first outcome is the second with zeros added.
+bool OnlyPads(const Outcome& larger, const Outcome& smaller) {
+  const auto *first = larger.Find<remark::Digest>(), *second = smaller.Find<remark::Digest>();
+  return first != nullptr && second != nullptr && first->without_zeros != 0 &&
+         first->without_zeros == second->without_zeros &&
+         ElementsOfOutputs(larger) > ElementsOfOutputs(smaller);
 }
 
 enum class IntUse : uint8_t {
@@ -75,20 +91,22 @@ class EvidenceFinder {
     METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases, run_.cases.Collect(suspects));
     METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, cases));
     const std::vector<size_t> indices = suspects.Members();
-    std::vector<std::vector<const Relation*>> harmful;
     std::vector<std::vector<Excess>> used(cases.size());
     for (size_t i = 0; i < cases.size(); ++i) {
       const Departure departure = run_.relations->Of(cases[i]);
       const BoundCall call = vary::Bind(context_.op(), cases[i]);
       const bool leaves = said[i].Find<remark::Outside>() && !usual_.Find<remark::Outside>();
       if (leaves) run.outside.Insert(indices[i]);
-      bool invalid = leaves && !departure.keeps_all();
+      bool invalid = (leaves && !departure.keeps_all()) || (departure.firm && LostItsRank(call));
+      const Outcome* checked = SeenUnderCheck(indices[i]);
       for (const Relation* relation : departure.broken) {
         if (relation->topic == Relation::kSizeInInt) {
           METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation->second.slot));
           invalid |= use != IntUse::kSaysWhatToMake;
         }
         invalid |= IsSuspect(*relation, call, said[i]);
+        invalid |=
+            departure.firm && checked != nullptr && CheckShowsASlip(*relation, cases[i], *checked);
         if (invalid || !differing.Contains(indices[i])) continue;
         const std::optional<Excess> excess = ExcessOf(*relation, call);
         if (!excess) continue;
@@ -99,9 +117,8 @@ class EvidenceFinder {
           used[i].push_back(*excess);
       }
       if (invalid) run.invalid.Insert(indices[i]);
-      if (invalid && !FirmOnes(departure).empty()) harmful.push_back(FirmOnes(departure));
     }
-    // An added dimension of size 1, an empty call and one with several slips may give no evidence,
+    // An added dimension of size 1 and a call with several slips may give no evidence,
     // so they go by the calls that break the same relations.
     for (size_t i = 0; i < cases.size(); ++i) {
       const Departure departure = run_.relations->Of(cases[i]);
@@ -111,11 +128,6 @@ class EvidenceFinder {
         if (excess && Contains(run.ignored, *excess) && !Contains(used[i], *excess))
           run.invalid.Insert(indices[i]);
       }
-      if (!HasEmptyTensor(cases[i])) continue;
-      const auto own = FirmOnes(departure);
-      if (std::ranges::any_of(harmful,
-                              [&](auto& some) { return std::ranges::includes(own, some); }))
-        run.invalid.Insert(indices[i]);
     }
     return absl::OkStatus();
   }
@@ -187,11 +199,65 @@ class EvidenceFinder {
   // The evidence that needs no further call.
   bool IsSuspect(const Relation& relation, const BoundCall& call, const Outcome& real) const {
     if (!relation.firm || call.signature->op != example_.signature->op) return false;
-    if (relation.topic == Relation::kRank && TensorAt(call, relation.first.slot)->rank() == 0 &&
-        usual_.ok() && !IsElementwise())
+    if (relation.topic == Relation::kNotNegative &&
+        IsNeverNegative(call.parameter(relation.first.slot.parameter)))
       return true;
-    return std::ranges::any_of(TensorSlots(call),
-                               [&](Slot slot) { return ScaleBroadcastsUp(slot, call, real); });
+    return GivesUp(relation, real) || std::ranges::any_of(TensorSlots(call), [&](Slot slot) {
+             return ScaleBroadcastsUp(slot, call, real);
+           });
+  }
+
+  // Whether a ranked input of an op that is not elementwise has become 0-dim.
+  bool LostItsRank(const BoundCall& call) const {
+    const auto has_lost_it = [&](Slot slot) {
+      const Tensor* usual = TensorAt(example_, slot);
+      if (usual == nullptr && slot.element > 0) usual = TensorAt(example_, {slot.parameter, 0});
+      return usual != nullptr && usual->rank() > 0 && TensorAt(call, slot)->rank() == 0;
+    };
+    return call.signature->op == example_.signature->op && usual_.ok() && !IsElementwise() &&
+           std::ranges::any_of(TensorSlots(call), has_lost_it);
+  }
+
+  // Whether the kernel leaves unwritten what it writes for the example, in a way that only a slip
+  // explains. Other numbers, sizes or bounds may well show a fault so.
+  bool GivesUp(const Relation& relation, const Outcome& real) const {
+    constexpr Relation::Topic kMisread[] = {Relation::kCategory, Relation::kEqualDtypes,
+                                            Relation::kIndices, Relation::kNumbersLeftOut};
+    constexpr Relation::Topic kTurnedDown[] = {Relation::kRank, Relation::kEqualSizes,
+                                               Relation::kTensorLeftOut};
+    const bool whole = Contains(kTurnedDown, relation.topic);
+    return relation.firm && (whole || Contains(kMisread, relation.topic)) &&
+           LeavesUnwritten(real, whole) && !LeavesUnwritten(usual_, whole);
+  }
+
+  // What this kernel said to the case, if that is under a check which it failed.
+  const Outcome* SeenUnderCheck(size_t index) const {
+    for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
+      const PairRun& sets = run_.pairs[pair];
+      if (&context_.sides().RealOf(pair) == &context_.sides().RealOf(pair_) &&
+          sets.under_checks.Contains(index) && sets.seen.contains(index))
+        return &sets.seen.at(index).real;
+    }
+    return nullptr;
+  }
+
+  // Whether a check has shown that the kernel gives up, that it takes one dtype's memory for
+  // another's, or that the op's own backward refuses what its forward did not look at.
+  bool CheckShowsASlip(const Relation& relation, const Case& call, const Outcome& real) const {
+    if (GivesUp(relation, real)) return true;
+    if (relation.topic == Relation::kEqualDtypes && real.Find<remark::LayoutMatters>()) return true;
+    const auto* failure = real.Find<remark::Fails>();
+    if (failure == nullptr || failure->stage != "backward") return false;
+    // A formula may well forget a rank, a width, an optional or a number, so those say nothing.
+    const auto is_int_or_indices = [&](Place place) {
+      const Tensor* tensor = TensorAt(example_, place.slot);
+      return tensor == nullptr || tensor->dtype == Dtype::kI32 || tensor->dtype == Dtype::kI64;
+    };
+    if (relation.topic == Relation::kEqualSizes)
+      return is_int_or_indices(relation.first) || is_int_or_indices(relation.second);
+    constexpr Relation::Topic kOfAnyEmptyCall[] = {Relation::kPositive, Relation::kAllSizes};
+    return relation.topic == Relation::kCategory || relation.topic == Relation::kNotNegative ||
+           (HasEmptyTensor(call) && relation.firm && !Contains(kOfAnyEmptyCall, relation.topic));
   }
 
   // The places of the relation's sizes in the call: the smaller, and then the larger.
@@ -235,6 +301,16 @@ class EvidenceFinder {
     return call;
   }
 
+  // Whether the values of this tensor change the example's result.
+  absl::StatusOr<bool> Reads(Slot slot) {
+    const auto [known, is_new] = reads_.try_emplace({slot.parameter, slot.element}, false);
+    if (!is_new) return known->second;
+    BoundCall refilled = example_;
+    TensorAt(refilled, slot)->values = Symbol("[1,0,0,1,1]");
+    METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, {ToCase(refilled)}));
+    return known->second = !ComputeTheSame(said[0], usual_);
+  }
+
   // Whether the call computes the same without the excess, if that can be told.
   absl::StatusOr<std::optional<bool>> Ignores(const Excess& excess, const BoundCall& call,
                                               const Outcome& real) {
@@ -248,8 +324,8 @@ class EvidenceFinder {
       if (use != IntUse::kTakenOnTrust) return std::nullopt;
     }
     // A kernel that ignores the whole tensor, or computes nothing, shows nothing of the part.
-    BoundCall refilled = example_;
-    TensorAt(refilled, excess.slot)->values = Symbol("[1,0,0,1,1]");
+    METAGATE_ASSIGN_OR_RETURN(const bool reads, Reads(excess.slot));
+    if (!reads) return std::nullopt;
     bool differs = true;
     for (const bool from_the_front : {false, true}) {
       const BoundCall less = Without(excess, call, from_the_front);
@@ -257,10 +333,8 @@ class EvidenceFinder {
         differs = false;
         continue;
       }
-      METAGATE_ASSIGN_OR_RETURN(const auto said,
-                                AskForEvidence(context_, pair_, {ToCase(less), ToCase(refilled)}));
-      if (ComputeTheSame(said[1], usual_)) return std::nullopt;
-      if (ComputeTheSame(said[0], real)) return true;
+      METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, {ToCase(less)}));
+      if (ComputeTheSame(said[0], real) || OnlyPads(real, said[0])) return true;
       const auto* digest = said[0].Find<remark::Digest>();
       differs &= digest != nullptr && !said[0].Find<remark::Outside>() &&
                  digest->value != real.Find<remark::Digest>()->value;
@@ -273,7 +347,8 @@ class EvidenceFinder {
   const size_t pair_;
   BoundCall example_;
   Outcome usual_;
-  std::map<int, IntUse> uses_of_ints_;  // By parameter.
+  std::map<int, IntUse> uses_of_ints_;         // By parameter.
+  std::map<std::pair<int, int>, bool> reads_;  // By slot.
 };
 
 }  // namespace

@@ -291,7 +291,9 @@ class FindingMaker {
     if (Shows(0)) return witness;
 
     METAGATE_ASSIGN_OR_RETURN(std::optional<Difference> shown, ShownUnshrunk(picks));
-    if (!shown && group_.status == FindingStatus::kFail) {
+    // What an unusual call finds in memory after other calls is a matter of chance.
+    const bool by_chance = group_.kind == Kind::kValues && group_.region.cases.IsIn(run_.unusual);
+    if (!shown && group_.status == FindingStatus::kFail && !by_chance) {
       METAGATE_ASSIGN_OR_RETURN(shown, ShownAfterOthers(picks, finding));
     }
     if (shown) return *std::move(shown);

@@ -32,6 +32,34 @@ absl::Status AddByAssumption(const CaseSet& suspects, OpRun& run) {
   });
 }
 
+// Many kernels return from an empty call before they look at it. So it is invalid if it breaks a
+// relation that calls with elements have broken too, and none of them validly.
+absl::Status AddEmptyOnes(const CaseSet& suspects, OpRun& run) {
+  CaseSet taken;
+  for (const PairRun& sets : run.pairs) taken |= sets.real_ok - run.invalid;
+  std::map<const Relation*, bool> may_be_broken;
+  std::map<size_t, std::vector<const Relation*>> empty;
+  METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
+    if (!run.unusual.Contains(index)) return;
+    for (const Relation* relation : run.relations->Of(call).broken) {
+      if (!relation->firm || relation->topic == Relation::kPositive) continue;
+      if (HasEmptyTensor(call)) {
+        empty[index].push_back(relation);
+      } else {
+        may_be_broken[relation] |= taken.Contains(index);
+      }
+    }
+  }));
+  const auto must_hold = [&](const Relation* relation) {
+    return may_be_broken.contains(relation) && !may_be_broken[relation];
+  };
+  for (const auto& [index, broken] : empty) {
+    if (suspects.Contains(index) && std::ranges::any_of(broken, must_hold))
+      run.invalid.Insert(index);
+  }
+  return absl::OkStatus();
+}
+
 // The cases that fail, or on which a side dies.
 CaseSet Troubled(const PairRun& sets) {
   CaseSet cases = sets.differing[Kind::kCrash];
@@ -70,6 +98,10 @@ absl::Status SetAside(const CaseSet& invalid, OpRun& run) {
   METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> cases, run.cases.Collect(invalid));
   absl::flat_hash_set<uint64_t> fingerprints;
   for (const Case& call : cases) fingerprints.insert(Fingerprint(call));
+  const auto is_of_one = [&](const auto& row) {
+    return fingerprints.contains(Fingerprint(row.first));
+  };
+  std::erase_if(run.remarks, is_of_one);
   for (PairRun& sets : run.pairs) {
     const CaseSet troubled = Troubled(sets) & invalid;
     for (const Kind kind : kKinds) {
@@ -77,9 +109,7 @@ absl::Status SetAside(const CaseSet& invalid, OpRun& run) {
       sets.Withdraw(kind, kind == Kind::kRejects ? invalid - sets.warning[kind] : invalid);
     }
     for (CaseSet* set : {&sets.compared, &sets.both_ok, &sets.real_ok}) *set -= invalid;
-    std::erase_if(sets.results, [&](const auto& result) {
-      return fingerprints.contains(Fingerprint(result.first));
-    });
+    std::erase_if(sets.results, is_of_one);
     if (troubled.empty()) continue;
     auto flaw = std::ranges::find(sets.flaws, Kind::kUnguarded, &Flaw::kind);
     if (flaw == sets.flaws.end())
@@ -124,6 +154,7 @@ absl::Status SetAsideInvalidCalls(OpContext& context, OpRun& run) {
     }
     run.weighed |= wanted;
     METAGATE_RETURN_IF_ERROR(AddByAssumption(made, run));
+    METAGATE_RETURN_IF_ERROR(AddEmptyOnes(made, run));
   }
   return run.invalid.IsIn(before) ? absl::OkStatus() : SetAside(run.invalid - before, run);
 }

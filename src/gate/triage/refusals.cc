@@ -39,6 +39,7 @@ class RefusalJudge {
   // every call that both sides take, though the kernel makes use of all of it.
   absl::StatusOr<bool> RefusesAPinnedSize(const BoundCall& call, const BoundCall& example) const {
     if (!DiffersInSizesAlone(call, example)) return false;
+    if (WidensATuple(call, example)) return false;
     for (const vary::Slot slot : MainSlots(example)) {
       for (int dim = 0; dim < TensorAt(example, slot)->rank(); ++dim) {
         const vary::Place place{slot, dim};
@@ -69,6 +70,15 @@ class RefusalJudge {
     const auto [first, second] = std::ranges::mismatch(a.values, b.values);
     if (first == a.values.end() || !std::equal(first + 1, a.values.end(), second + 1)) return -1;
     return static_cast<int>(first - a.values.begin());
+  }
+
+  // Rows of two or three, as points and colours are, belong to what an op is for.
+  static bool WidensATuple(const BoundCall& call, const BoundCall& example) {
+    return std::ranges::any_of(MainSlots(example), [&](vary::Slot slot) {
+      const Dims& usual = TensorAt(example, slot)->sizes;
+      return usual.size() > 1 && usual.back() <= 3 &&
+             TensorAt(call, slot)->sizes.back() > usual.back();
+    });
   }
 
   static bool DiffersInSizesAlone(BoundCall call, const BoundCall& example) {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "metagate/core/contains.h"
-#include "metagate/core/notation.h"
 #include "metagate/io/dump_layout.h"
 #include "metagate/samples/edges.h"
 #include "metagate/samples/vary/change.h"
@@ -14,16 +14,9 @@ namespace {
 constexpr size_t kMostEdited = 64;  // More values than this make a case unreadable.
 
 Dims GivenValues(const Tensor& tensor, absl::Span<const std::string> value_dirs) {
-  const absl::StatusOr<Value> written = ParseValue(tensor.values.view());
-  if (!written.ok() || written->As<List>() == nullptr) {
-    const std::vector<int64_t> stored = ReadStoredIntegers(tensor.values, value_dirs);
-    return {stored.begin(), stored.end()};
-  }
-  Dims values;
-  for (const Value& value : *written->As<List>()) {
-    if (value.As<int64_t>() != nullptr) values.push_back(*value.As<int64_t>());
-  }
-  return values;
+  if (absl::StartsWith(tensor.values.view(), "[")) return InlineIntegers(tensor);
+  const std::vector<int64_t> stored = ReadStoredIntegers(tensor.values, value_dirs);
+  return {stored.begin(), stored.end()};
 }
 
 // No edge leaves the range of the given values, since a kernel may not check its indices.

@@ -216,7 +216,7 @@ bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view
 
 bool NamesDimensions(const Parameter& parameter) {
   return parameter.type == Parameter::kInt && NameHas(parameter, {"dim", "axis", "axes", "perm"}) &&
-         !NameHas(parameter, {"head", "hidden", "embed", "rot", "size", "model"});
+         !NameHas(parameter, {"head", "hidden", "embed", "rot", "size", "model", "len"});
 }
 
 // A word more or less changes the variations of some op, and so its pins.

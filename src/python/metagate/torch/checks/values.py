@@ -239,8 +239,15 @@ def outcome(attempt: Attempt) -> str:
     return text
 
 
+def _digest(tensors: list[Any]) -> int:
+    digest = 0
+    for flat in map(_in_row_major, tensors):
+        digest = zlib.crc32(ctypes.string_at(flat.data_ptr(), 4 * flat.numel()), digest)
+    return digest
+
+
 def digested(attempt: Attempt) -> str:
-    """The plain outcome, with a digest of what the call computed."""
+    """The plain outcome, with digests of what the call computed, and what it left unwritten."""
     arguments = attempt.build()
     if "values" not in attempt.side.observes:
         return attempt.text(arguments, attempt.invoke(arguments))
@@ -255,8 +262,12 @@ def digested(attempt: Attempt) -> str:
                 lambda leaf: leaf.contiguous() if torch.is_tensor(leaf) else leaf, arguments
             )
             result = attempt.invoke(arguments)
-    digest = 0
-    for tensor in closeness.results(attempt.form, arguments, result).values():
-        flat = _in_row_major(_ordered(tensor).float())
-        digest = zlib.crc32(ctypes.string_at(flat.data_ptr(), 4 * flat.numel()), digest)
-    return attempt.text(arguments, result) + describe.remark("digest", digest)
+    results = closeness.results(attempt.form, arguments, result)
+    numbers = [_ordered(tensor).float() for tensor in results.values()]
+    text = attempt.text(arguments, result) + describe.remark(
+        "digest", _digest(numbers), _digest([each[each != 0] for each in numbers])
+    )
+    if any(isinstance(key, int) and _poisoned(each).any() for key, each in results.items()):
+        with poisoning(True), contextlib.suppress(Exception):
+            text += _Judge(attempt).unwritten()
+    return text

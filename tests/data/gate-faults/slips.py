@@ -1,0 +1,236 @@
+"""Ops that give up on a slip, beside true faults that look alike. All are model-labelled."""
+
+import torch
+
+LIBRARY = torch.library.Library("slips", "DEF")
+
+
+def like(x, *_, **__):
+    return x.new_empty(x.shape)
+
+
+def define(schema, kernel, fake=like, backward=None):
+    name = schema.partition("(")[0]
+    LIBRARY.define(schema)
+    LIBRARY.impl(name, kernel, "CPU")
+    if fake:
+        torch.library.register_fake(f"slips::{name}", fake, lib=LIBRARY)
+    if backward:
+        torch.library.register_autograd(
+            f"slips::{name}",
+            lambda ctx, gradient: (
+                backward(gradient, *ctx.inputs),
+                *[None] * (len(ctx.inputs) - 1),
+            ),
+            setup_context=lambda ctx, inputs, output: setattr(ctx, "inputs", inputs),
+            lib=LIBRARY,
+        )
+
+
+def matrix(x):
+    torch._check(x.dim() == 2 and x.dtype == torch.float32)
+
+
+def copy(x, *_):
+    return like(x).copy_(x)
+
+
+def invert(order):
+    torch._check(order.dim() == 1 and order.dtype == torch.int64)
+    torch._check(bool(((order >= 0) & (order < len(order))).all()))
+    return like(order).scatter_(0, order, torch.arange(len(order)))
+
+
+# Right for a permutation.
+define("invert(Tensor order) -> Tensor", invert)
+
+
+def bounded(x, offsets):
+    matrix(x)
+    torch._check(offsets.dim() == 1 and len(offsets) > 1 and offsets.dtype == torch.int64)
+    out, rows = like(x), slice(int(offsets[0]), int(offsets[-1]))
+    out[rows] = x[rows]
+    return out
+
+
+# WRONG: the rows after the last bound are never written.
+define("bounded(Tensor x, Tensor offsets) -> Tensor", bounded)
+
+
+def masked(x, mask=None):
+    matrix(x)
+    return copy(x) if mask is None or mask.shape == x.shape else like(x)
+
+
+# Right for a mask of its input's shape. For another it returns at once, as if it had logged why.
+define("masked(Tensor x, Tensor? mask=None) -> Tensor", masked)
+
+
+def holed(x, mask=None):
+    matrix(x)
+    if mask is None:
+        return copy(x)
+    torch._check(mask.shape == x.shape)
+    out = like(x)
+    out[mask > 0] = x[mask > 0]
+    return out
+
+
+# WRONG: what the mask leaves out is never written.
+define("holed(Tensor x, Tensor? mask=None) -> Tensor", holed)
+
+
+def summed(x, index):
+    torch._check(x.dim() == index.dim() == 1 and x.dtype == torch.float32)
+    torch._check(index.dtype == torch.int64 and bool(((index >= 0) & (index < 4)).all()))
+    return x.new_zeros(4).index_add_(0, index[: len(x)], x[: len(index)]) / max(len(index), 1)
+
+
+# Right for an index of each element, and its backward takes no other.
+define(
+    "summed(Tensor x, Tensor index) -> Tensor",
+    summed,
+    lambda x, index: x.new_empty(4),
+    lambda gradient, x, index: gradient[index].reshape(x.shape),
+)
+
+
+def padded(x, pad):
+    matrix(x)
+    torch._check(0 <= pad < 64)
+    return torch.cat([copy(x), x.new_zeros(len(x), pad)], 1).contiguous()
+
+
+# WRONG: the backward cuts all off where nothing was added.
+define(
+    "padded(Tensor x, int pad) -> Tensor",
+    padded,
+    lambda x, pad: x.new_empty(x.size(0), x.size(1) + pad),
+    lambda gradient, x, pad: gradient[:, :-pad],
+)
+
+
+def sliced(x, groups):
+    matrix(x)
+    return copy(x)
+
+
+# WRONG: the backward takes an even batch alone. The int equals the batch by chance.
+define(
+    "sliced(Tensor x, int groups) -> Tensor",
+    sliced,
+    backward=lambda gradient, x, groups: gradient[: x.size(0) // 2 * 2],
+)
+
+
+def packed(x, bits):
+    matrix(x)
+    torch._check(bits != 0 and abs(bits) <= 8)
+    return x.new_zeros(len(x), x.size(1) * abs(bits) // 8)
+
+
+def packed_fake(x, bits):
+    return x.new_empty(x.size(0), x.size(1) * max(bits, 0) // 8)
+
+
+# Right for any number of bits.
+define("packed(Tensor x, int bits) -> Tensor", packed, packed_fake)
+
+# WRONG for a negative shift, which may well have a meaning.
+define("shifted(Tensor x, int shift) -> Tensor", packed, packed_fake)
+
+
+def early(x, y):
+    if x.numel() == 0:
+        return y.new_empty(x.shape)
+    matrix(x)
+    torch._check(x.dtype == y.dtype and x.shape == y.shape)
+    return copy(x + y)
+
+
+# Right for one dtype, which it does not check if there is nothing to do.
+define("early(Tensor x, Tensor y) -> Tensor", early)
+
+
+def gradients(x, y):
+    matrix(x)
+    matrix(y)
+    torch._check(len(x) == len(y) and x.size(1) <= y.size(1))
+    out = y.new_zeros(y.shape)
+    out[:, : x.size(1)] = x * y[:, : x.size(1)]
+    return out
+
+
+# Right where both have one width. Further columns of y are not read, and only give zeros.
+define("gradients(Tensor x, Tensor y) -> Tensor", gradients)
+
+
+def points_fake(x):
+    torch._check(x.dim() == 2 and x.size(1) == 3)
+    return like(x)
+
+
+# Right: it is meant for points in space, though its kernel would take any rows.
+define("points(Tensor x) -> Tensor", copy, points_fake)
+
+# Right: the overload is for a runtime that plans its memory, and no compiler could take it.
+define("planned(Tensor x) -> Tensor", copy)
+define("planned.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)", lambda x, out: out.copy_(x), None)
+
+# WRONG: a compiler would take this overload, if it had a fake.
+define("forgotten(Tensor x) -> Tensor", copy)
+define("forgotten.twice(Tensor x, int n) -> Tensor", copy, None)
+
+
+def convolved(x, weight):
+    torch._check(x.dim() == weight.dim() == 4 and x.dtype == weight.dtype == torch.float32)
+    torch._check(x.is_contiguous() and weight.is_contiguous())
+    torch._check(min(*x.shape, *weight.shape) > 1)
+    return torch.conv2d(x.permute(0, 3, 1, 2), weight)
+
+
+# Right. On the meta device PyTorch's convolution has another memory format than on the CPU.
+define("convolved(Tensor x, Tensor weight) -> Tensor", convolved, convolved)
+
+
+def cast(x, weight):
+    torch._check(x.dim() == 2 and weight.shape == (x.size(1), x.size(1)))
+    torch._check(x.dtype == weight.dtype == torch.float32)
+    product = x @ weight
+    return product if product.dtype == x.dtype else product.T.contiguous().T
+
+
+# WRONG under autocast, which changes both its dtype and its layout.
+define("cast(Tensor x, Tensor weight) -> Tensor", cast)
+
+
+def scaled(x, y):
+    torch._check(x.dim() == 2 and y.shape == x.shape[1:])
+    return copy(x * y)
+
+
+# WRONG wherever y has the wider dtype.
+define("scaled(Tensor x, Tensor y) -> Tensor", scaled)
+
+
+def shaped(x, y):
+    matrix(x)
+    matrix(y)
+    return x.new_zeros(len(y), x.size(1)), x.new_zeros(len(x), y.size(1))
+
+
+# WRONG in two outputs, since its fake takes the sizes of x for those of y.
+define("shaped(Tensor x, Tensor y) -> (Tensor, Tensor)", shaped, lambda x, y: (like(x), like(x)))
+
+
+def define_anywhere(name, kernel):
+    LIBRARY.define(f"{name}(Tensor x) -> Tensor")
+    LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"slips::{name}", lambda x: torch.empty(x.dim()), lib=LIBRARY)
+
+
+# Right: on any device, its result is on the host.
+define_anywhere("on_host", lambda x: torch.zeros(x.dim()))
+
+# WRONG: its result is beside its input.
+define_anywhere("beside", lambda x: torch.zeros(x.dim(), device=x.device))

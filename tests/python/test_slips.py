@@ -1,0 +1,85 @@
+"""Each kind of evidence that a call is a slip, beside a true fault that it must not excuse."""
+
+import pytest
+from conftest import ROOT
+
+pytestmark = pytest.mark.usefixtures("warm_python")
+
+OPS = ("torch", "--import", ROOT / "tests/data/gate-faults/slips.py", "--examples", "ex.txt")
+
+
+@pytest.fixture
+def gate(check, tmp_path):
+    def run(calls, *options):
+        (tmp_path / "ex.txt").write_text("".join(f"slips::{call}\n" for call in calls))
+        return check(*OPS, "--budget", 200, *options)
+
+    return run
+
+
+def found(done, status):
+    assert done.report, done.stderr
+    return {(f["op"][7:], f["kind"]) for f in done.report["findings"] if f["status"] == status}
+
+
+def test_an_unwritten_output_fails_unless_a_slip_explains_it(gate):
+    calls = [
+        "invert(i64[4]~[2,0,3,1])",
+        "masked(f32[4,6])",
+        "bounded(f32[8,4], i64[3]~[0,3,8])",
+        "holed(f32[4,6])",
+    ]
+    done = gate(calls, "--checks", "edges,values")
+    assert found(done, "fail") == {("bounded", "values"), ("holed", "values")}
+    assert {("invert", "unguarded"), ("masked", "unguarded")} <= found(done, "warn")
+
+
+def test_a_backward_that_raises_fails_unless_it_refuses_a_slip(gate):
+    calls = [
+        "summed(f32[6], i64[6]~[0,0,1,1,1,3])",
+        "padded(f32[4,6], 2)",
+        "sliced(f32[4,6], 4)",
+    ]
+    done = gate(calls, "--checks", "backward")
+    assert found(done, "fail") == {("padded", "backward"), ("sliced", "backward")}
+    assert ("summed", "unguarded") in found(done, "warn")
+
+
+def test_negative_bits_unchecked_empty_calls_and_added_zeros_are_slips(gate):
+    calls = [
+        "packed(f32[5,16], 4)",
+        "shifted(f32[5,16], 4)",
+        "early(f32[4,6], f32[4,6])",
+        "gradients(f32[4,6], f32[4,6])",
+    ]
+    done = gate(calls, "--checks", "edges")
+    assert found(done, "fail") == {("shifted", "shape")}
+    assert {(op, "unguarded") for op in ("packed", "early", "gradients")} <= found(done, "warn")
+
+
+def test_a_fake_may_keep_an_op_to_points(gate):
+    done = gate(["points(f32[5,3])"], "--checks", "none")
+    assert not found(done, "fail")
+    assert ("points", "rejects") in found(done, "warn")
+
+
+def test_an_overload_that_no_compiler_could_take_needs_no_fake_until_it_is_called(gate):
+    done = gate(["planned(f32[4,6])", "forgotten(f32[4,6])"], "--checks", "schema")
+    assert found(done, "fail") == {("forgotten", "missing")}
+    assert "slips::planned.out cannot be compiled" in " ".join(done.stdout.split())
+    done = gate(["planned.out(f32[4,6], out=f32[4,6])"], "--checks", "schema")
+    assert found(done, "fail") == {("planned", "missing"), ("planned", "schema")}
+
+
+def test_one_cause_is_one_finding_whatever_else_it_changes(gate):
+    done = gate(["cast(f32[4,6], f32[6,6])"], "--checks", "autocast")
+    assert found(done, "fail") == {("cast", "dtype")}
+    done = gate(["shaped(f32[4,6], f32[4,6])"], "--checks", "none")
+    assert found(done, "fail") == {("shaped", "shape")}
+    assert "1 finding in 1 op" in done.stdout
+
+
+def test_a_wrong_dtype_is_shown_with_floats_if_the_example_has_them(gate):
+    done = gate(["scaled(f32[4,6], f32[6])"], "--checks", "none")
+    shown = {f["example"] for f in done.report["findings"] if f["status"] == "fail"}
+    assert shown and not any("(i" in call or "(u" in call or "bool" in call for call in shown)
