@@ -140,9 +140,9 @@ class RelationFinder {
       return std::optional(own.As<Tensor>() ? "a tensor" : ToString(own));
     };
     Relation& alike = AddAsInAnExample("", !vary::NamesDimensions(parameter), measure);
-    if (value.As<None>() && of_tensors) alike.topic = Relation::kTensorLeftOut;
-    if (value.As<None>() && parameter.type == Parameter::kInt)
-      alike.topic = Relation::kNumbersLeftOut;
+    if (value.As<None>()) alike.topic = Relation::kLeftOut;
+    if (of_tensors && value.As<List>()) alike.topic = Relation::kListLength;
+    alike.first.slot = {index};
     if (const int64_t* number = value.As<int64_t>();
         number && *number > 0 && !vary::NamesDimensions(parameter)) {
       places_.push_back({{index}});
@@ -213,14 +213,17 @@ class RelationFinder {
   }
 
   void AddIndices(Slot slot) {
-    constexpr int kFewestToTell = 3;
     const Tensor& tensor = *TensorAt(example_, slot);
-    for (const auto trait : {HoldsItsValues, IsPermutation, AscendsFromZero}) {
-      if (!trait(tensor) || (trait != HoldsItsValues && Elements(tensor) < kFewestToTell)) continue;
+    const auto add = [&](bool (*trait)(const Tensor&)) {
+      if (!trait(tensor)) return;
       Add("", true, [=](const BoundCall& call) {
         return TensorAt(call, slot) == nullptr || trait(*TensorAt(call, slot));
       }).topic = Relation::kIndices;
-    }
+    };
+    add(HoldsItsValues);
+    // Any indices may count up from 0 by chance.
+    if (!std::ranges::is_sorted(InlineIntegers(tensor))) add(IsPermutation);
+    if (vary::NamesBounds(example_.parameter(slot.parameter))) add(AscendsFromZero);
   }
 
   // An int's place comes before any tensor's.

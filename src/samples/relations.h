@@ -25,9 +25,8 @@ struct Relation {
     kCategory,     // Of a tensor's dtype.
     kEqualDtypes,
     kIndices,  // What the given values of integers have in common, as that they are a permutation.
-    // An optional that no example gives, so that a call can only guess at it.
-    kTensorLeftOut,
-    kNumbersLeftOut,
+    kLeftOut,  // An optional that no example gives, so that a call can only guess at it.
+    kListLength,  // Of the tensors at `first`.
   };
 
   std::string code;   // In Python; empty if no line would say it.

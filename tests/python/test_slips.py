@@ -10,9 +10,9 @@ OPS = ("torch", "--import", ROOT / "tests/data/gate-faults/slips.py", "--example
 
 @pytest.fixture
 def gate(check, tmp_path):
-    def run(calls, *options):
+    def run(calls, *options, budget=200):
         (tmp_path / "ex.txt").write_text("".join(f"slips::{call}\n" for call in calls))
-        return check(*OPS, "--budget", 200, *options)
+        return check(*OPS, "--budget", budget, *options)
 
     return run
 
@@ -28,20 +28,28 @@ def test_an_unwritten_output_fails_unless_a_slip_explains_it(gate):
         "masked(f32[4,6])",
         "bounded(f32[8,4], i64[3]~[0,3,8])",
         "holed(f32[4,6])",
+        "grouped(f32[6], i64[6]~[0,0,1,1,1,3])",
     ]
     done = gate(calls, "--checks", "edges,values")
-    assert found(done, "fail") == {("bounded", "values"), ("holed", "values")}
+    assert found(done, "fail") == {(op, "values") for op in ("bounded", "holed", "grouped")}
     assert {("invert", "unguarded"), ("masked", "unguarded")} <= found(done, "warn")
+
+
+def test_mixed_dtypes_are_a_slip_only_for_a_kernel_that_takes_them_on_trust(gate):
+    calls = ["misread(f32[4,6], f32[4,6])", "converting(f32[4,6], f32[4,6])"]
+    done = gate(calls, "--checks", "edges,values", budget=600)
+    assert found(done, "fail") == {("converting", "values")}
 
 
 def test_a_backward_that_raises_fails_unless_it_refuses_a_slip(gate):
     calls = [
         "summed(f32[6], i64[6]~[0,0,1,1,1,3])",
+        "gathered(f32[4,6], i64[4]~[1,0,1,1])",
         "padded(f32[4,6], 2)",
         "sliced(f32[4,6], 4)",
     ]
     done = gate(calls, "--checks", "backward")
-    assert found(done, "fail") == {("padded", "backward"), ("sliced", "backward")}
+    assert found(done, "fail") == {(op, "backward") for op in ("gathered", "padded", "sliced")}
     assert ("summed", "unguarded") in found(done, "warn")
 
 

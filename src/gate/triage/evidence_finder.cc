@@ -7,7 +7,7 @@
 #include "metagate/core/contains.h"
 #include "metagate/core/notation.h"
 #include "metagate/core/status.h"
-#include "metagate/samples/vary/prober.h"
+#include "metagate/gate/triage/signs.h"
 
 namespace metagate {
 namespace {
@@ -15,23 +15,6 @@ namespace {
 using vary::BoundCall;
 using vary::Place;
 using vary::Slot;
-
-bool NamesAScale(const Parameter& parameter) {
-  return parameter.name.view() == "w" ||
-         vary::NameHas(parameter, {"scale", "bias", "weight", "zero", "gamma", "beta", "absmax",
-                                   "stat", "mean", "var", "shift"});
-}
-
-// Unlike a size or a count, for which -1 often means "any".
-bool IsNeverNegative(const Parameter& parameter) {
-  return vary::NameHas(parameter, {"bit", "rate", "dilation", "kernel", "groups", "heads"});
-}
-
-bool BroadcastsTo(const Dims& sizes, const Dims& whole) {
-  return sizes.size() <= whole.size() &&
-         std::equal(sizes.rbegin(), sizes.rend(), whole.rbegin(),
-                    [](int64_t size, int64_t own) { return size == own || size == 1; });
-}
 
 std::vector<int64_t> ElementsOfOutputs(const Outcome& outcome) {
   std::vector<int64_t> counts;
@@ -49,15 +32,6 @@ std::string ModeOf(const BoundCall& call) {
     absl::StrAppend(&mode, counts ? ToString(value) : "", ",");
   }
   return mode;
-}
-
-// Whether the kernel left some of an output unwritten, or with `whole` all of one.
-bool LeavesUnwritten(const Outcome& real, bool whole) {
-  return std::ranges::any_of(real.All<remark::Unwritten>(), [&](const remark::Unwritten& part) {
-    const Tensor* output =
-        part.output < real.outputs.size() ? real.outputs[part.output].value.As<Tensor>() : nullptr;
-    return output != nullptr && part.flag.empty() && (!whole || part.elements == Elements(*output));
-  });
 }
 
 // Whether the first outcome is the second with zeros added.
@@ -97,17 +71,20 @@ class EvidenceFinder {
       const BoundCall call = vary::Bind(context_.op(), cases[i]);
       const bool leaves = said[i].Find<remark::Outside>() && !usual_.Find<remark::Outside>();
       if (leaves) run.outside.Insert(indices[i]);
-      bool invalid = (leaves && !departure.keeps_all()) || (departure.firm && LostItsRank(call));
-      const Outcome* checked = SeenUnderCheck(indices[i]);
+      bool invalid = leaves && !departure.keeps_all();
+      Outcome real = said[i];
+      AddWhatChecksSaw(indices[i], real);
       for (const Relation* relation : departure.broken) {
         if (relation->topic == Relation::kSizeInInt) {
           METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation->second.slot));
           invalid |= use != IntUse::kSaysWhatToMake;
         }
-        invalid |= IsSuspect(*relation, call, said[i]);
-        invalid |=
-            departure.firm && checked != nullptr && CheckShowsASlip(*relation, cases[i], *checked);
+        invalid |= ShowsASlip({example_, usual_}, {call, real}, *relation);
         if (invalid || !differing.Contains(indices[i])) continue;
+        if (departure.firm) {
+          METAGATE_ASSIGN_OR_RETURN(invalid, ExplainsAFailedCheck(*relation, real));
+        }
+        if (invalid) continue;
         const std::optional<Excess> excess = ExcessOf(*relation, call);
         if (!excess) continue;
         METAGATE_ASSIGN_OR_RETURN(const auto ignores, Ignores(*excess, call, said[i]));
@@ -133,40 +110,6 @@ class EvidenceFinder {
   }
 
  private:
-  bool IsElementwise() const {
-    const std::optional<Tensor> result = vary::FirstTensor(usual_);
-    const Tensor* main = MainTensor(example_);
-    // As a scale for each row is.
-    const auto is_reduced = [&](const Output& output) {
-      const Tensor* other = output.value.As<Tensor>();
-      return other != nullptr && Elements(*other) > 1 && other->sizes != main->sizes;
-    };
-    return result && main != nullptr && result->sizes == main->sizes &&
-           std::ranges::none_of(usual_.outputs, is_reduced) &&
-           std::ranges::all_of(TensorSlots(example_), [&](Slot slot) {
-             return BroadcastsTo(TensorAt(example_, slot)->sizes, main->sizes);
-           });
-  }
-
-  // Whether a smaller tensor with the name of a scale has made the result larger than the main one.
-  bool ScaleBroadcastsUp(Slot slot, const BoundCall& call, const Outcome& real) const {
-    const std::optional<Tensor> usual = vary::FirstTensor(usual_), result = vary::FirstTensor(real);
-    const Tensor* scale = TensorAt(example_, slot);
-    const Tensor* main = MainTensor(call);
-    // An operand that is the main one's peer may have done it, and that is plain broadcasting.
-    const auto is_larger_peer = [&](Slot other) {
-      const Tensor* peer = TensorAt(example_, other);
-      return peer != nullptr && peer->sizes == usual->sizes &&
-             !BroadcastsTo(TensorAt(call, other)->sizes, main->sizes);
-    };
-    return usual && result && scale != nullptr && main != nullptr &&
-           NamesAScale(call.parameter(slot.parameter)) &&
-           Elements(*scale) < Elements(*MainTensor(example_)) &&
-           usual->sizes == MainTensor(example_)->sizes && result->sizes != main->sizes &&
-           BroadcastsTo(main->sizes, result->sizes) &&
-           std::ranges::none_of(TensorSlots(call), is_larger_peer);
-  }
-
   // What the kernel does with an int that equals a size of the example.
   absl::StatusOr<IntUse> UseOfInt(Slot slot) {
     const auto [known, is_new] = uses_of_ints_.try_emplace(slot.parameter, IntUse::kUnknown);
@@ -196,68 +139,53 @@ class EvidenceFinder {
     return known->second;
   }
 
-  // The evidence that needs no further call.
-  bool IsSuspect(const Relation& relation, const BoundCall& call, const Outcome& real) const {
-    if (!relation.firm || call.signature->op != example_.signature->op) return false;
-    if (relation.topic == Relation::kNotNegative &&
-        IsNeverNegative(call.parameter(relation.first.slot.parameter)))
-      return true;
-    return GivesUp(relation, real) || std::ranges::any_of(TensorSlots(call), [&](Slot slot) {
-             return ScaleBroadcastsUp(slot, call, real);
-           });
-  }
-
-  // Whether a ranked input of an op that is not elementwise has become 0-dim.
-  bool LostItsRank(const BoundCall& call) const {
-    const auto has_lost_it = [&](Slot slot) {
-      const Tensor* usual = TensorAt(example_, slot);
-      if (usual == nullptr && slot.element > 0) usual = TensorAt(example_, {slot.parameter, 0});
-      return usual != nullptr && usual->rank() > 0 && TensorAt(call, slot)->rank() == 0;
-    };
-    return call.signature->op == example_.signature->op && usual_.ok() && !IsElementwise() &&
-           std::ranges::any_of(TensorSlots(call), has_lost_it);
-  }
-
-  // Whether the kernel leaves unwritten what it writes for the example, in a way that only a slip
-  // explains. Other numbers, sizes or bounds may well show a fault so.
-  bool GivesUp(const Relation& relation, const Outcome& real) const {
-    constexpr Relation::Topic kMisread[] = {Relation::kCategory, Relation::kEqualDtypes,
-                                            Relation::kIndices, Relation::kNumbersLeftOut};
-    constexpr Relation::Topic kTurnedDown[] = {Relation::kRank, Relation::kEqualSizes,
-                                               Relation::kTensorLeftOut};
-    const bool whole = Contains(kTurnedDown, relation.topic);
-    return relation.firm && (whole || Contains(kMisread, relation.topic)) &&
-           LeavesUnwritten(real, whole) && !LeavesUnwritten(usual_, whole);
-  }
-
-  // What this kernel said to the case, if that is under a check which it failed.
-  const Outcome* SeenUnderCheck(size_t index) const {
+  // Evidence is asked of the plain call, but the case may be under a check.
+  void AddWhatChecksSaw(size_t index, Outcome& real) const {
     for (size_t pair = 0; pair < run_.pairs.size(); ++pair) {
       const PairRun& sets = run_.pairs[pair];
       if (&context_.sides().RealOf(pair) == &context_.sides().RealOf(pair_) &&
           sets.under_checks.Contains(index) && sets.seen.contains(index))
-        return &sets.seen.at(index).real;
+        std::ranges::copy(sets.seen.at(index).real.remarks, std::back_inserter(real.remarks));
     }
-    return nullptr;
   }
 
-  // Whether a check has shown that the kernel gives up, that it takes one dtype's memory for
-  // another's, or that the op's own backward refuses what its forward did not look at.
-  bool CheckShowsASlip(const Relation& relation, const Case& call, const Outcome& real) const {
-    if (GivesUp(relation, real)) return true;
-    if (relation.topic == Relation::kEqualDtypes && real.Find<remark::LayoutMatters>()) return true;
-    const auto* failure = real.Find<remark::Fails>();
-    if (failure == nullptr || failure->stage != "backward") return false;
-    // A formula may well forget a rank, a width, an optional or a number, so those say nothing.
-    const auto is_int_or_indices = [&](Place place) {
+  // Whether wrong values come of a dtype that the kernel takes on trust, or a backward that raises
+  // of an int or of indices that must fit a size.
+  absl::StatusOr<bool> ExplainsAFailedCheck(const Relation& relation, const Outcome& real) {
+    if (real.Find<remark::LayoutMatters>() || real.Find<remark::Unwritten>())
+      return TakesDtypeOnTrust(relation);
+    if (!BackwardRaises(real) || relation.topic != Relation::kEqualSizes) return false;
+    if (relation.second.dim < 0) {
+      METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation.second.slot));
+      return use != IntUse::kSaysWhatToMake;
+    }
+    for (const Place place : {relation.first, relation.second}) {
       const Tensor* tensor = TensorAt(example_, place.slot);
-      return tensor == nullptr || tensor->dtype == Dtype::kI32 || tensor->dtype == Dtype::kI64;
+      if (tensor == nullptr || (tensor->dtype != Dtype::kI32 && tensor->dtype != Dtype::kI64))
+        continue;
+      // The indices of a gather say what to make, and are as many as its rows only by chance.
+      const BoundCall more =
+          vary::Resized(example_, {place.slot}, [&](Dims& sizes) { ++sizes[place.dim]; });
+      METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, {ToCase(more)}));
+      return !said[0].ok() || ElementsOfOutputs(said[0]) == ElementsOfOutputs(usual_);
+    }
+    return false;
+  }
+
+  // Whether the kernel has left an argument, or died, where only dtypes broke this relation.
+  absl::StatusOr<bool> TakesDtypeOnTrust(const Relation& relation) const {
+    const auto is_of_dtypes = [](const Relation* each) {
+      return !each->firm || each->topic == Relation::kCategory ||
+             each->topic == Relation::kEqualDtypes;
     };
-    if (relation.topic == Relation::kEqualSizes)
-      return is_int_or_indices(relation.first) || is_int_or_indices(relation.second);
-    constexpr Relation::Topic kOfAnyEmptyCall[] = {Relation::kPositive, Relation::kAllSizes};
-    return relation.topic == Relation::kCategory || relation.topic == Relation::kNotNegative ||
-           (HasEmptyTensor(call) && relation.firm && !Contains(kOfAnyEmptyCall, relation.topic));
+    if (!relation.firm || !is_of_dtypes(&relation) || usual_.Find<remark::Outside>()) return false;
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> harmful,
+                              run_.cases.Collect(run_.outside | run_.died));
+    return std::ranges::any_of(harmful, [&](const Case& call) {
+      const Departure departure = run_.relations->Of(call);
+      return Contains(departure.broken, &relation) &&
+             std::ranges::all_of(departure.broken, is_of_dtypes);
+    });
   }
 
   // The places of the relation's sizes in the call: the smaller, and then the larger.

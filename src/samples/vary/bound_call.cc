@@ -219,6 +219,10 @@ bool NamesDimensions(const Parameter& parameter) {
          !NameHas(parameter, {"head", "hidden", "embed", "rot", "size", "model", "len"});
 }
 
+bool NamesBounds(const Parameter& parameter) {
+  return NameHas(parameter, {"cu_", "offset", "indptr", "start_loc"});
+}
+
 // A word more or less changes the variations of some op, and so its pins.
 bool NamesIndices(const Parameter& parameter, bool loosely) {
   return NameHas(parameter, {"index", "indices", "idx", "ids", "offsets", "positions"}) ||

@@ -90,6 +90,9 @@ bool NameHas(const Parameter& parameter, std::initializer_list<absl::string_view
 // Whether the parameter's ints name dimensions.
 bool NamesDimensions(const Parameter& parameter);
 
+// Whether the name suggests the ascending bounds of groups.
+bool NamesBounds(const Parameter& parameter);
+
 // Whether the name suggests indices. `loosely` is for a guess that is cheap to get wrong.
 bool NamesIndices(const Parameter& parameter, bool loosely);
 

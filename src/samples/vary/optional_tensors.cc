@@ -76,10 +76,6 @@ Alternatives Give(const BoundCall& call, const std::vector<Slot>& slots, int fir
   return alternatives;
 }
 
-bool NamesBounds(const Parameter& parameter) {
-  return NameHas(parameter, {"cu_", "offset", "indptr", "start_loc"});
-}
-
 // The tensors that the call has; and those that start as one of them and end as another, as new
 // keys have the batch of the queries and the heads of the cache.
 std::vector<Tensor> TensorsFromOthers(const BoundCall& call) {

@@ -1,5 +1,7 @@
 """Ops that give up on a slip, beside true faults that look alike. All are model-labelled."""
 
+import ctypes
+
 import torch
 
 LIBRARY = torch.library.Library("slips", "DEF")
@@ -93,6 +95,72 @@ define(
     lambda x, index: x.new_empty(4),
     lambda gradient, x, index: gradient[index].reshape(x.shape),
 )
+
+
+def gathered(x, index):
+    matrix(x)
+    torch._check(index.dim() == 1 and index.dtype == torch.int64)
+    torch._check(bool(((index >= 0) & (index < len(x))).all()))
+    return x[index].contiguous()
+
+
+# WRONG: the backward makes a row for each index, and the example has as many as rows.
+define(
+    "gathered(Tensor x, Tensor index) -> Tensor",
+    gathered,
+    lambda x, index: x.new_empty(index.size(0), x.size(1)),
+    lambda gradient, x, index: torch.zeros_like(gradient).index_add(0, index, gradient),
+)
+
+
+def grouped(x, index, count=None):
+    torch._check(x.dim() == 1 and x.shape == index.shape and x.dtype == torch.float32)
+    torch._check(index.dtype == torch.int64 and bool(((index >= 0) & (index < 4)).all()))
+    torch._check(count is None or 4 <= count < 64)
+    out = x.new_empty(count or 4)
+    out[:4].zero_().index_add_(0, index, x)
+    return out
+
+
+# WRONG: the groups after the fourth are never written.
+define(
+    "grouped(Tensor x, Tensor index, int? count=None) -> Tensor",
+    grouped,
+    lambda x, index, count=None: x.new_empty(count or 4),
+)
+
+
+def memory(tensor):
+    """Its elements, as a kernel sees them that takes them for f32."""
+    if tensor.dtype == torch.float32:
+        return tensor
+    out = torch.empty(tensor.shape)
+    ctypes.memmove(out.data_ptr(), tensor.data_ptr(), 4 * tensor.numel())
+    return out.nan_to_num()
+
+
+def added(read):
+    def kernel(x, y):
+        matrix(x)
+        torch._check(x.shape == y.shape and y.dtype in (torch.float16, x.dtype, torch.float64))
+        return copy(x + read(y))
+
+    return kernel
+
+
+# Right for one dtype.
+define("misread(Tensor x, Tensor y) -> Tensor", added(memory))
+
+
+def converted(y):
+    if y.dtype == torch.float32:
+        return y
+    torch._check(y.is_contiguous() or y.T.is_contiguous())
+    return y.as_strided(y.shape, (y.size(1), 1)).float()
+
+
+# WRONG: it converts another dtype, and ignores its strides then.
+define("converting(Tensor x, Tensor y) -> Tensor", added(converted))
 
 
 def padded(x, pad):

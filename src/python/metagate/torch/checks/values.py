@@ -247,7 +247,7 @@ def _digest(tensors: list[Any]) -> int:
 
 
 def digested(attempt: Attempt) -> str:
-    """The plain outcome, with digests of what the call computed, and what it left unwritten."""
+    """The plain outcome, with digests of what it computed, and the outputs that hold nothing."""
     arguments = attempt.build()
     if "values" not in attempt.side.observes:
         return attempt.text(arguments, attempt.invoke(arguments))
@@ -267,7 +267,8 @@ def digested(attempt: Attempt) -> str:
     text = attempt.text(arguments, result) + describe.remark(
         "digest", _digest(numbers), _digest([each[each != 0] for each in numbers])
     )
-    if any(isinstance(key, int) and _poisoned(each).any() for key, each in results.items()):
-        with poisoning(True), contextlib.suppress(Exception):
-            text += _Judge(attempt).unwritten()
+    for key, tensor in results.items():
+        can_tell = isinstance(key, int) and tensor.numel() > 1 and tensor.dtype != torch.bool
+        if can_tell and _poisoned(tensor).all():
+            text += describe.remark("unwritten", key, tensor.numel())
     return text
