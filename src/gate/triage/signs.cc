@@ -116,6 +116,7 @@ bool ShowsASlip(const Answered& example, const Answered& made, const Relation& r
   if (relation.topic == Relation::kNotNegative &&
       IsNeverNegative(made.call.parameter(relation.first.slot.parameter)))
     return true;
+  if (relation.topic == Relation::kIndices && made.real.Find<remark::LayoutMatters>()) return true;
   if (LostItsRank(example.call, made.call, relation) && example.real.ok() &&
       !IsElementwise(example.call, example.real))
     return true;
