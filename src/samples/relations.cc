@@ -27,6 +27,11 @@ bool StatesASize(const Parameter& parameter) {
                                     "pad", "out", "split", "max", "min"});
 }
 
+std::optional<double> NumberOf(const Value& value) {
+  if (value.As<int64_t>()) return static_cast<double>(*value.As<int64_t>());
+  return value.As<double>() ? std::optional(*value.As<double>()) : std::nullopt;
+}
+
 bool IsIndexWithValues(const Tensor& tensor) {
   return (tensor.dtype == Dtype::kI32 || tensor.dtype == Dtype::kI64) && !tensor.values.empty();
 }
@@ -143,18 +148,20 @@ class RelationFinder {
     if (value.As<None>()) alike.topic = Relation::kLeftOut;
     if (of_tensors && value.As<List>()) alike.topic = Relation::kListLength;
     alike.first.slot = {index};
-    if (const int64_t* number = value.As<int64_t>();
-        number && *number > 0 && !vary::NamesDimensions(parameter)) {
-      places_.push_back({{index}});
-      AddLeast(index, 1, " > 0", Relation::kPositive);
-      AddLeast(index, 0, " >= 0", Relation::kNotNegative);
-    }
+    const std::optional<double> number = NumberOf(value);
+    if (!number || vary::NamesDimensions(parameter)) return;
+    if (*number >= 0)
+      AddOfNumber(index, " >= 0", Relation::kNotNegative, [](double n) { return n < 0; });
+    if (*number < 1 || !value.As<int64_t>()) return;
+    places_.push_back({{index}});
+    AddOfNumber(index, " > 0", Relation::kNotZero, [](double n) { return n == 0; });
   }
 
-  void AddLeast(int index, int64_t least, absl::string_view words, Relation::Topic topic) {
+  void AddOfNumber(int index, absl::string_view words, Relation::Topic topic,
+                   bool (*breaks)(double)) {
     const auto holds = [=](const BoundCall& call) {
-      const int64_t* own = call.values[index].As<int64_t>();
-      return own == nullptr || *own >= least;
+      const std::optional<double> number = NumberOf(call.values[index]);
+      return !number || !breaks(*number);
     };
     Relation& relation =
         Add(absl::StrCat(example_.parameter(index).name.view(), words), true, holds);
@@ -198,7 +205,7 @@ class RelationFinder {
       if (!batch) {
         AddOfSizes(place, place, code + " > 0", true, [](int64_t n, int64_t) {
           return n > 0;
-        }).topic = Relation::kPositive;
+        }).topic = Relation::kNotZero;
       } else if (tensor.sizes[0] == 1 && tensor.rank() > 1 && slot != slots_[0]) {
         // It may be broadcast over a batch, or have that batch.
         const Place first{slots_[0], 0};
@@ -208,6 +215,11 @@ class RelationFinder {
       if (tensor.sizes[dim] == 1 && !batch)
         AddOfSizes(place, place, code + " == 1", slot != slots_[0],
                    [](int64_t n, int64_t) { return n == 1; });
+      if (const int64_t width = tensor.sizes[dim]; dim > 0 && dim + 1 == tensor.rank()) {
+        AddOfSizes(place, place, absl::StrCat(code, " == ", width), false, [=](int64_t n, int64_t) {
+          return n == width;
+        }).topic = Relation::kWidth;
+      }
       places_.push_back(place);
     }
   }
@@ -224,6 +236,16 @@ class RelationFinder {
     // Any indices may count up from 0 by chance.
     if (!std::ranges::is_sorted(InlineIntegers(tensor))) add(IsPermutation);
     if (vary::NamesBounds(example_.parameter(slot.parameter))) add(AscendsFromZero);
+    if (!vary::NamesIndices(example_.parameter(slot.parameter), /*loosely=*/false)) return;
+    for (const Slot table : slots_) {
+      const auto in_range = [=](const BoundCall& call) {
+        const Tensor* indices = TensorAt(call, slot);
+        const int64_t rows = SizeAt(call, {table, 0});
+        return indices == nullptr || rows < 0 ||
+               std::ranges::all_of(InlineIntegers(*indices), [&](int64_t i) { return i < rows; });
+      };
+      if (table != slot && in_range(example_)) Add("", true, in_range).topic = Relation::kIndices;
+    }
   }
 
   // An int's place comes before any tensor's.
@@ -291,6 +313,11 @@ std::optional<Place> FromTheEnd(const BoundCall& example, const BoundCall& call,
   if (usual == nullptr || own == nullptr) return std::nullopt;
   place.dim += own->rank() - usual->rank();
   return place.dim < 0 ? std::nullopt : std::optional(place);
+}
+
+bool Departure::keeps_all() const {
+  return !firm &&
+         std::ranges::count(broken, Relation::kWidth, &Relation::topic) == std::ssize(broken);
 }
 
 Relations::Relations(const Op& op, absl::Span<const Case> examples) : op_(&op) {

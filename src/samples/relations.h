@@ -16,12 +16,13 @@ namespace metagate {
 struct Relation {
   enum Topic : uint8_t {
     kOther,
-    kRank,         // Of the tensor at `first`.
-    kEqualSizes,   // Those at `first` and `second`.
-    kSizeInInt,    // The same, where `second` is an int that seems to state a size.
-    kAllSizes,     // They are those of some example.
-    kPositive,     // The size or int at `first` is.
-    kNotNegative,  // The int at `first`.
+    kRank,        // Of the tensor at `first`.
+    kEqualSizes,  // Those at `first` and `second`.
+    kSizeInInt,   // The same, where `second` is an int that seems to state a size.
+    kAllSizes,    // They are those of some example.
+    kWidth,    // The last size, at `first`. Programs vary it, unless it is built into the kernel.
+    kNotZero,  // The size or int at `first` is not 0.
+    kNotNegative,  // The number at `first`.
     kCategory,     // Of a tensor's dtype.
     kEqualDtypes,
     kIndices,  // What the given values of integers have in common, as that they are a permutation.
@@ -51,7 +52,7 @@ struct Departure {
   bool firm = false;   // One of those is, or no example is of its overload.
   bool grown = false;  // It is so much larger that it may rightly take too long.
 
-  bool keeps_all() const { return broken.empty() && !firm; }
+  bool keeps_all() const;
 };
 
 class Relations {

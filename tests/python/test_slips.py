@@ -26,13 +26,14 @@ def test_an_unwritten_output_fails_unless_a_slip_explains_it(gate):
     calls = [
         "invert(i64[4]~[2,0,3,1])",
         "masked(f32[4,6])",
+        "looked_up(f32[10,8], i64[4]~[1,9,3,3], 2.0)",
         "bounded(f32[8,4], i64[3]~[0,3,8])",
         "holed(f32[4,6])",
         "grouped(f32[6], i64[6]~[0,0,1,1,1,3])",
     ]
     done = gate(calls, "--checks", "edges,values")
     assert found(done, "fail") == {(op, "values") for op in ("bounded", "holed", "grouped")}
-    assert {("invert", "unguarded"), ("masked", "unguarded")} <= found(done, "warn")
+    assert {(op, "unguarded") for op in ("invert", "masked", "looked_up")} <= found(done, "warn")
 
 
 def test_mixed_dtypes_are_a_slip_only_for_a_kernel_that_takes_them_on_trust(gate):
@@ -63,6 +64,12 @@ def test_negative_bits_unchecked_empty_calls_and_added_zeros_are_slips(gate):
     done = gate(calls, "--checks", "edges")
     assert found(done, "fail") == {("shifted", "shape")}
     assert {(op, "unguarded") for op in ("packed", "early", "gradients")} <= found(done, "warn")
+
+
+def test_another_width_is_a_slip_only_if_the_kernel_misses_the_rows(gate):
+    done = gate(["lengths(f32[5,3])", "pooled(f32[5,6])"], "--checks", "backward", "--verbose")
+    assert found(done, "fail") == {("pooled", "shape")}
+    assert "torch._check(x.size(1) == 3)" in done.stdout
 
 
 def test_a_fake_may_keep_an_op_to_points(gate):

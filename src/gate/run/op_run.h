@@ -1,6 +1,7 @@
 #ifndef METAGATE_GATE_RUN_OP_RUN_H_
 #define METAGATE_GATE_RUN_OP_RUN_H_
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -102,6 +103,10 @@ struct OpRun {
   int64_t cut = 0;                           // The cases that a time limit kept from running.
   bool detailed = false;  // Symptoms are needed, so every differing outcome is kept whole.
 
+  // Whether the kernel was seen to ignore a part that breaks the relation.
+  bool Assumes(const Relation* relation) const {
+    return std::ranges::find(ignored, relation, &Excess::relation) != ignored.end();
+  }
   // The cases for which no real side has the op, or that overload of it.
   CaseSet WithoutAnyKernel() const;
   // The cases that the pair's real side accepted. Witnesses do not vouch for an op's examples.

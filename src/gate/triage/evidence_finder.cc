@@ -206,6 +206,13 @@ class EvidenceFinder {
         return std::nullopt;
       return Excess{&relation, relation.first.slot};
     }
+    if (relation.topic == Relation::kWidth) {
+      const Tensor *usual = TensorAt(example_, relation.first.slot),
+                   *own = TensorAt(call, relation.first.slot);
+      if (usual == nullptr || usual->rank() < 2 || own->sizes.back() <= usual->sizes.back())
+        return std::nullopt;
+      return Excess{&relation, relation.first.slot, ModeOf(call)};
+    }
     if (relation.topic != Relation::kEqualSizes) return std::nullopt;
     const auto places = Unequal(relation, call);
     if (!places || places->second.dim < 0) return std::nullopt;
@@ -220,6 +227,8 @@ class EvidenceFinder {
     if (excess.relation->topic == Relation::kEqualSizes) {
       const auto [less, more] = *Unequal(*excess.relation, call);
       own.sizes[more.dim] = SizeAt(call, less);
+    } else if (excess.relation->topic == Relation::kWidth) {
+      own.sizes.back() = TensorAt(example_, excess.slot)->sizes.back();
     } else if (from_the_front) {
       own.sizes.resize(rank);
     } else {
@@ -239,12 +248,26 @@ class EvidenceFinder {
     return known->second = !ComputeTheSame(said[0], usual_);
   }
 
+  // Whether the kernel walks the memory as if the rows had the example's width. One that only
+  // ignores further columns may mean to.
+  absl::StatusOr<std::optional<bool>> MissesItsRows(const Excess& excess, const BoundCall& call,
+                                                    const Outcome& real) const {
+    METAGATE_ASSIGN_OR_RETURN(
+        const auto said, AskForEvidence(context_, pair_,
+                                        {ToCase(Without(excess, call, /*from_the_front=*/true)),
+                                         ToCase(Without(excess, call, /*from_the_front=*/false))}));
+    const bool misses =
+        ComputeTheSame(said[0], real) && said[1].ok() && !ComputeTheSame(said[1], real);
+    return misses ? std::optional(true) : std::nullopt;
+  }
+
   // Whether the call computes the same without the excess, if that can be told.
   absl::StatusOr<std::optional<bool>> Ignores(const Excess& excess, const BoundCall& call,
                                               const Outcome& real) {
     const std::vector<int64_t> counts = ElementsOfOutputs(real);
     if (!real.Find<remark::Digest>() || (!counts.empty() && std::ranges::max(counts) == 0))
       return std::nullopt;
+    if (excess.relation->topic == Relation::kWidth) return MissesItsRows(excess, call, real);
     if (const Relation& relation = *excess.relation; !relation.firm) {
       // An int that is not named like a size may state one all the same.
       if (relation.second.dim >= 0) return std::nullopt;

@@ -356,7 +356,7 @@ class FindingMaker {
                                                       : Departure()](const Case& step) {
       return run_.relations &&
              std::ranges::any_of(run_.relations->Of(step).broken, [&](const Relation* each) {
-               return each->firm && !Contains(own.broken, each);
+               return (each->firm || run_.Assumes(each)) && !Contains(own.broken, each);
              });
     };
     const auto steps = [&](const Case& call) {

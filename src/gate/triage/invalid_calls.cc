@@ -16,18 +16,16 @@ namespace {
 constexpr char kUnguardedSymptom[] =
     "the op takes invalid calls, and the sides differ or die there";
 
-// Whether the kernel was seen to ignore a part that breaks the relation.
-bool IsAssumed(const Relation* relation, const OpRun& run) {
-  return std::ranges::find(run.ignored, relation, &Excess::relation) != run.ignored.end();
-}
-
-// A call that dies or is empty gives no evidence. It is invalid if it breaks an assumed relation.
+// A call that dies or is empty gives no evidence, and nor does one that is narrower than a kernel's
+// built-in width. It is invalid if it breaks an assumed relation.
 absl::Status AddByAssumption(const CaseSet& suspects, OpRun& run) {
   if (run.ignored.empty()) return absl::OkStatus();
   return run.cases.Replay([&](size_t index, const Case& call) {
-    if (!suspects.Contains(index) || !(run.died.Contains(index) || HasEmptyTensor(call))) return;
+    if (!suspects.Contains(index)) return;
+    const bool silent = run.died.Contains(index) || HasEmptyTensor(call);
     for (const Relation* relation : run.relations->Of(call).broken) {
-      if (IsAssumed(relation, run)) run.invalid.Insert(index);
+      if ((silent || relation->topic == Relation::kWidth) && run.Assumes(relation))
+        run.invalid.Insert(index);
     }
   });
 }
@@ -42,7 +40,7 @@ absl::Status AddEmptyOnes(const CaseSet& suspects, OpRun& run) {
   METAGATE_RETURN_IF_ERROR(run.cases.Replay([&](size_t index, const Case& call) {
     if (!run.unusual.Contains(index)) return;
     for (const Relation* relation : run.relations->Of(call).broken) {
-      if (!relation->firm || relation->topic == Relation::kPositive) continue;
+      if (!relation->firm || relation->topic == Relation::kNotZero) continue;
       if (HasEmptyTensor(call)) {
         empty[index].push_back(relation);
       } else {
@@ -75,7 +73,8 @@ absl::StatusOr<std::string> Guards(const OpRun& run, const CaseSet& invalid) {
   for (size_t i = 0; i < cases.size(); ++i) {
     const Departure departure = run.relations->Of(cases[i]);
     for (const Relation* relation : departure.broken) {
-      if (!relation->code.empty() && (relation->firm == departure.firm || IsAssumed(relation, run)))
+      const bool suspect = relation->firm == departure.firm && relation->topic != Relation::kWidth;
+      if (!relation->code.empty() && (suspect || run.Assumes(relation)))
         refuses[relation->code].Insert(i);
     }
   }

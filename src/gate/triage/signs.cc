@@ -19,7 +19,7 @@ bool NamesAScale(const Parameter& parameter) {
 
 // Unlike a size or a count, for which -1 often means "any".
 bool IsNeverNegative(const Parameter& parameter) {
-  return vary::NameHas(parameter, {"bit", "rate", "dilation", "kernel", "groups", "heads"});
+  return vary::NameHas(parameter, {"bit", "_rate", "eps", "dilation", "kernel", "groups", "heads"});
 }
 
 bool BroadcastsTo(const Dims& sizes, const Dims& whole) {
@@ -91,8 +91,8 @@ bool GivesUp(const Outcome& usual, const Outcome& real, Relation::Topic topic) {
                                              Relation::kCategory, Relation::kEqualDtypes,
                                              Relation::kLeftOut};
   const bool whole = Contains(kTurnedDown, topic);
-  return (whole || topic == Relation::kIndices) && LeavesUnwritten(real, whole) &&
-         !LeavesUnwritten(usual, whole);
+  return (whole || topic == Relation::kIndices || topic == Relation::kNotNegative) &&
+         LeavesUnwritten(real, whole) && !LeavesUnwritten(usual, whole);
 }
 
 // Whether the op's own backward refuses what its forward did not look at. A formula may well forget
@@ -100,7 +100,7 @@ bool GivesUp(const Outcome& usual, const Outcome& real, Relation::Topic topic) {
 bool BackwardRefuses(const Answered& made, Relation::Topic topic) {
   if (!BackwardRaises(made.real)) return false;
   return topic == Relation::kCategory || topic == Relation::kNotNegative ||
-         (topic != Relation::kPositive && topic != Relation::kAllSizes &&
+         (topic != Relation::kNotZero && topic != Relation::kAllSizes &&
           HasEmptyTensor(ToCase(made.call)));
 }
 

@@ -233,6 +233,47 @@ def gradients(x, y):
 define("gradients(Tensor x, Tensor y) -> Tensor", gradients)
 
 
+def lengths(x):
+    matrix(x)
+    flat = torch.cat([x.flatten(), x.new_zeros(3 * len(x))])
+    return flat[: 3 * len(x)].view(-1, 3).sum(1)
+
+
+# Right for points in space. Its kernel takes any memory for them, and its backward minds.
+define(
+    "lengths(Tensor x) -> Tensor",
+    lengths,
+    lambda x: x.new_empty(x.size(0)),
+    lambda gradient, x: gradient[:, None].expand(-1, 3),
+)
+
+
+def pooled(x):
+    matrix(x)
+    return x[:, : x.size(1) // 2 * 2].reshape(len(x), x.size(1) // 2, 2).sum(2).contiguous()
+
+
+# WRONG for an odd width, whose last column the kernel means to ignore.
+define("pooled(Tensor x) -> Tensor", pooled, lambda x: x.new_empty(x.size(0), (x.size(1) + 1) // 2))
+
+
+def looked_up(table, indices, power):
+    matrix(table)
+    torch._check(indices.dim() == 1 and indices.dtype == torch.int64)
+    out = table.new_empty(len(indices), table.size(1))
+    found = (indices >= 0) & (indices < len(table)) & (power >= 0)
+    out[found] = table[indices[found]]
+    return out
+
+
+# Right for indices in range, and a power that is not negative.
+define(
+    "looked_up(Tensor table, Tensor indices, float power) -> Tensor",
+    looked_up,
+    lambda table, indices, power: table.new_empty(indices.size(0), table.size(1)),
+)
+
+
 def points_fake(x):
     torch._check(x.dim() == 2 and x.size(1) == 3)
     return like(x)
