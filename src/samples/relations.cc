@@ -96,10 +96,12 @@ class RelationFinder {
 
   Relation& AddOfTensor(Slot slot, std::string code, bool firm,
                         std::string (*measure)(const Tensor&)) {
-    return AddAsInAnExample(std::move(code), firm, [=](const BoundCall& call) {
+    Relation& relation = AddAsInAnExample(std::move(code), firm, [=](const BoundCall& call) {
       const Tensor* tensor = TensorAt(call, slot);
       return tensor != nullptr ? std::optional(measure(*tensor)) : std::nullopt;
     });
+    relation.first.slot = slot;
+    return relation;
   }
 
   bool IsLikeExample(const BoundCall& call) const {
@@ -173,10 +175,9 @@ class RelationFinder {
     const Tensor& tensor = *TensorAt(example_, slot);
     const Tensor& main = *TensorAt(example_, slots_[0]);
     const std::string name = NameOf(example_, slot);
-    Relation& rank = AddOfTensor(slot, absl::StrCat(name, ".dim() == ", tensor.rank()), true,
-                                 [](const Tensor& own) { return absl::StrCat(own.rank()); });
-    rank.topic = Relation::kRank;
-    rank.first.slot = slot;
+    AddOfTensor(slot, absl::StrCat(name, ".dim() == ", tensor.rank()), true, [](const Tensor& own) {
+      return absl::StrCat(own.rank());
+    }).topic = Relation::kRank;
     const std::string dtype =
         absl::StrCat(name, ".dtype == ", kLibraryPrefix, LongName(tensor.dtype));
     AddOfTensor(slot, dtype, false, [](const Tensor& own) { return std::string(Name(own.dtype)); });

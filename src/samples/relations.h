@@ -23,7 +23,7 @@ struct Relation {
     kWidth,    // The last size, at `first`. Programs vary it, unless it is built into the kernel.
     kNotZero,  // The size or int at `first` is not 0.
     kNotNegative,  // The number at `first`.
-    kCategory,     // Of a tensor's dtype.
+    kCategory,     // Of the dtype at `first`.
     kEqualDtypes,
     kIndices,  // What the given values of integers have in common, as that they are a permutation.
     kLeftOut,  // An optional that no example gives, so that a call can only guess at it.

@@ -124,6 +124,14 @@ def test_a_result_on_the_host_is_right_if_the_other_device_has_it_there_too(chec
     assert statuses == {"slips::on_host": "warn", "slips::beside": "fail"}
 
 
+def test_a_weight_that_fits_no_size_is_a_slip_where_no_kernel_can_show_it(check, tmp_path):
+    calls = [f"slips::{op}(f32[4,6], f32[6])" for op in ("normed", "weighted")]
+    (tmp_path / "ex.txt").write_text("\n".join(calls))
+    done = check("--import", SLIPS, "--examples", "ex.txt", "--budget", 200, "--checks", "none")
+    failing = {(f["op"], f["kind"]) for f in done.report["findings"] if f["status"] == "fail"}
+    assert failing == {("slips::weighted", "shape")}
+
+
 def test_a_memory_format_that_only_the_meta_device_has_only_warns(check, tmp_path):
     (tmp_path / "ex.txt").write_text("slips::convolved(f32[2,8,6,3], f32[5,3,3,3])")
     done = check("--import", SLIPS, "--examples", "ex.txt", "--budget", 0, "--checks", "none")

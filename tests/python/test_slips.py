@@ -54,6 +54,21 @@ def test_a_backward_that_raises_fails_unless_it_refuses_a_slip(gate):
     assert ("summed", "unguarded") in found(done, "warn")
 
 
+def test_a_gradient_that_the_op_declines_fails_only_if_an_example_asks_for_it(gate):
+    calls = ["declining(f32[4,6], f32[4,2])", "failing(f32[4,6], f32[4,2])", "inner(f32[4,6])"]
+    done = gate(calls, "--checks", "backward", budget=0)
+    assert found(done, "fail") == {("failing", "backward")}
+    assert ("declining", "no-backward") in found(done, "warn")
+    done = gate(["declining(f32[4,6], f32[4,2]:grad)"], "--checks", "backward", budget=0)
+    assert found(done, "fail") == {("declining", "no-backward")}
+
+
+def test_complex_numbers_for_integers_are_a_slip_unless_the_op_is_elementwise(gate):
+    done = gate(["unpacked(i8[4,6], f32[4])", "magnitude(i8[4,6])"], "--checks", "none")
+    assert found(done, "fail") == {("magnitude", "dtype")}
+    assert ("unpacked", "unguarded") in found(done, "warn")
+
+
 def test_negative_bits_unchecked_empty_calls_and_added_zeros_are_slips(gate):
     calls = [
         "packed(f32[5,16], 4)",

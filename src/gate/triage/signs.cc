@@ -64,6 +64,28 @@ bool ScaleBroadcastsUp(const Answered& given, const Answered& made, Slot slot) {
          std::ranges::none_of(TensorSlots(call), is_larger_peer);
 }
 
+// Whether a vector with the name of a scale divides none of the sizes that it equalled.
+bool ScaleFitsNothing(const BoundCall& example, const BoundCall& call, Slot slot) {
+  const Tensor *usual = TensorAt(example, slot), *own = TensorAt(call, slot);
+  if (usual == nullptr || own == nullptr || usual->rank() != 1 || own->rank() != 1 ||
+      own->sizes[0] == 0 || !NamesAScale(call.parameter(slot.parameter)))
+    return false;
+  for (const Slot other : TensorSlots(example)) {
+    for (int dim = 0; other != slot && dim < TensorAt(example, other)->rank(); ++dim) {
+      if (SizeAt(example, {other, dim}) != usual->sizes[0]) continue;
+      const std::optional<vary::Place> place = FromTheEnd(example, call, {other, dim});
+      if (place && SizeAt(call, *place) % own->sizes[0] == 0) return false;
+    }
+  }
+  return true;
+}
+
+bool IntegersBecameComplex(const BoundCall& example, const BoundCall& call, Slot slot) {
+  const Tensor *usual = TensorAt(example, slot), *own = TensorAt(call, slot);
+  return usual != nullptr && own != nullptr && CategoryOf(usual->dtype) == Category::kInteger &&
+         CategoryOf(own->dtype) == Category::kComplex;
+}
+
 // Whether the input that the relation speaks of was ranked, and has become 0-dim.
 bool LostItsRank(const BoundCall& example, const BoundCall& call, const Relation& relation) {
   return std::ranges::any_of(TensorSlots(call), [&](Slot slot) {
@@ -117,8 +139,14 @@ bool ShowsASlip(const Answered& example, const Answered& made, const Relation& r
       IsNeverNegative(made.call.parameter(relation.first.slot.parameter)))
     return true;
   if (relation.topic == Relation::kIndices && made.real.Find<remark::LayoutMatters>()) return true;
-  if (LostItsRank(example.call, made.call, relation) && example.real.ok() &&
-      !IsElementwise(example.call, example.real))
+  const bool senseless = LostItsRank(example.call, made.call, relation) ||
+                         (relation.topic == Relation::kCategory &&
+                          IntegersBecameComplex(example.call, made.call, relation.first.slot));
+  if (senseless && example.real.ok() && !IsElementwise(example.call, example.real)) return true;
+  // A kernel that is not run shows nothing of what it would read.
+  if (relation.topic == Relation::kEqualSizes && !example.real.Find<remark::Digest>() &&
+      (ScaleFitsNothing(example.call, made.call, relation.first.slot) ||
+       ScaleFitsNothing(example.call, made.call, relation.second.slot)))
     return true;
   return GivesUp(example.real, made.real, relation.topic) ||
          BackwardRefuses(made, relation.topic) ||

@@ -274,6 +274,69 @@ define(
 )
 
 
+def sampled(name, complaint):
+    def backward(ctx, gradient):
+        if ctx.needs_input_grad[1]:
+            raise ValueError(complaint)
+        return gradient, None
+
+    define(f"{name}(Tensor x, Tensor grid) -> Tensor", copy)
+    torch.library.register_autograd(f"slips::{name}", backward, lib=LIBRARY)
+
+
+# Right: it says that it has no gradient for its grid.
+sampled("declining", "this op does not compute a grid gradient")
+
+# WRONG: it means to have one.
+sampled("failing", "the gradient does not have the shape of grid")
+
+
+def refuse_a_leaf(ctx, inputs, output):
+    if inputs[0].is_leaf:
+        raise ValueError("x must not be a leaf tensor")
+
+
+# Right, for what an earlier op has computed.
+define("inner(Tensor x) -> Tensor", copy)
+torch.library.register_autograd(
+    "slips::inner", lambda ctx, gradient: gradient, setup_context=refuse_a_leaf, lib=LIBRARY
+)
+
+
+def unpacked(x, scale):
+    torch._check(x.dim() == 2 and scale.shape == x.shape[:1] and scale.dtype == torch.float32)
+    return copy(x.to(torch.complex64 if x.is_complex() else scale.dtype) * scale[:, None])
+
+
+# Right for real numbers.
+define(
+    "unpacked(Tensor x, Tensor scale) -> Tensor",
+    unpacked,
+    lambda x, scale: scale.new_empty(x.shape),
+)
+
+# WRONG for complex numbers, which an elementwise op may well be given.
+define("magnitude(Tensor x) -> Tensor", lambda x: copy(x.abs()))
+
+
+def define_for_cuda(name, fake):
+    LIBRARY.define(f"{name}(Tensor x, Tensor weight) -> Tensor")
+    LIBRARY.impl(name, like, "CUDA")
+    torch.library.register_fake(f"slips::{name}", fake, lib=LIBRARY)
+
+
+def by_weight(x, weight):
+    torch._check(x.dim() == 2 and weight.dim() == 1 and x.size(1) > 0 and weight.size(0) > 0)
+    return x.new_empty(x.size(0), x.size(1) // weight.size(0) * weight.size(0))
+
+
+# Right for a weight that fits its rows.
+define_for_cuda("normed", by_weight)
+
+# WRONG for a weight that is broadcast.
+define_for_cuda("weighted", lambda x, weight: by_weight(x, weight)[:, : weight.size(0)].clone())
+
+
 def points_fake(x):
     torch._check(x.dim() == 2 and x.size(1) == 3)
     return like(x)

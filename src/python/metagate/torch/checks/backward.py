@@ -87,6 +87,15 @@ def grad(outputs: list[Any], inputs: list[Any], incoming: list[Any]) -> Any:
         return torch.autograd.grad(outputs, inputs, incoming, allow_unused=True)
 
 
+def _declines_an_input(attempt: Attempt, message: str) -> bool:
+    """Whether the op says that it has no gradient for one of its arguments."""
+    name = rf"\b({'|'.join(map(re.escape, attempt.form.declared))})\b"
+    of_it = rf"{name}\W+gradient|(gradient|differentia)\w* (for|of|with respect to) \W?{name}"
+    return bool(
+        re.search(rf"\b(not?|cannot)\b.{{0,30}}({of_it})|{name}\W+must not require grad", message)
+    )
+
+
 def _failure(attempt: Attempt, error: Exception) -> str:
     if not attempt.side.predicts and failures.classify(error, attempt.side, None)[0] == "crashed":
         raise error
@@ -94,11 +103,17 @@ def _failure(attempt: Attempt, error: Exception) -> str:
         raise NotApplicable("a backward ran before this worker was forked, so it can run none")
     attempt.side.finish()
     attempt.side.refused_launch = ""  # It has not gone unnoticed.
+    if "leaf tensor" in str(error):
+        raise NotApplicable("the op takes gradients only of what other ops have computed")
     if attempt.side.predicts:
         stage = "traced backward"
     elif "not implemented for '" in str(error):
         stage = "backward kernel"
-    elif isinstance(error, NotImplementedError) or _NO_FORMULA.search(str(error)):
+    elif (
+        isinstance(error, NotImplementedError)
+        or _NO_FORMULA.search(str(error))
+        or _declines_an_input(attempt, str(error))
+    ):
         return describe.remark("fails", "no formula")
     else:
         stage = "backward"
