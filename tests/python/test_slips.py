@@ -63,6 +63,12 @@ def test_a_gradient_that_the_op_declines_fails_only_if_an_example_asks_for_it(ga
     assert found(done, "fail") == {("declining", "no-backward")}
 
 
+def test_a_fake_may_want_a_constant_for_an_int_that_is_no_size(gate):
+    assert not found(gate(["moded(f32[4,6], 2)"], "--checks", "symbolic", budget=0), "fail")
+    done = gate(["moded(f32[4,6], 6)"], "--checks", "symbolic", budget=0)
+    assert found(done, "fail") == {("moded", "rejects")}
+
+
 def test_complex_numbers_for_integers_are_a_slip_unless_the_op_is_elementwise(gate):
     done = gate(["unpacked(i8[4,6], f32[4])", "magnitude(i8[4,6])"], "--checks", "none")
     assert found(done, "fail") == {("magnitude", "dtype")}

@@ -337,6 +337,16 @@ define_for_cuda("normed", by_weight)
 define_for_cuda("weighted", lambda x, weight: by_weight(x, weight)[:, : weight.size(0)].clone())
 
 
+def wants_a_constant(x, n):
+    if not isinstance(n, int):
+        raise ValueError("n must be a constant")
+    return like(x)
+
+
+# Right for a mode, and WRONG for an int that is a size.
+define("moded(Tensor x, SymInt n) -> Tensor", copy, wants_a_constant)
+
+
 def points_fake(x):
     torch._check(x.dim() == 2 and x.size(1) == 3)
     return like(x)

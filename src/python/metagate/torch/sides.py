@@ -229,6 +229,7 @@ class Fake(Side):
 
 class SymbolicFake(Fake):
     reuses_inputs = False
+    plain_ints = False
 
     def storage(self, storage: Storage) -> Any:
         return torch.empty(storage.size, dtype=storage.dtype, device="cpu")
@@ -248,6 +249,8 @@ class SymbolicFake(Fake):
         from torch._dynamo.source import ConstantSource
         from torch.fx.experimental.symbolic_shapes import DimDynamic
 
+        if self.plain_ints:
+            return value
         source = ConstantSource(f"int{len(self.shape_env.var_to_range)}")
         symbol = self.shape_env.create_unspecified_symbol(value, source, DimDynamic.DYNAMIC)
         return self.shape_env.create_symintnode(symbol, hint=value, source=source)

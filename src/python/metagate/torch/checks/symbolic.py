@@ -10,11 +10,13 @@ from typing import Any
 import torch
 
 from ...worker.notation import Layout, layouts, leaves
-from .. import describe, fills
+from .. import describe, fills, sources
 from ..attempt import Attempt
 from ..sides import SymbolicFake
 from . import backward
 from .promises import Numbers
+
+_MOST_MODES = 4  # So small an int equals a size by chance.
 
 Place = tuple[str, Any]  # An argument's name, and a dimension or None.
 
@@ -39,12 +41,13 @@ def _outline(leaf: Any) -> Any:
 
 
 class Trace:
-    def __init__(self, attempt: Attempt, arguments: list[Any]) -> None:
+    def __init__(self, attempt: Attempt, arguments: list[Any], plain_ints: bool = False) -> None:
         """Traces the attempt's op at these arguments."""
         import sympy
 
         side = SymbolicFake(attempt.side.device)
         side.ties_equal_sizes = False  # Dynamo does not, when it makes sizes symbolic by itself.
+        side.plain_ints = plain_ints
         tensors = layouts(arguments)
         plan = fills.plan(tensors, [fills.ONES] * len(tensors))
         self.attempt = attempt.but(
@@ -156,10 +159,24 @@ def _other_side(guard: Any, symbol: Any, hints: tuple[tuple[Any, int], ...]) -> 
         return []
 
 
+def _traced(attempt: Attempt, arguments: list[Any]) -> Trace:
+    """A fake may insist on constants for ints that choose a mode, which no program computes."""
+    try:
+        return Trace(attempt, arguments)
+    except Exception as error:
+        ints = {leaf for leaf in leaves(arguments) if type(leaf) is int}
+        sizes = {
+            size for layout in layouts(arguments) for size in layout.sizes if size > _MOST_MODES
+        }
+        if not ints or ints & sizes or not sources.is_deliberate(error):
+            raise
+    return Trace(attempt, arguments, plain_ints=True)
+
+
 def outcome(attempt: Attempt) -> str:
     arguments, traced_at = attempt.call.arguments, attempt.call.settings["symbolic"]
     if traced_at is None:
-        trace = Trace(attempt, arguments)
+        trace = _traced(attempt, arguments)
         fixed = [
             describe.remark("fixes", *place, by) for place, (_, by, _) in trace.fixed().items()
         ]
@@ -167,12 +184,12 @@ def outcome(attempt: Attempt) -> str:
 
     key = attempt.form, id(traced_at)
     if key not in attempt.memory:
-        attempt.memory[key] = Trace(attempt, traced_at)
+        attempt.memory[key] = _traced(attempt, traced_at)
     first = attempt.memory[key]
     if (values := first.values_at(arguments)) is not None:
         return str(first.text(values))
     # As the compiler does, trace again. A size that both traces fix is fixed whatever it is.
-    second = Trace(attempt, arguments)
+    second = _traced(attempt, arguments)
     before = first.fixed()
     return second.text() + "".join(
         describe.remark("fixes", *place, by)
