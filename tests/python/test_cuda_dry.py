@@ -1,7 +1,10 @@
 """`cuda-dry`, on a build of PyTorch for CUDA and a machine whose GPU, if any, is hidden."""
 
+import importlib.util
 import json
 import os
+import pathlib
+import re
 import subprocess
 import sys
 
@@ -130,6 +133,16 @@ def test_a_weight_that_fits_no_size_is_a_slip_where_no_kernel_can_show_it(check,
     done = check("--import", SLIPS, "--examples", "ex.txt", "--budget", 200, "--checks", "none")
     failing = {(f["op"], f["kind"]) for f in done.report["findings"] if f["status"] == "fail"}
     assert failing == {("slips::weighted", "shape")}
+
+
+def test_a_library_that_links_any_function_of_nvrtc_can_load():
+    def exported(library):
+        listed = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+        return set(re.findall(r" [TW] (\w+)", listed))
+
+    package = importlib.util.find_spec("nvidia").submodule_search_locations[0]
+    real = exported(next(pathlib.Path(package).rglob("libnvrtc.so.*")))
+    assert real and not real - exported(BINARY.parent / "dry/libcuda.so.1")
 
 
 def test_a_memory_format_that_only_the_meta_device_has_only_warns(check, tmp_path):
