@@ -74,9 +74,6 @@ class Relations {
 std::optional<vary::Place> FromTheEnd(const vary::BoundCall& example, const vary::BoundCall& call,
                                       vary::Place place);
 
-// How the call differs from the nearest example, as in "v.size(3) 8 → 9"; empty if it is one.
-std::string ChangesFrom(const Op& op, absl::Span<const Case> examples, const Case& call);
-
 }  // namespace metagate
 
 #endif  // METAGATE_SAMPLES_RELATIONS_H_

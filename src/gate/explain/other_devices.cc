@@ -53,8 +53,7 @@ absl::Status WeighOtherDevices(const OpContext& context, const OpRun& run, const
       there.remarks.clear();
       const bool is_right = i == 0 && runner.Predicted(i).ok() && !Has(runner.Kinds(i), kind);
       finding.rule.clear();
-      // A run on the CPU cannot tell a result that stays on the host from one that follows its
-      // input.
+      // The CPU alone cannot tell a result on the host from one beside its input.
       if (is_right && kind == Kind::kDevice &&
           !IsOnAccelerator(&context.sides().RealOf(group.pair)) &&
           !Has(context.policy().fail_on, kind)) {

@@ -40,7 +40,7 @@ struct Joinable {
 
 // Makes one finding of those of one kind that the same rule of the kernel explains, however many
 // conditions they took. Those that no rule explains are joined if they have the same example or the
-// same path, and their other examples are kept in the note.
+// same path, as are all wrong shapes of unusual calls. Their other examples are kept in the note.
 std::vector<Finding> JoinedByFix(std::vector<Joinable> findings);
 
 }  // namespace metagate

@@ -81,7 +81,7 @@ class EvidenceFinder {
         }
         invalid |= ShowsASlip({example_, usual_}, {call, real}, *relation);
         if (invalid || !differing.Contains(indices[i])) continue;
-        if (departure.firm) {
+        if (departure.firm && call.signature->op == example_.signature->op) {
           METAGATE_ASSIGN_OR_RETURN(invalid, ExplainsAFailedCheck(*relation, real));
         }
         if (invalid) continue;
@@ -161,7 +161,8 @@ class EvidenceFinder {
     }
     for (const Place place : {relation.first, relation.second}) {
       const Tensor* tensor = TensorAt(example_, place.slot);
-      if (tensor == nullptr || (tensor->dtype != Dtype::kI32 && tensor->dtype != Dtype::kI64))
+      if (SizeAt(example_, place) < 0 ||
+          (tensor->dtype != Dtype::kI32 && tensor->dtype != Dtype::kI64))
         continue;
       // The indices of a gather say what to make, and are as many as its rows only by chance.
       const BoundCall more =

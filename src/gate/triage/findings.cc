@@ -15,6 +15,7 @@
 #include "metagate/gate/triage/cause.h"
 #include "metagate/result/compare.h"
 #include "metagate/result/promise.h"
+#include "metagate/samples/changes.h"
 #include "metagate/samples/edges.h"
 #include "metagate/samples/reduce.h"
 
