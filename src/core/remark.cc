@@ -13,7 +13,7 @@ constexpr std::pair<const char*, int> kRemarkForms[] = {
     {"writes", 1},   {"resizes", 2}, {"shares", 2},         {"range", 3},     {"follows_data", 2},
     {"fixes", 3},    {"guards", 3},  {"layout_matters", 1}, {"unwritten", 3}, {"fails", 3},
     {"unjudged", 1}, {"launch", 1},  {"notes", 1},          {"refuses", 2},   {"calls", 1},
-    {"keeps", 1},    {"outside", 2}, {"lists", 1},          {"digest", 2},    {"mentions", 1}};
+    {"keeps", 1},    {"outside", 2}, {"lists", 1},          {"digest", 1},    {"mentions", 1}};
 
 // Makes `remark` one of the form at `index`, unless it is, and visits its fields in order.
 template <size_t I = 0>

@@ -99,7 +99,6 @@ struct Lists {
 // Of the values that the call computed.
 struct Digest {
   int64_t value = 0;
-  int64_t without_zeros = 0;  // Of those that are not 0; itself 0 if there are none.
 };
 // The words that stand as strings in the kernel's code.
 struct Mentions {

@@ -36,6 +36,12 @@ def test_an_unwritten_output_fails_unless_a_slip_explains_it(gate):
     assert {(op, "unguarded") for op in ("invert", "masked", "looked_up")} <= found(done, "warn")
 
 
+def test_a_result_of_nans_is_not_taken_for_unwritten(gate):
+    done = gate(["undefined(f32[4,6])"], "--checks", "none")
+    assert found(done, "fail") == {("undefined", "shape")}
+    assert ("undefined", "unguarded") not in found(done, "warn")
+
+
 def test_mixed_dtypes_are_a_slip_only_for_a_kernel_that_takes_them_on_trust(gate):
     calls = ["misread(f32[4,6], f32[4,6])", "converting(f32[4,6], f32[4,6])"]
     done = gate(calls, "--checks", "edges,values", budget=600)
@@ -75,16 +81,15 @@ def test_complex_numbers_for_integers_are_a_slip_unless_the_op_is_elementwise(ga
     assert ("unpacked", "unguarded") in found(done, "warn")
 
 
-def test_negative_bits_unchecked_empty_calls_and_added_zeros_are_slips(gate):
+def test_negative_bits_and_unchecked_empty_calls_are_slips(gate):
     calls = [
         "packed(f32[5,16], 4)",
         "shifted(f32[5,16], 4)",
         "early(f32[4,6], f32[4,6])",
-        "gradients(f32[4,6], f32[4,6])",
     ]
     done = gate(calls, "--checks", "edges")
     assert found(done, "fail") == {("shifted", "shape")}
-    assert {(op, "unguarded") for op in ("packed", "early", "gradients")} <= found(done, "warn")
+    assert {(op, "unguarded") for op in ("packed", "early")} <= found(done, "warn")
 
 
 def test_another_width_is_a_slip_only_if_the_kernel_misses_the_rows(gate):

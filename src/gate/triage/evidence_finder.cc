@@ -34,14 +34,6 @@ std::string ModeOf(const BoundCall& call) {
   return mode;
 }
 
-// Whether the first outcome is the second with zeros added.
-bool OnlyPads(const Outcome& larger, const Outcome& smaller) {
-  const auto *first = larger.Find<remark::Digest>(), *second = smaller.Find<remark::Digest>();
-  return first != nullptr && second != nullptr && first->without_zeros != 0 &&
-         first->without_zeros == second->without_zeros &&
-         ElementsOfOutputs(larger) > ElementsOfOutputs(smaller);
-}
-
 enum class IntUse : uint8_t {
   kUnknown,
   kSaysWhatToMake,  // The output follows it, and a larger one is refused or seen to do no harm.
@@ -250,16 +242,22 @@ class EvidenceFinder {
   }
 
   // Whether the kernel walks the memory as if the rows had the example's width. One that only
-  // ignores further columns may mean to.
-  absl::StatusOr<std::optional<bool>> MissesItsRows(const Excess& excess, const BoundCall& call,
-                                                    const Outcome& real) const {
-    METAGATE_ASSIGN_OR_RETURN(
-        const auto said, AskForEvidence(context_, pair_,
-                                        {ToCase(Without(excess, call, /*from_the_front=*/true)),
-                                         ToCase(Without(excess, call, /*from_the_front=*/false))}));
-    const bool misses =
-        ComputeTheSame(said[0], real) && said[1].ok() && !ComputeTheSame(said[1], real);
-    return misses ? std::optional(true) : std::nullopt;
+  // ignores further columns may mean to, and one width may give the same by chance.
+  absl::StatusOr<bool> MissesItsRows(const Excess& excess) {
+    const auto [known, is_new] = misses_rows_.try_emplace(excess.relation, false);
+    if (!is_new) return known->second;
+    for (const int times : {1, 2}) {
+      const BoundCall wider = vary::Resized(
+          example_, {excess.slot}, [&](Dims& sizes) { sizes.back() = times * sizes.back() + 1; });
+      METAGATE_ASSIGN_OR_RETURN(
+          const auto said,
+          AskForEvidence(context_, pair_,
+                         {ToCase(wider), ToCase(Without(excess, wider, /*from_the_front=*/true)),
+                          ToCase(Without(excess, wider, /*from_the_front=*/false))}));
+      if (!ComputeTheSame(said[0], said[1]) || !said[2].ok() || ComputeTheSame(said[0], said[2]))
+        return false;
+    }
+    return known->second = true;
   }
 
   // Whether the call computes the same without the excess, if that can be told.
@@ -268,7 +266,10 @@ class EvidenceFinder {
     const std::vector<int64_t> counts = ElementsOfOutputs(real);
     if (!real.Find<remark::Digest>() || (!counts.empty() && std::ranges::max(counts) == 0))
       return std::nullopt;
-    if (excess.relation->topic == Relation::kWidth) return MissesItsRows(excess, call, real);
+    if (excess.relation->topic == Relation::kWidth) {
+      METAGATE_ASSIGN_OR_RETURN(const bool misses, MissesItsRows(excess));
+      return misses ? std::optional(true) : std::nullopt;
+    }
     if (const Relation& relation = *excess.relation; !relation.firm) {
       // An int that is not named like a size may state one all the same.
       if (relation.second.dim >= 0) return std::nullopt;
@@ -286,7 +287,7 @@ class EvidenceFinder {
         continue;
       }
       METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, {ToCase(less)}));
-      if (ComputeTheSame(said[0], real) || OnlyPads(real, said[0])) return true;
+      if (ComputeTheSame(said[0], real)) return true;
       const auto* digest = said[0].Find<remark::Digest>();
       differs &= digest != nullptr && !said[0].Find<remark::Outside>() &&
                  digest->value != real.Find<remark::Digest>()->value;
@@ -301,6 +302,7 @@ class EvidenceFinder {
   Outcome usual_;
   std::map<int, IntUse> uses_of_ints_;         // By parameter.
   std::map<std::pair<int, int>, bool> reads_;  // By slot.
+  std::map<const Relation*, bool> misses_rows_;
 };
 
 }  // namespace

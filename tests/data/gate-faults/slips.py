@@ -220,19 +220,6 @@ def early(x, y):
 define("early(Tensor x, Tensor y) -> Tensor", early)
 
 
-def gradients(x, y):
-    matrix(x)
-    matrix(y)
-    torch._check(len(x) == len(y) and x.size(1) <= y.size(1))
-    out = y.new_zeros(y.shape)
-    out[:, : x.size(1)] = x * y[:, : x.size(1)]
-    return out
-
-
-# Right where both have one width. Further columns of y are not read, and only give zeros.
-define("gradients(Tensor x, Tensor y) -> Tensor", gradients)
-
-
 def lengths(x):
     matrix(x)
     flat = torch.cat([x.flatten(), x.new_zeros(3 * len(x))])
@@ -345,6 +332,15 @@ def wants_a_constant(x, n):
 
 # Right for a mode, and WRONG for an int that is a size.
 define("moded(Tensor x, SymInt n) -> Tensor", copy, wants_a_constant)
+
+
+def undefined(x):
+    torch._check(x.dtype == torch.float32)
+    return copy(x) if x.dim() <= 2 else x.new_full([x.numel()], torch.nan)
+
+
+# WRONG for more dimensions, where its NaNs are written like any other result.
+define("undefined(Tensor x) -> Tensor", undefined)
 
 
 def points_fake(x):

@@ -239,15 +239,8 @@ def outcome(attempt: Attempt) -> str:
     return text
 
 
-def _digest(tensors: list[Any]) -> int:
-    digest = 0
-    for flat in map(_in_row_major, tensors):
-        digest = zlib.crc32(ctypes.string_at(flat.data_ptr(), 4 * flat.numel()), digest)
-    return digest
-
-
 def digested(attempt: Attempt) -> str:
-    """The plain outcome, with digests of what it computed, and the outputs that hold nothing."""
+    """The plain outcome, with a digest of what it computed, and the outputs that hold nothing."""
     arguments = attempt.build()
     if "values" not in attempt.side.observes:
         return attempt.text(arguments, attempt.invoke(arguments))
@@ -263,12 +256,13 @@ def digested(attempt: Attempt) -> str:
             )
             result = attempt.invoke(arguments)
     results = closeness.results(attempt.form, arguments, result)
-    numbers = [_ordered(tensor).float() for tensor in results.values()]
-    text = attempt.text(arguments, result) + describe.remark(
-        "digest", _digest(numbers), _digest([each[each != 0] for each in numbers])
-    )
-    for key, tensor in results.items():
-        can_tell = isinstance(key, int) and tensor.numel() > 1 and tensor.dtype != torch.bool
-        if can_tell and _poisoned(tensor).all():
-            text += describe.remark("unwritten", key, tensor.numel())
+    digest = 0
+    for tensor in results.values():
+        flat = _in_row_major(_ordered(tensor).float())
+        digest = zlib.crc32(ctypes.string_at(flat.data_ptr(), 4 * flat.numel()), digest)
+    text = attempt.text(arguments, result) + describe.remark("digest", digest)
+    outputs = [tensor for key, tensor in results.items() if isinstance(key, int)]
+    if any(each.numel() > 1 and _poisoned(each).all() for each in outputs):
+        with poisoning(True), contextlib.suppress(Exception):
+            text += _Judge(attempt).unwritten()
     return text
