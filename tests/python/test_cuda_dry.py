@@ -135,6 +135,27 @@ def test_a_weight_that_fits_no_size_is_a_slip_where_no_kernel_can_show_it(check,
     assert failing == {("slips::weighted", "shape")}
 
 
+THREADED = """
+import torch
+torch.set_num_threads(2)
+TABLE = torch.ones(1 << 20).sin()
+
+@torch.library.custom_op("threaded::shift", mutates_args=())
+def shift(x: torch.Tensor) -> torch.Tensor:
+    return x + TABLE.cos().sum()
+
+shift.register_fake(torch.empty_like)
+"""
+
+
+def test_no_fork_waits_for_the_threads_of_an_import(check, tmp_path):
+    """This build of PyTorch has GNU's OpenMP, which does not notice a fork."""
+    (tmp_path / "ops.py").write_text(THREADED)
+    (tmp_path / "ex.txt").write_text("threaded::shift(f32[4])")
+    done = check("--import", "ops.py", "--examples", "ex.txt", "--budget", 0, "--checks", "none")
+    assert done.returncode == 0, done.stdout
+
+
 def test_a_library_that_links_any_function_of_nvrtc_can_load():
     def exported(library):
         listed = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)

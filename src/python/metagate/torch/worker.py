@@ -131,8 +131,9 @@ class TorchWorker(Worker):
         return {} if gpu.forks_can_differentiate() else {"forks": False}
 
     def serve_as_fork(self, channel: Channel) -> None:
-        # PyTorch makes its thread pool anew after a fork, and aborts if autograd's threads race to.
-        torch.set_num_threads(torch.get_num_threads())
+        # GNU's OpenMP would wait for the threads that an import has started, which did not come
+        # along. And PyTorch makes its pool anew, and aborts if autograd's threads race to.
+        torch.set_num_threads(1)
         for side in self._opened:  # A spare copies the pages that it will need as it waits.
             if not select.select([channel.read_fd], [], [], 0)[0]:
                 sides.call_once(side)
