@@ -47,12 +47,15 @@ def wait_until(condition, seconds=300):
 @pytest.fixture(scope="module")
 def warm_python():
     """For a module of many short runs that are not about how a worker starts or ends."""
+    from metagate.worker import forking
+
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         command = [sys.executable, "-u", ROOT / "tests/python/warm_python.py", folder]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             patch.setenv("METAGATE_PYTHON", server.stdout.readline().strip())
             yield
             server.kill()
+        forking.remove_openmp_file(server.pid)
 
 
 @pytest.fixture

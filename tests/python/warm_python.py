@@ -50,6 +50,8 @@ def run_worker(program):
 
 def main(folder):
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    # Or a fork dies where another program has left OpenMP's file for its id empty.
+    os.environ["KMP_INIT_AT_FORK"] = "FALSE"
     gc.disable()
     import torch._dynamo  # noqa: F401
 

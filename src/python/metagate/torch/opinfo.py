@@ -101,6 +101,7 @@ def collect(entries: Sequence[Any], folder: pathlib.Path, jobs: int, seconds: fl
             task = waiting.pop()
             running[task.start()] = task
         child, status = os.wait()
+        forking.remove_openmp_file(child)
         if child in running and (task := running.pop(child)).should_restart(status):
             waiting.append(task)
         _show_progress(len(tasks) - len(waiting) - len(running), len(tasks))
@@ -162,4 +163,5 @@ def main(folder: str, jobs: str, seconds: str, *globs: str) -> None:
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
+    forking.remove_openmp_file(os.getpid())
     os._exit(0)  # Tearing the database down takes a second.

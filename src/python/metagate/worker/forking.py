@@ -25,6 +25,18 @@ def prepare_to_import() -> None:
     warnings.simplefilter("ignore")
 
 
+def remove_openmp_file(pid: int) -> None:
+    """Call it for a process that is killed or leaves by `os._exit`, or one day will.
+
+    LLVM's and Intel's OpenMP, which conda's PyTorch has, make this file for each process and each
+    fork, only to notice a second copy of themselves, and remove it at a normal exit. If a kill has
+    left one empty, the next process with that id dies of SIGBUS.
+    """
+    for folder in ("/dev/shm", "/tmp"):
+        with contextlib.suppress(OSError):
+            os.unlink(f"{folder}/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
+
+
 class Process:
     """This process, which is the worker's own to change and is replaced when an op harms it."""
 
@@ -43,6 +55,7 @@ class Process:
         pid = os.fork()
         if pid == 0:
             try:
+                remove_openmp_file(os.getpid())
                 channel.close()
                 serve(Channel.private(read_fd, write_fd))
                 os._exit(0)
@@ -54,13 +67,16 @@ class Process:
 
     def end(self, request: Message) -> Message:
         os.kill(request["pid"], signal.SIGKILL)
-        if not request["wait"]:  # Its memory takes a while to free, and others want forks.
+        reply: Message = {}
+        if request["wait"]:
+            while self._dying:
+                os.waitpid(self._dying.pop(), 0)
+            reply["status"] = os.waitpid(request["pid"], 0)[1]
+        else:  # Its memory takes a while to free, and others want forks.
             dying = [*self._dying, request["pid"]]
             self._dying = [pid for pid in dying if os.waitpid(pid, os.WNOHANG)[0] == 0]
-            return {}
-        while self._dying:
-            os.waitpid(self._dying.pop(), 0)
-        return {"status": os.waitpid(request["pid"], 0)[1]}
+        remove_openmp_file(request["pid"])
+        return reply
 
     def prepare(self, on_host: bool, largest_bytes: int) -> None:
         """Call it before each batch: whether no accelerator is involved, and its largest input."""

@@ -70,22 +70,28 @@ class Worker:
     def serve(self, channel: Channel) -> None:
         """Greets, and answers until the engine closes its end."""
         forks = "fork" in self.handlers
-        channel.send({"protocol": PROTOCOL, "pid": os.getpid(), "forks": forks, **self.greeting})
-        self._answer_requests(channel)
+        self.channel = channel
+        self._reply({"protocol": PROTOCOL, "pid": os.getpid(), "forks": forks, **self.greeting})
+        self._answer_requests()
 
     def serve_as_fork(self, channel: Channel) -> None:
-        self._answer_requests(channel)
-
-    def _answer_requests(self, channel: Channel) -> None:
         self.channel = channel
-        while (request := channel.read()) is not None:
+        self._answer_requests()
+
+    def _reply(self, reply: Message) -> None:
+        if self.process:  # The engine may kill it after any reply.
+            forking.remove_openmp_file(os.getpid())
+        self.channel.send(reply)
+
+    def _answer_requests(self) -> None:
+        while (request := self.channel.read()) is not None:
             try:
                 reply = self.handlers[request["request"]](request)
             except UsageError as error:
                 reply = {"error": str(error), "usage": True}
             except Exception as error:
                 reply = {"error": f"the {self.greeting['subject']} worker failed: {explain(error)}"}
-            channel.send(reply)
+            self._reply(reply)
 
     def _timed_run(self, request: Message) -> Message:
         start = time.monotonic_ns()

@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from ...worker.forking import remove_openmp_file
 from ...worker.notation import Layout
 from .. import fills, ops
 from ..describe import OWN_DEVICE, Call
@@ -122,6 +123,7 @@ def _holds_in_child(test: Callable[[], bool], seconds: float) -> bool:
             if not finished:
                 os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
+        remove_openmp_file(child)
 
 
 def _isolate(kept_descriptor: int, seconds: float) -> None:
