@@ -21,6 +21,8 @@ _REPEATS = 3
 _NUDGES = (0, 4e-6, 3e-5)  # A long sum gathers the errors of many roundings.
 _SEEDS = 10  # By chance, so many draws all lie above as many others once in 100,000.
 
+_mallopt, _M_PERTURB = ctypes.CDLL(None).mallopt, -6
+
 
 @contextlib.contextmanager
 def poisoning(on: bool) -> Iterator[None]:
@@ -32,6 +34,23 @@ def poisoning(on: bool) -> Iterator[None]:
         yield
     finally:
         torch._C._set_deterministic_algorithms(was, warn_only=warned)
+
+
+@contextlib.contextmanager
+def _without_poison(outputs: list[Any]) -> Iterator[None]:
+    """New memory for such outputs has no poison, not even that of an earlier call."""
+    with poisoning(False):
+        # A GPU's allocator and malloc's cache give out next what was freed last.
+        freed = [torch.zeros_like(each) for each in outputs for _ in range(8)]
+        del freed
+        # Other blocks get this byte as they are freed, and its complement as they are given out.
+        # A bool needs zeros, but for a float 0xFF is NaN.
+        byte = 0xFF if any(each.dtype == torch.bool for each in outputs) else 0xC0
+        _mallopt(_M_PERTURB, byte)
+        try:
+            yield
+        finally:
+            _mallopt(_M_PERTURB, 0)
 
 
 def _poisoned(tensor: Any) -> Any:
@@ -118,10 +137,7 @@ class _Judge:
         for _ in range(_REPEATS):
             if not suspects:
                 return ""
-            with poisoning(False):
-                # The allocator gives out next what was freed last.
-                freed = [torch.zeros_like(self._found[key]) for key in suspects for _ in range(8)]
-                del freed
+            with _without_poison([self._found[key] for key in suspects]):
                 clean = self._run()
             changed = {
                 key: mask & ~_poisoned(clean[key])
