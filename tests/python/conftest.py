@@ -92,6 +92,17 @@ def check(cli, tmp_path):
     return run
 
 
+def findings_by_cause(done, status="fail"):
+    """A check's findings of this status, by the op's name without its namespace, and their kind."""
+    assert done.report, done.stderr
+    findings = done.report["findings"]
+    return {(f["op"].partition("::")[2], f["kind"]): f for f in findings if f["status"] == status}
+
+
+def found(done, status="fail"):
+    return set(findings_by_cause(done, status))
+
+
 def run_script(path):
     """The exit code of a reproducer, run in a fork of this process so that PyTorch starts once."""
     import torch._dynamo  # noqa: F401

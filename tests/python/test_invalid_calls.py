@@ -1,7 +1,7 @@
 """A call that the kernel never meant only warns, and one that it computes soundly still fails."""
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, findings_by_cause, found
 
 pytestmark = pytest.mark.usefixtures("warm_python")
 
@@ -17,17 +17,12 @@ def gate(check, tmp_path):
     return run
 
 
-def found(done, status):
-    assert done.report, done.stderr
-    return {(f["op"][5:], f["kind"]): f for f in done.report["findings"] if f["status"] == status}
-
-
 def test_invalid_calls_are_one_warning_with_the_lines_that_refuse_them(gate):
     calls = ["add_bias(f32[4,6], f32[6])", "head(f32[6], 6)", "noise(f32[4,6])"]
     done, again = gate(calls, "--verbose"), gate(calls)
     assert done.returncode == 0, done.stdout
     assert done.report["findings"] == again.report["findings"]
-    warned = found(done, "warn")
+    warned = findings_by_cause(done, "warn")
     assert "torch._check(bias.size(0) == x.size(1))" in warned["add_bias", "unguarded"]["note"]
     assert "torch._check(x.size(0) == n)" in warned["head", "unguarded"]["note"]
     assert done.stdout.count("WARN lax::add_bias  unguarded") == 1
@@ -38,14 +33,14 @@ def test_invalid_calls_are_one_warning_with_the_lines_that_refuse_them(gate):
 
 def test_they_can_be_made_to_fail_and_be_expected(gate):
     options = (["head(f32[6], 6)"], "--checks", "none", "--fail-on", "unguarded")
-    assert set(found(gate(*options), "fail")) == {("head", "unguarded")}
+    assert found(gate(*options), "fail") == {("head", "unguarded")}
     assert gate(*options, "--expect", "k.toml", "--update", "--reason", "R").returncode == 0
     assert gate(*options, "--expect", "k.toml").returncode == 0
 
 
 def test_an_unusual_call_fails_after_the_ordinary_ones_and_says_what_changed(gate):
     done = gate(["attend(f32[4,8], f32[4,8])", "overruns(f32[6])"], "--checks", "schema")
-    failures = found(done, "fail")
+    failures = findings_by_cause(done, "fail")
     assert set(failures) == {("attend", "shape"), ("overruns", "mutation")}
     assert failures["attend", "shape"]["unusual"]
     assert "size(1) 8 → " in failures["attend", "shape"]["changed"]
@@ -56,7 +51,7 @@ def test_an_unusual_call_fails_after_the_ordinary_ones_and_says_what_changed(gat
 def test_relatives_of_the_wrong_verdicts(gate):
     calls = ["packed(f32[2,5,3,8])", "groups(f32[4])", "long_turn(f32[4,6])", "elsewhere(f32[4])"]
     done = gate(calls, "--meta", "fake", "--real", "cpu", "--checks", "edges")
-    assert set(found(done, "fail")) == {
+    assert found(done, "fail") == {
         ("packed", "shape"),
         ("groups", "count"),
         ("long_turn", "strides"),
@@ -65,7 +60,7 @@ def test_relatives_of_the_wrong_verdicts(gate):
     assert "lax::elsewhere has no fake" in done.stdout
     call = "choose(bool[3,4], f32[3,4], f32[3,4])"
     done = gate([call], "--meta", "meta", "--checks", "edges", budget=500)
-    assert set(found(done, "fail")) == {("choose", "dtype")}
+    assert found(done, "fail") == {("choose", "dtype")}
 
 
 def test_slips_in_examples_get_a_hint_and_an_empty_glob_stops_at_once(gate, check, tmp_path):
@@ -78,40 +73,40 @@ def test_slips_in_examples_get_a_hint_and_an_empty_glob_stops_at_once(gate, chec
 
 def test_neither_draws_nor_a_composite_op_hide_a_fault(gate):
     calls = ["half_dropped(f32[4,6])", "wraps(f32[4,6])"]
-    failures = found(gate(calls, "--meta", "fake", budget=20), "fail")
+    failures = findings_by_cause(gate(calls, "--meta", "fake", budget=20), "fail")
     assert {("half_dropped", "values"), ("bumps", "mutation")} <= set(failures)
 
 
 def test_a_bias_that_follows_the_result_does_not_make_a_call_invalid(gate):
     done = gate(["project(f32[4,6], f32[6,6], f32[6])"], "--checks", "none")
-    assert set(found(done, "fail")) == {("project", "shape")}
+    assert found(done, "fail") == {("project", "shape")}
 
 
 def test_dimensions_that_the_kernel_ignores_make_a_call_invalid(gate):
     done = gate(["matrix(f32[4,6])", "trained(f32[4,6])"], "--checks", "backward")
     assert not found(done, "fail")
-    assert {("matrix", "unguarded"), ("trained", "unguarded")} <= set(found(done, "warn"))
+    assert {("matrix", "unguarded"), ("trained", "unguarded")} <= found(done, "warn")
 
 
 def test_empty_calls_alone_do_not_make_an_op_checked(gate):
     done = gate(["broken(f32[4,6])"], "--checks", "none", budget=300)
-    assert set(found(done, "fail")) == {("broken", "unchecked")}
+    assert found(done, "fail") == {("broken", "unchecked")}
 
 
 def test_a_weight_or_a_scale_for_each_row_gives_evidence(gate):
     done = gate(["row_scaled(f32[4,6])", "gained(f32[4,6], f32[6])"], "--checks", "none")
     assert not found(done, "fail")
-    assert {("row_scaled", "unguarded"), ("gained", "unguarded")} <= set(found(done, "warn"))
+    assert {("row_scaled", "unguarded"), ("gained", "unguarded")} <= found(done, "warn")
 
 
 def test_a_scale_does_not_excuse_the_broadcasting_of_other_operands(gate):
     done = gate(["blended(f32[4,6], f32[4,6], f32[1])"], "--checks", "none")
-    assert set(found(done, "fail")) == {("blended", "shape")}
+    assert found(done, "fail") == {("blended", "shape")}
 
 
 def test_a_fault_of_ordinary_calls_is_shown_by_one(gate):
     done = gate(["paired(f32[4,6], f32[4,6], f32[4,6])"], "--checks", "none", budget=300)
-    shown = found(done, "fail")["paired", "dtype"]["example"]
+    shown = findings_by_cause(done, "fail")["paired", "dtype"]["example"]
     assert shown == "lax::paired(f32[0,6], f32[0,6], f32[0,6])"
 
 
@@ -133,18 +128,18 @@ def test_a_kernel_that_goes_by_other_sizes_than_a_tensors_own_gives_evidence(gat
     assert done.returncode == 0, done.stdout
     assert (
         "torch._check(queries.size(0) == lat_out)"
-        in found(done, "warn")["scores", "unguarded"]["note"]
+        in findings_by_cause(done, "warn")["scores", "unguarded"]["note"]
     )
 
 
 def test_an_int_that_equals_a_size_by_chance_hides_no_fault(gate):
     calls = ["keyed(f32[4,6], f32[4,6], 4)", "crop(f32[4,6], 6)", "peak(f32[4,6], 4)"]
     done = gate(calls, "--checks", "edges", budget=300)
-    assert set(found(done, "fail")) == {("keyed", "shape"), ("crop", "shape"), ("peak", "dtype")}
+    assert found(done, "fail") == {("keyed", "shape"), ("crop", "shape"), ("peak", "dtype")}
 
 
 @pytest.mark.parametrize("op, kind", [("aborts", "crash"), ("everywhere", "missing")])
 def test_deaths_with_one_cause_are_one_finding(gate, op, kind):
     done = gate([f"{op}(f32[4,6])"], "--checks", "none", budget=200)
-    assert set(found(done, "fail")) == {(op, kind)}
+    assert found(done, "fail") == {(op, kind)}
     assert "1 finding in 1 op" in done.stdout and done.stdout.count("FAIL ") == 1

@@ -1,11 +1,12 @@
 """Each kind of evidence that a call is a slip, beside a true fault that it must not excuse."""
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, found
 
 pytestmark = pytest.mark.usefixtures("warm_python")
 
-OPS = ("torch", "--import", ROOT / "tests/data/gate-faults/slips.py", "--examples", "ex.txt")
+SLIPS = ROOT / "tests/data/gate-faults/slips.py"
+OPS = ("torch", "--import", SLIPS, "--examples", "ex.txt")
 
 
 @pytest.fixture
@@ -15,11 +16,6 @@ def gate(check, tmp_path):
         return check(*OPS, "--budget", budget, *options)
 
     return run
-
-
-def found(done, status):
-    assert done.report, done.stderr
-    return {(f["op"][7:], f["kind"]) for f in done.report["findings"] if f["status"] == status}
 
 
 def test_an_unwritten_output_fails_unless_a_slip_explains_it(gate):
@@ -34,6 +30,22 @@ def test_an_unwritten_output_fails_unless_a_slip_explains_it(gate):
     done = gate(calls, "--checks", "edges,values")
     assert found(done, "fail") == {(op, "values") for op in ("bounded", "holed", "grouped")}
     assert {(op, "unguarded") for op in ("invert", "masked", "looked_up")} <= found(done, "warn")
+
+
+def test_an_unwritten_output_shows_whatever_earlier_calls_left_in_memory(cli, tmp_path):
+    widths = (2, 3, 4, 6, 8, 16, 17, 33, 64, 100)
+    calls = [
+        f"slips::masked(f32[{n},{m}], f32[1]) with values" for n in range(1, 41) for m in widths
+    ]
+    (tmp_path / "cases.txt").write_text("\n".join(calls))
+    done = cli("run", "torch:cpu", "--import", SLIPS, "--cases", "cases.txt")
+    assert done.stdout.count("; unwritten(") == len(calls), done.stderr
+
+
+def test_wrong_values_that_need_earlier_calls_fail_only_for_an_ordinary_call(gate):
+    done = gate(["haunted_stack(f32[4,6])", "haunted_matrix(f32[4,6])"], "--checks", "values")
+    assert found(done, "fail") == {("haunted_matrix", "values")}
+    assert ("haunted_stack", "values") in found(done, "warn")
 
 
 def test_a_result_of_nans_is_not_taken_for_unwritten(gate):
@@ -90,6 +102,18 @@ def test_negative_bits_and_unchecked_empty_calls_are_slips(gate):
     done = gate(calls, "--checks", "edges")
     assert found(done, "fail") == {("shifted", "shape")}
     assert {(op, "unguarded") for op in ("packed", "early")} <= found(done, "warn")
+
+
+def test_a_callee_is_given_an_empty_batch_but_no_other_empty_call(gate):
+    done = gate(["featureless(f32[4,6])", "batchless(f32[4,6])"], "--checks", "edges,backward")
+    of_callers = {("featureless", "backward"), ("batchless", "backward")}
+    assert found(done, "fail") == {("batchless_backward", "shape"), *of_callers}
+
+
+def test_a_leading_size_of_one_may_become_the_batch_and_nothing_else(gate):
+    done = gate(["biased(f32[1,6], f32[1,6])"], "--checks", "none", "--verbose")
+    assert not found(done, "fail")
+    assert "torch._check(bias.size(0) in (1, x.size(0)))" in done.stdout
 
 
 def test_another_width_is_a_slip_only_if_the_kernel_misses_the_rows(gate):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, found
 
 pytestmark = pytest.mark.usefixtures("warm_python")
 
@@ -22,12 +22,6 @@ FAULTS = {
     "rejects": "todo_flag fixed_batch",
     "unchecked": "pinned",
 }
-
-
-def found(done, status="fail"):
-    assert done.report, done.stderr
-    findings = done.report["findings"]
-    return {(f["op"].partition("::")[2], f["kind"]) for f in findings if f["status"] == status}
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Ops that give up on a slip, beside true faults that look alike. All are model-labelled."""
 
 import ctypes
+import os
 
 import torch
 
@@ -412,3 +413,53 @@ define_anywhere("on_host", lambda x: torch.zeros(x.dim()))
 
 # WRONG: its result is beside its input.
 define_anywhere("beside", lambda x: torch.zeros(x.dim(), device=x.device))
+
+
+def biased(x, bias):
+    matrix(x)
+    matrix(bias)
+    torch._check(x.size(1) == bias.size(1))
+    if len(bias) not in (1, len(x)):
+        os.abort()
+    return copy(x + bias)
+
+
+# Right for one row of bias, or one for each row of x.
+define("biased(Tensor x, Tensor bias) -> Tensor", biased)
+
+
+def define_with_callee(name, dim):
+    def fake(gradient):
+        sizes = list(gradient.shape)
+        sizes[dim] = max(sizes[dim], 1)
+        return gradient.new_empty(sizes)
+
+    def kernel(x):
+        matrix(x)
+        return copy(x)
+
+    define(f"{name}_backward(Tensor gradient) -> Tensor", kernel, fake)
+    callee = getattr(torch.ops.slips, f"{name}_backward")
+    define(f"{name}(Tensor x) -> Tensor", kernel, backward=lambda gradient, x: callee(gradient))
+
+
+# The op that the backward calls is right if there are features, and WRONG for an empty batch.
+define_with_callee("featureless", 1)
+define_with_callee("batchless", 0)
+
+
+def define_haunted(name, is_haunted):
+    shapes = set()
+
+    def kernel(x):
+        torch._check(x.dtype == torch.float32 and x.dim() >= 2)
+        shapes.add(x.shape)
+        misreads = len(shapes) > 1 and is_haunted(x) and x.stride(-1) == 2
+        return copy(x.as_strided(x.shape, like(x).stride()) if misreads else x)
+
+    define(f"{name}(Tensor x) -> Tensor", kernel)
+
+
+# After a call of another shape these ignore strides: for another rank, and WRONGLY for a matrix.
+define_haunted("haunted_stack", lambda x: x.dim() > 2)
+define_haunted("haunted_matrix", lambda x: x.dim() == 2)
