@@ -35,7 +35,10 @@ absl::Status ChooseAutocast(CheckRun& check) {
 }  // namespace
 
 CheckSpec AutocastCheck() {
-  return {.for_callees = false, .choose = ChooseAutocast, .forms = UnderAutocast};
+  return {.for_callees = false,
+          .part_of_dtype = Bit(Kind::kStrides),  // What it has cast is a new tensor.
+          .choose = ChooseAutocast,
+          .forms = UnderAutocast};
 }
 
 }  // namespace metagate

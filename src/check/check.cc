@@ -63,6 +63,14 @@ KindSet KindsShownBy(const Case& call) {
   return kinds;
 }
 
+KindSet KindsThatCount(KindSet differing, const Case& call) {
+  KindSet kinds = differing & KindsShownBy(call);
+  for (const Setting& setting : call.with) {
+    if (Has(kinds, Kind::kDtype)) kinds &= ~SpecOf(setting.check).part_of_dtype;
+  }
+  return kinds;
+}
+
 KindSet KindsUnseenBy(Observes observes, const Case& call) {
   KindSet kinds = 0;
   if (!observes.values) {

@@ -80,6 +80,7 @@ struct CheckSpec {
   KindSet shows = kComparedKinds;  // All that a case under it can show,
   KindSet shows_if_set = 0;        // and further, if its setting has a value.
   KindSet shows_by_values = 0;     // Those of `shows` that only values can rule out.
+  KindSet part_of_dtype = 0;       // Those that are no fault of their own beside a wrong dtype.
   KindSet finds = 0;               // The kinds that are its own.
 
   // Without this, it judges every plain call.
@@ -103,6 +104,9 @@ CheckSet ChecksThatFind(Kind kind);
 
 // The kinds that the case can show, which depend on the checks that it runs under.
 KindSet KindsShownBy(const Case& call);
+
+// Of the kinds in which the sides differ, those that count in such a case.
+KindSet KindsThatCount(KindSet differing, const Case& call);
 
 // The kinds of fault that a real side cannot rule out in such a case.
 KindSet KindsUnseenBy(Observes observes, const Case& call = {});

@@ -179,11 +179,9 @@ Dims InlineIntegers(const Tensor& tensor) {
 std::optional<List> ShortValues(const Tensor& tensor) {
   constexpr int64_t kMostElements = 12;
   if (tensor.rank() > 1 || Elements(tensor) > kMostElements) return std::nullopt;
-  if (tensor.values.empty())
-    return tensor.constant && Elements(tensor) == 0 ? std::optional(List()) : std::nullopt;
-  const Value values = ParseValue(tensor.values.view()).value_or(None{});
-  const List* list = values.As<List>();
-  return list != nullptr && list->size() == Elements(tensor) ? std::optional(*list) : std::nullopt;
+  if (tensor.values.empty() && !tensor.constant) return std::nullopt;
+  const List values = ValuesInLine(tensor);
+  return std::ssize(values) == Elements(tensor) ? std::optional(values) : std::nullopt;
 }
 
 void ForEachTensor(const Case& call, absl::FunctionRef<void(const Tensor&)> visit) {

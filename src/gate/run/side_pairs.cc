@@ -74,10 +74,7 @@ void SidePairs::AddFaults(const Op& op, const Batch& batch, Pair& pair) const {
     // A refused launch needs no check.
     const bool unchecked = checks == 0 && call.with.empty();
     if (!pair.judged[i] || (unchecked && real.outcomes[i].remarks.empty())) continue;
-    if (!unchecked) pair.kinds[i] &= KindsShownBy(call);
-    // What autocast has cast is a new tensor, so its layout is part of that one fault.
-    if (Has(ChecksOf(call), Check::kAutocast) && Has(pair.kinds[i], Kind::kDtype))
-      pair.kinds[i] &= ~Bit(Kind::kStrides);
+    if (!unchecked) pair.kinds[i] = KindsThatCount(pair.kinds[i], call);
     pair.faults[i] = FindFaults({op, call, meta.outcomes[i], real.outcomes[i], checks,
                                  static_cast<CheckSet>(batch.checks & meta.side->info().checks),
                                  static_cast<CheckSet>(batch.checks & info.checks), info.observes});

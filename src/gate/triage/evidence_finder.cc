@@ -151,6 +151,13 @@ class EvidenceFinder {
       METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation.second.slot));
       return use != IntUse::kSaysWhatToMake;
     }
+    return IndicesMustFit(relation);
+  }
+
+  // Whether one of the relation's sizes is that of indices, more of which make no more output.
+  absl::StatusOr<bool> IndicesMustFit(const Relation& relation) {
+    const auto [known, is_new] = indices_must_fit_.try_emplace(&relation, false);
+    if (!is_new) return known->second;
     for (const Place place : {relation.first, relation.second}) {
       const Tensor* tensor = TensorAt(example_, place.slot);
       if (SizeAt(example_, place) < 0 ||
@@ -160,7 +167,8 @@ class EvidenceFinder {
       const BoundCall more =
           vary::Resized(example_, {place.slot}, [&](Dims& sizes) { ++sizes[place.dim]; });
       METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, {ToCase(more)}));
-      return !said[0].ok() || ElementsOfOutputs(said[0]) == ElementsOfOutputs(usual_);
+      return known->second =
+                 !said[0].ok() || ElementsOfOutputs(said[0]) == ElementsOfOutputs(usual_);
     }
     return false;
   }
@@ -303,6 +311,7 @@ class EvidenceFinder {
   std::map<int, IntUse> uses_of_ints_;         // By parameter.
   std::map<std::pair<int, int>, bool> reads_;  // By slot.
   std::map<const Relation*, bool> misses_rows_;
+  std::map<const Relation*, bool> indices_must_fit_;
 };
 
 }  // namespace
