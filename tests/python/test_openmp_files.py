@@ -37,10 +37,14 @@ def openmp_file(pid):
     return pathlib.Path(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
 
 
-@pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
-def test_no_process_leaves_its_file_in_shared_memory(tmp_path, command):
+@pytest.fixture(autouse=True)
+def llvm_openmp():
     if not openmp_file(os.getpid()).exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("this needs conda's PyTorch")
+
+
+@pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+def test_no_process_leaves_its_file_in_shared_memory(tmp_path, command):
     (tmp_path / "sitecustomize.py").write_text(NOTE_FORKS)
     (tmp_path / "cases.txt").write_text("unruly::segfaults(f32[3])\nunruly::segfaults(f32[4])\n")
     folders = [tmp_path, ROOT / "src" / "python", DATA / "worker", DATA / "capture"]
@@ -48,3 +52,12 @@ def test_no_process_leaves_its_file_in_shared_memory(tmp_path, command):
     subprocess.run(command, cwd=tmp_path, env={**os.environ, **env}, check=True)
     pids = (tmp_path / "forks.txt").read_text().split()
     assert [pid for pid in pids if openmp_file(pid).exists()] == []
+
+
+def test_a_worker_starts_where_a_killed_process_has_left_its_file_empty(check, tmp_path):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\n: > {openmp_file("${$}")}\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    (tmp_path / "cases.txt").write_text("add(f32[2], 1)")
+    done = check("torch", "--cases", "cases.txt", "--python", python)
+    assert done.returncode == 0, done.stdout

@@ -21,12 +21,13 @@ _COPIES = 4
 def prepare_to_import() -> None:
     """Call it before importing a large library that is then forked."""
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    remove_openmp_file(os.getpid())  # That of an earlier process with this id.
     gc.disable()  # The import makes a great many objects and little garbage.
     warnings.simplefilter("ignore")
 
 
 def remove_openmp_file(pid: int) -> None:
-    """Call it for a process that is killed or leaves by `os._exit`, or one day will.
+    """Call it for a process that does not end normally: one that is killed, or uses `os._exit`.
 
     LLVM's and Intel's OpenMP, which conda's PyTorch has, make this file for each process and each
     fork, only to notice a second copy of themselves, and remove it at a normal exit. If a kill has
