@@ -143,3 +143,16 @@ def test_deaths_with_one_cause_are_one_finding(gate, op, kind):
     done = gate([f"{op}(f32[4,6])"], "--checks", "none", budget=200)
     assert found(done, "fail") == {(op, kind)}
     assert "1 finding in 1 op" in done.stdout and done.stdout.count("FAIL ") == 1
+
+
+@pytest.mark.parametrize(("op", "checks"), [("picky_after", "none"), ("wrong_after", "values")])
+def test_a_worker_that_an_invalid_call_has_damaged_fails_nothing(gate, op, checks):
+    done = gate([f"{op}(f32[4,6], 2)"], "--checks", checks, budget=200)
+    assert done.returncode == 0, done.stdout
+    assert (op, "unguarded") in found(done, "warn")
+
+
+def test_a_strided_call_is_invalid_if_its_sizes_are(gate):
+    done = gate(["points(f32[5,3])"], "--checks", "values", budget=400)
+    assert done.returncode == 0, done.stdout
+    assert ("points", "unguarded") in found(done, "warn")

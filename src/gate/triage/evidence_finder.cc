@@ -66,6 +66,9 @@ class EvidenceFinder {
       bool invalid = leaves && !departure.keeps_all();
       Outcome real = said[i];
       AddWhatChecksSaw(indices[i], real);
+      if (!invalid && !departure.broken.empty() && real.Find<remark::LayoutMatters>()) {
+        METAGATE_ASSIGN_OR_RETURN(invalid, LeavesInRowMajor(cases[i]));
+      }
       for (const Relation* relation : departure.broken) {
         if (relation->topic == Relation::kSizeInInt) {
           METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation->second.slot));
@@ -102,6 +105,18 @@ class EvidenceFinder {
   }
 
  private:
+  // A kernel that copies a strided input runs past that copy, where nothing watches.
+  absl::StatusOr<bool> LeavesInRowMajor(const Case& strided) const {
+    const auto in_row_major = [](Case call) {
+      ForEachMutableTensor(call, [](Tensor& each) { each.strides = DefaultStrides(each.sizes); });
+      return call;
+    };
+    METAGATE_ASSIGN_OR_RETURN(
+        const auto said,
+        AskForEvidence(context_, pair_, {in_row_major(ToCase(example_)), in_row_major(strided)}));
+    return !said[0].Find<remark::Outside>() && said[1].Find<remark::Outside>();
+  }
+
   // What the kernel does with an int that equals a size of the example.
   absl::StatusOr<IntUse> UseOfInt(Slot slot) {
     const auto [known, is_new] = uses_of_ints_.try_emplace(slot.parameter, IntUse::kUnknown);
@@ -316,9 +331,14 @@ class EvidenceFinder {
 
 }  // namespace
 
-absl::Status FindEvidence(const OpContext& context, size_t pair, const CaseSet& suspects,
+absl::Status FindEvidence(OpContext& context, size_t pair, const CaseSet& suspects,
                           const CaseSet& differing, OpRun& run) {
-  return EvidenceFinder(context, run, pair).AddInvalid(suspects, differing, run);
+  METAGATE_RETURN_IF_ERROR(EvidenceFinder(context, run, pair).AddInvalid(suspects, differing, run));
+  // An invalid call may have damaged the worker, and so have spoilt the evidence against others.
+  const CaseSet left = (suspects & differing & run.unusual) - run.invalid;
+  if (left.empty() || run.invalid.empty()) return absl::OkStatus();
+  context.ReplaceWorkers();
+  return EvidenceFinder(context, run, pair).AddInvalid(left, differing, run);
 }
 
 }  // namespace metagate

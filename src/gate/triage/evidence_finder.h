@@ -7,7 +7,7 @@ namespace metagate {
 
 // Adds to OpRun::invalid those of the suspects for which there is evidence that the pair's kernel
 // never meant them. It has taken them all. Costly evidence is sought only for those that differ.
-absl::Status FindEvidence(const OpContext& context, size_t pair, const CaseSet& suspects,
+absl::Status FindEvidence(OpContext& context, size_t pair, const CaseSet& suspects,
                           const CaseSet& differing, OpRun& run);
 
 }  // namespace metagate

@@ -318,12 +318,13 @@ class FindingMaker {
     return std::nullopt;
   }
 
-  // Runs the smallest case after ever more of those that ran before it.
+  // Runs the smallest case after ever more of the valid ones that ran before it.
   absl::StatusOr<std::optional<Difference>> ShownAfterOthers(const Picks& picks, Finding& finding) {
     const size_t index = picks.smallest_index;
     const CaseSet before =
         CaseSet::FirstOf(index + 1) - CaseSet::FirstOf(index - std::min(index, kLongestHistory));
-    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> history, run_.cases.Collect(before));
+    METAGATE_ASSIGN_OR_RETURN(const std::vector<Case> history,
+                              run_.cases.Collect(before - run_.invalid));
     for (size_t count = 1, tried = 0; tried + 1 < history.size(); tried = count, count *= 8) {
       count = std::min(count, history.size() - 1);
       const auto cases = absl::MakeConstSpan(history).last(count + 1);

@@ -320,3 +320,43 @@ def everywhere(x):
 # WRONG: it has no fake, so its kernel is given tensors that have no data.
 LIBRARY.define("everywhere(Tensor x) -> Tensor")
 LIBRARY.impl("everywhere", everywhere, "CompositeExplicitAutograd")
+
+
+DAMAGED = set()
+
+
+def damaging(name, harm):
+    """A kernel that a negative number of groups damages for the rest of its process."""
+
+    def kernel(x, groups):
+        torch._check(x.dtype == torch.float32)
+        if groups < 0:
+            DAMAGED.add(name)
+            return x.new_zeros(0)
+        return (harm(x) if name in DAMAGED else x).reshape(len(x) if x.dim() else 1, -1).sum(1)
+
+    define(f"{name}(Tensor x, int groups) -> Tensor", kernel, lambda x, _: x.new_empty(x.shape[0]))
+
+
+def aligned(x):
+    torch._check(x.data_ptr() % 64 == 0)
+    return x
+
+
+# Right for a ranked input and a number that is not negative.
+damaging("picky_after", aligned)
+damaging("wrong_after", lambda x: x * (2 - x.is_contiguous()))
+
+
+def points(x):
+    torch._check(x.dim() == 2 and x.dtype == torch.float32 and x.numel() > 0)
+    count = 3 * len(x)
+    if x.is_contiguous():
+        read(x, count)
+    # What follows its own copy of a strided input is not what follows the input.
+    beyond = x.new_full([count], float(x.is_contiguous()))
+    return torch.cat([x.flatten(), beyond])[:count].view(-1, 3).sum(1)
+
+
+# Right for points in space, in any layout.
+define("points(Tensor x) -> Tensor", points, lambda x: x.new_empty(x.size(0)))
