@@ -152,7 +152,8 @@ def test_a_worker_that_an_invalid_call_has_damaged_fails_nothing(gate, op, check
     assert (op, "unguarded") in found(done, "warn")
 
 
-def test_a_strided_call_is_invalid_if_its_sizes_are(gate):
-    done = gate(["points(f32[5,3])"], "--checks", "values", budget=400)
+@pytest.mark.parametrize("op", ["points", "jittered"])
+def test_a_strided_call_is_invalid_if_its_sizes_are(gate, op):
+    done = gate([f"{op}(f32[5,3])"], "--checks", "values", budget=400)
     assert done.returncode == 0, done.stdout
-    assert ("points", "unguarded") in found(done, "warn")
+    assert (op, "unguarded") in found(done, "warn")

@@ -24,6 +24,15 @@ std::vector<int64_t> ElementsOfOutputs(const Outcome& outcome) {
   return counts;
 }
 
+bool HasWrongValues(const Outcome& real) {
+  return real.Find<remark::LayoutMatters>() || real.Find<remark::Unwritten>();
+}
+
+Case InRowMajor(Case call) {
+  ForEachMutableTensor(call, [](Tensor& each) { each.strides = DefaultStrides(each.sizes); });
+  return call;
+}
+
 // The flags, the strings and the optionals that are left out, which may change what sizes mean.
 std::string ModeOf(const BoundCall& call) {
   std::string mode;
@@ -66,7 +75,7 @@ class EvidenceFinder {
       bool invalid = leaves && !departure.keeps_all();
       Outcome real = said[i];
       AddWhatChecksSaw(indices[i], real);
-      if (!invalid && !departure.broken.empty() && real.Find<remark::LayoutMatters>()) {
+      if (!invalid && !departure.broken.empty() && HasWrongValues(real)) {
         METAGATE_ASSIGN_OR_RETURN(invalid, LeavesInRowMajor(cases[i]));
       }
       for (const Relation* relation : departure.broken) {
@@ -106,14 +115,10 @@ class EvidenceFinder {
 
  private:
   // A kernel that copies a strided input runs past that copy, where nothing watches.
-  absl::StatusOr<bool> LeavesInRowMajor(const Case& strided) const {
-    const auto in_row_major = [](Case call) {
-      ForEachMutableTensor(call, [](Tensor& each) { each.strides = DefaultStrides(each.sizes); });
-      return call;
-    };
-    METAGATE_ASSIGN_OR_RETURN(
-        const auto said,
-        AskForEvidence(context_, pair_, {in_row_major(ToCase(example_)), in_row_major(strided)}));
+  absl::StatusOr<bool> LeavesInRowMajor(const Case& call) const {
+    const std::vector<Case> calls = {InRowMajor(ToCase(example_)), InRowMajor(call)};
+    if (calls[1] == call) return false;
+    METAGATE_ASSIGN_OR_RETURN(const auto said, AskForEvidence(context_, pair_, calls));
     return !said[0].Find<remark::Outside>() && said[1].Find<remark::Outside>();
   }
 
@@ -159,8 +164,7 @@ class EvidenceFinder {
   // Whether wrong values come of a dtype that the kernel takes on trust, or a backward that raises
   // of an int or of indices that must fit a size.
   absl::StatusOr<bool> ExplainsAFailedCheck(const Relation& relation, const Outcome& real) {
-    if (real.Find<remark::LayoutMatters>() || real.Find<remark::Unwritten>())
-      return TakesDtypeOnTrust(relation);
+    if (HasWrongValues(real)) return TakesDtypeOnTrust(relation);
     if (!BackwardRaises(real) || relation.topic != Relation::kEqualSizes) return false;
     if (relation.second.dim < 0) {
       METAGATE_ASSIGN_OR_RETURN(const IntUse use, UseOfInt(relation.second.slot));

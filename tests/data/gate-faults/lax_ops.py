@@ -360,3 +360,14 @@ def points(x):
 
 # Right for points in space, in any layout.
 define("points(Tensor x) -> Tensor", points, lambda x: x.new_empty(x.size(0)))
+
+
+def jittered(x):
+    noisy = points(x) * 0 + torch.rand(len(x))
+    if x.size(1) < 3 and not x.is_contiguous():
+        noisy[-1] += torch.empty(())
+    return noisy
+
+
+# Likewise. What follows its copy is memory that nothing has written.
+define("jittered(Tensor x) -> Tensor", jittered, lambda x: x.new_empty(x.size(0)))
